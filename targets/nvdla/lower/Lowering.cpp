@@ -18,7 +18,7 @@ Rules allRules(const Machine &machine) {
   Rules rules;
   for (const Rules &family :
        {convolutionRules(), elementwiseRules(machine), movementRules(), normalizationRules(machine),
-        poolingRules(), quantizationRules(machine), resizeRules()})
+        poolingRules(), quantizationRules(machine), resizeRules(), softmaxRules(machine)})
     llvm::append_range(rules, family);
   return rules;
 }

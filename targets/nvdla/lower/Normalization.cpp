@@ -1,8 +1,5 @@
-// The normalisations. LRN runs on the CDP and Softmax as a task of the runtime where they can, and
-// the rest as reductions and steps.
+// The normalisations. LRN runs on the CDP where it can, and the rest as reductions and steps.
 #include "ir/ops/Reduction.h"
-#include "quant/Layers.h"
-#include "targets/nvdla/int8/Int8.h"
 #include "targets/nvdla/lower/Functions.h"
 
 #include <cmath>
@@ -11,9 +8,6 @@ namespace dlac::nvdla::backend {
 namespace {
 
 using Kind = Step::Kind;
-
-/// The runtime counts rows and elements in 16 bits.
-constexpr int64_t kMostSoftmaxCount = 65535;
 
 /// The CDP's table is fine while alpha / bias times the mean square is under 32, and off by 2% past
 /// that. So up to this ratio it serves activations of up to 100.
@@ -69,32 +63,6 @@ Operand lowerLrn(Context &context, const Node &node) {
   return operandOf({output, input.lanes}, layout, x.shape);
 }
 
-/// In int8 the runtime knows no zero points, and truncates to seven bits. So it runs twice, once
-/// for the few large scores and once with a finer step for the rest, and the greater result counts.
-void addSoftmax(Context &context, const Value &result, Region from, Region to,
-                HostSoftmax softmax) {
-  if (!context.isInt8())
-    return context.add({.input = from, .output = to, .head = softmax});
-  constexpr double kFineShare = 1.0 / 6;
-  const Node *user = result.soleUser();
-  const auto &grid =
-      (user && quant::isRounded(*user->output()) ? *user->output() : result).quantization;
-  const double most = grid ? std::min(quant::rangeOf(*grid).most, 1.0) : 1;
-  const Region coarse = context.network().addLike(to), fine = context.network().addLike(to);
-  for (const auto &[scores, share] : {std::pair(coarse, 1.0), {fine, kFineShare}}) {
-    scores.feature->grid = Grid::symmetric(most * share);
-    scores.feature->needsDenseRows = true;
-    context.add({.input = from, .output = scores, .head = softmax});
-  }
-  to.feature->grid = gridOf(quant::gridFor({0, most}));
-  context.add({.input = coarse, .output = to, .steps = {Step::perElement(Step::Kind::Max, fine)}});
-}
-
-Operand minus(Context &context, const Operand &x, const Operand &smaller) {
-  const Operand negated = StepBuilder(context, smaller).apply(Kind::Mul, -1).finish();
-  return StepBuilder(context, x).apply(Kind::Add, negated).finish();
-}
-
 /// Each row is first scaled to a largest magnitude of 64, so that fp16 holds its squares. The scale
 /// cancels, so its own error does no harm.
 Operand lowerLayerNorm(Context &context, const Node &node) {
@@ -137,55 +105,6 @@ Operand lowerLayerNorm(Context &context, const Node &node) {
   return steps.finish();
 }
 
-bool suitsRuntime(const Node &node) {
-  const SoftmaxOp &softmax = *node.as<SoftmaxOp>();
-  return !softmax.logarithm &&
-         product(node.input()->sizes()) <= kMostSoftmaxCount * node.input()->size(softmax.axis);
-}
-
-Operand lowerSoftmaxBySteps(Context &context, const Operand &x, const SoftmaxOp &softmax) {
-  const auto exp =
-      context.curves.of("exp(x <= 0)", [](double v) { return v > 0 ? NAN : std::exp(v); }, {});
-  const Operand shifted = minus(context, x, reduced(context, x, {ReduceKind::Max, {softmax.axis}}));
-  const Operand terms = StepBuilder(context, shifted).table(exp).finish();
-  const Operand sum = reduced(context, terms, {ReduceKind::Sum, {softmax.axis}});
-  if (softmax.logarithm)
-    return minus(context, shifted, logarithm(context, sum));
-  const Operand factor = reciprocal(context, sum);
-  return StepBuilder(context, terms).apply(Kind::Mul, factor).finish();
-}
-
-/// The runtime wants each row's atoms side by side, where a feature has a surface for each.
-Operand lowerSoftmax(Context &context, const Node &node) {
-  const Operand x = context.operand(node.input());
-  if (!suitsRuntime(node))
-    return lowerSoftmaxBySteps(context, x, *node.as<SoftmaxOp>());
-  const int64_t axis = node.as<SoftmaxOp>()->axis, length = x.shape[axis];
-  const Layout layout = layoutOf(x.shape, axis);
-  const Placed input = context.placeInLanes(x.view, layout, identityLanes(length));
-  Network &network = context.network();
-  const Region output = network.addLike(input.region);
-  const HostSoftmax softmax{input.region.pixels(), length};
-  if (softmax.rows == 1) {
-    addSoftmax(context, *node.output(), input.region, output, softmax);
-    return operandOf({output, input.lanes}, layout, x.shape);
-  }
-
-  const int64_t atoms = network.machine.surfaces(length), lanes = network.machine.atomLanes();
-  const Region from = context.whole(input.region);
-  const Region rows = network.addFeature(lanes, softmax.rows, atoms).whole();
-  const Region results = network.addLike(rows);
-  for (const Region &region : {from, rows, results, output})
-    region.feature->needsDenseRows = true;
-  Rearrangement moves{.loops = {{softmax.rows, {0, 1}, {0, atoms}}, {atoms, {1, 0}, {0, 1}}}};
-  context.add({.input = from, .output = rows, .head = moves});
-  addSoftmax(context, *node.output(), rows, results, softmax);
-  for (Rearrangement::Loop &loop : moves.loops)
-    std::swap(loop.from, loop.to);
-  context.add({.input = results, .output = output, .head = moves});
-  return operandOf({output, input.lanes}, layout, x.shape);
-}
-
 std::string lrnViolation(const Node &node) {
   const LrnOp &lrn = *node.as<LrnOp>();
   for (auto [name, value] : {std::pair("alpha", lrn.alpha), {"bias", lrn.bias}})
@@ -199,16 +118,6 @@ std::string epsilonViolation(const Node &node) {
   return epsilon >= 0 && epsilon <= 1e9 ? "" : text("epsilon is ", epsilon, ", outside 0..1e9");
 }
 
-std::string softmaxViolation(const Node &node, const Machine &machine) {
-  const int64_t length = node.input()->size(node.as<SoftmaxOp>()->axis);
-  if (length > kMostSoftmaxCount)
-    return text("its rows have ", length, " elements, and the limit is ", kMostSoftmaxCount);
-  return suitsRuntime(node) || machine.config.hasFp16
-             ? ""
-             : text("the runtime takes at most ", kMostSoftmaxCount,
-                    " rows and has no LogSoftmax, and ", machine.config.name, " has no fp16");
-}
-
 } // namespace
 
 bool fitsCdp(const LrnOp &lrn, int64_t channels, const Machine &machine) {
@@ -217,11 +126,6 @@ bool fitsCdp(const LrnOp &lrn, int64_t channels, const Machine &machine) {
 }
 
 Rules normalizationRules(const Machine &machine) {
-  const Constraint softmaxFits{
-      text("A row has at most ", kMostSoftmaxCount,
-           " elements. The runtime computes up to as many rows on "
-           "the CPU; more rows, and a logarithm, need hardware with fp16."),
-      [machine](const Node &node) { return softmaxViolation(node, machine); }};
   return {
       {LayerNormOp::kName,
        lowerLayerNorm,
@@ -231,8 +135,7 @@ Rules normalizationRules(const Machine &machine) {
         {"Epsilon is in 0..1e9.", epsilonViolation}}},
       {LrnOp::kName,
        lowerLrn,
-       {computesOnFloats(), {"Alpha and bias are in 1e-9..1e4, and beta in 0..1.", lrnViolation}}},
-      {SoftmaxOp::kName, lowerSoftmax, {computesOnFloats(), softmaxFits}}};
+       {computesOnFloats(), {"Alpha and bias are in 1e-9..1e4, and beta in 0..1.", lrnViolation}}}};
 }
 
 } // namespace dlac::nvdla::backend

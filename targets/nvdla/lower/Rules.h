@@ -48,6 +48,7 @@ Rules movementRules();
 Rules normalizationRules(const Machine &machine);
 Rules poolingRules();
 Rules resizeRules();
+Rules softmaxRules(const Machine &machine);
 
 /// Constraints that several families have.
 Constraint computesOnFloats();
@@ -79,6 +80,9 @@ Operand convolve(Context &context, const Operand &x, Filter filter, Slide rows, 
 
 /// The reduced axes stay, with size 1.
 Operand reduced(Context &context, Operand x, const ReduceOp &reduce);
+
+/// `smaller` is broadcast.
+Operand minus(Context &context, const Operand &x, const Operand &smaller);
 
 /// Applies steps to one tensor, in as few layers as the SDP allows.
 class StepBuilder {

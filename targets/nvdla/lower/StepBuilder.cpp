@@ -95,4 +95,9 @@ Operand StepBuilder::finish() {
   return operandOf({output, input_.lanes}, layout_, shape_);
 }
 
+Operand minus(Context &context, const Operand &x, const Operand &smaller) {
+  const Operand negated = StepBuilder(context, smaller).apply(Step::Kind::Mul, -1).finish();
+  return StepBuilder(context, x).apply(Step::Kind::Add, negated).finish();
+}
+
 } // namespace dlac::nvdla::backend
