@@ -12,7 +12,7 @@ include(cmake/Components.cmake)
 include(cmake/InstallFolders.cmake)
 
 set(folders
-    lib/support lib/ir lib/import lib/kernels lib/passes lib/quant lib/loadable lib/driver
+    lib/support lib/ir lib/analysis lib/import lib/kernels lib/passes lib/quant lib/loadable lib/driver
     nvdla-sim targets lib/api tools python benchmarks)
 if(DLAC_BUILD_TESTS)
   include(cmake/Testing.cmake)
