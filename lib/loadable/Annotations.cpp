@@ -10,11 +10,31 @@ namespace json = llvm::json;
 
 static constexpr StringRef blobName = "dlac-annotations";
 static constexpr int64_t formatVersion = 1;
+/// Only with scaled ports, which a reader of the first version would take for plain ones.
+static constexpr int64_t scaledPortsVersion = 2;
 
 static bool fromJSON(const json::Value &value, Annotations::Quantization &entry, json::Path path) {
   json::ObjectMapper object(value, path);
   return object && object.map("tensor", entry.tensor) && object.map("scale", entry.scale) &&
          object.map("zero_point", entry.zeroPoint);
+}
+
+static bool fromJSON(const json::Value &value, Annotations::ScaledPort &entry, json::Path path) {
+  json::ObjectMapper object(value, path);
+  PortScale &scale = entry.scale;
+  if (!object || !object.map("tensor", entry.tensor) || !object.map("stride", scale.stride) ||
+      !object.map("scales", scale.scales) || !object.map("offsets", scale.offsets))
+    return false;
+  if (scale.stride > 0 && scale.scales.size() == scale.offsets.size() &&
+      !llvm::is_contained(scale.scales, 0))
+    return true;
+  path.report("expected a positive stride, no scale of 0, and an offset for each scale");
+  return false;
+}
+
+PortScale Annotations::scaleOf(int64_t tensor) const {
+  const auto entry = llvm::find_if(scaledPorts, [&](auto &port) { return port.tensor == tensor; });
+  return entry == scaledPorts.end() ? PortScale() : entry->scale;
 }
 
 const Annotations::Quantization *Annotations::quantizationOf(StringRef tensor) const {
@@ -47,11 +67,20 @@ void annotate(Loadable &loadable, const Annotations &annotations) {
                                         {"zero_point", entry.zeroPoint}});
   for (const std::vector<std::string> &names : annotations.operationNames)
     operationNames.push_back(json::Array(llvm::map_range(names, jsonString)));
-  const std::string contents =
-      text(json::Value(json::Object{{"version", formatVersion},
-                                    {"config", jsonString(annotations.config)},
-                                    {"quantization", std::move(quantization)},
-                                    {"operation_names", std::move(operationNames)}}));
+  json::Object object{
+      {"version", annotations.scaledPorts.empty() ? formatVersion : scaledPortsVersion},
+      {"config", jsonString(annotations.config)},
+      {"quantization", std::move(quantization)},
+      {"operation_names", std::move(operationNames)}};
+  json::Array scaledPorts;
+  for (const auto &[tensor, scale] : annotations.scaledPorts)
+    scaledPorts.push_back(json::Object{{"tensor", tensor},
+                                       {"stride", scale.stride},
+                                       {"scales", scale.scales},
+                                       {"offsets", scale.offsets}});
+  if (!scaledPorts.empty())
+    object["scaled_ports"] = std::move(scaledPorts);
+  const std::string contents = text(json::Value(std::move(object)));
   loadable.blobs.push_back(
       {blobName.str(), std::vector<uint8_t>(contents.begin(), contents.end())});
 }
@@ -68,10 +97,11 @@ Annotations readAnnotations(const Loadable &loadable) {
     json::Path::Root root;
     json::ObjectMapper object(value, root);
     int64_t version = 0;
-    if (object && object.map("version", version) && version != formatVersion)
+    if (object && object.map("version", version) && version > scaledPortsVersion)
       refuse("version ", version, " needs a later dlac");
     Annotations result;
-    if (version != formatVersion || !object.map("config", result.config) ||
+    if (version < formatVersion || !object.map("config", result.config) ||
+        !object.mapOptional("scaled_ports", result.scaledPorts) ||
         !object.map("quantization", result.quantization) ||
         !object.map("operation_names", result.operationNames))
       refuse(llvm::toString(root.getError()));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "loadable/Loadable.h"
+#include "loadable/PortScale.h"
 
 namespace dlac::nvdla {
 
@@ -14,10 +15,20 @@ struct Annotations {
     int64_t zeroPoint = 0;
   };
 
+  /// For the elements of its buffer by channel, row and column. It has no Quantization besides.
+  struct ScaledPort {
+    /// The tensor's place in the loadable's list, since an input and an output may share a name.
+    int64_t tensor = 0;
+    PortScale scale;
+  };
+
   std::string config; ///< The name of the configuration that it was built for.
   std::vector<Quantization> quantization;
   std::vector<std::vector<std::string>> operationNames; ///< By task, then by operation.
+  std::vector<ScaledPort> scaledPorts;
 
+  /// Empty if the tensor has none.
+  PortScale scaleOf(int64_t tensor) const;
   /// Null if it has none.
   const Quantization *quantizationOf(StringRef tensor) const;
   /// Empty if it has none.

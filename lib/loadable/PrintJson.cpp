@@ -87,6 +87,11 @@ private:
       json_.attribute("scale", quantization->scale);
       json_.attribute("zero_point", quantization->zeroPoint);
     }
+    if (const PortScale scale = annotations_.scaleOf(&tensor - loadable_.tensors.data())) {
+      json_.attribute("scale_stride", scale.stride);
+      json_.attribute("scales", scale.scales);
+      json_.attribute("offsets", scale.offsets);
+    }
   }
 
   void printMemory(const Memory &memory) {

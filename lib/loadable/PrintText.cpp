@@ -119,6 +119,9 @@ private:
                  t.surfaceStride);
     if (const auto *quantization = annotations_.quantizationOf(t.name))
       out_ << text(", scale ", quantization->scale, ", zero point ", quantization->zeroPoint);
+    if (const PortScale scale = annotations_.scaleOf(memory.tensor))
+      out_ << text("\n  real = stored * scale + offset, with scale stride ", scale.stride,
+                   "\n  scales ", joined(scale.scales), "\n  offsets ", joined(scale.offsets));
     out_ << '\n';
   }
 

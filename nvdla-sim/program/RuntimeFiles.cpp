@@ -1,9 +1,12 @@
 #include "nvdla-sim/program/RuntimeFiles.h"
 
+#include "loadable/Annotations.h"
 #include "nvdla-sim/math/RuntimeHalf.h"
 #include "nvdla-sim/memory/Tensors.h"
 
 #include <llvm/Support/Endian.h>
+
+#include <cmath>
 
 namespace dlac::nvdla::sim {
 
@@ -15,6 +18,17 @@ static Cube firstBound(const Loadable &loadable, ArrayRef<uint16_t> memories, St
   if (!cube)
     refuse(direction, " 0 has a layout that nvdla_runtime does not handle; use ", remedy);
   return *cube;
+}
+
+static PortScale scaleOf(const Loadable &loadable, const Cube &port) {
+  return readAnnotations(loadable).scaleOf(loadable.memories[port.start.memory].tensor);
+}
+
+/// nvdla_runtime knows no scaled ports, so here the picture is taken for the real numbers.
+static uint16_t scaledElement(double stored, Precision precision) {
+  return precision == Precision::Fp16
+             ? runtimeHalf(float(stored))
+             : uint16_t(std::lround(std::clamp<double>(stored, INT8_MIN, INT8_MAX)));
 }
 
 std::vector<uint8_t> imageInput(const Loadable &loadable, StringRef imagePath,
@@ -31,14 +45,19 @@ std::vector<uint8_t> imageInput(const Loadable &loadable, StringRef imagePath,
               " channels"));
 
   std::vector<uint8_t> buffer(boundBytes(loadable, cube.start.memory));
+  const PortScale scale = scaleOf(loadable, cube);
   const uint8_t *sample = picture.samples.data();
   for (int64_t pixel = 0; pixel < cube.pixelCount(); ++pixel)
-    for (int32_t channel = 0; channel < picture.channels; ++channel, ++sample)
+    for (int32_t channel = 0; channel < picture.channels; ++channel, ++sample) {
+      const float real = (float(*sample) - scaling.mean[channel]) / scaling.divisor;
       storeElement(&buffer[cube.offsetOf(cube.pixelAt(pixel)) + cube.offsetOfChannel(channel)],
                    cube.precision,
-                   cube.precision == Precision::Fp16
-                       ? runtimeHalf((float(*sample) - scaling.mean[channel]) / scaling.divisor)
+                   scale ? scaledElement(scale.stored(channel * cube.pixelCount() + pixel, real),
+                                         cube.precision)
+                   : cube.precision == Precision::Fp16
+                       ? runtimeHalf(real)
                        : uint16_t(std::lround(*sample * 127.0 / 255.0)));
+    }
   return buffer;
 }
 
@@ -51,11 +70,13 @@ static uint32_t dimgFormat(const CubeLayout &cube) {
 
 void writeDimg(const Loadable &loadable, ArrayRef<uint8_t> buffer, bool asText,
                llvm::raw_ostream &out) {
-  const CubeData cube{firstBound(loadable, loadable.outputs(), "output", "--output-prefix"),
-                      {buffer, nullptr}};
+  const Cube port = firstBound(loadable, loadable.outputs(), "output", "--output-prefix");
+  const CubeData cube{port, {buffer, nullptr}};
   if (asText) {
+    const PortScale scale = scaleOf(loadable, port);
+    int64_t element = 0;
     for (float value : valuesOf(cube))
-      out << text(value) << ' ';
+      out << text(float(scale.real(element++, value))) << ' ';
     return;
   }
   constexpr int64_t version = 0;

@@ -3,6 +3,7 @@
 
 #include "loadable/Annotations.h"
 #include "targets/nvdla/emit/Link.h"
+#include "targets/nvdla/ports/Packing.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
@@ -59,11 +60,17 @@ public:
   }
 
   Emitted finish(const Network &network) {
-    for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
-      if (const Feature &feature = *port.view.feature;
-          feature.grid && (!feature.pixels || feature.pixels->means.empty()))
+    // Memories::addTo() described the ports in this order.
+    int64_t tensor = 0;
+    for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs)) {
+      const Feature &feature = *port.view.feature;
+      if (port.scale)
+        annotations_.scaledPorts.push_back({tensor, scaleOfBuffer(port)});
+      else if (feature.grid && (!feature.pixels || feature.pixels->means.empty()))
         annotations_.quantization.push_back(
             {port.name, feature.grid.scale, feature.grid.zeroPoint});
+      ++tensor;
+    }
     emitted_.loadable = builder_.finish();
     annotate(emitted_.loadable, annotations_);
     return std::move(emitted_);

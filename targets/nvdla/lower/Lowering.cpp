@@ -8,7 +8,9 @@
 #include "quant/Layers.h"
 #include "support/Half.h"
 #include "targets/nvdla/int8/Precisions.h"
+#include "targets/nvdla/ports/Ports.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac::nvdla::backend {
@@ -93,26 +95,27 @@ void requireUsablePort(StringRef kind, StringRef name, const Value &value) {
     refuse(kind, " ", quoted(name), ": ", violation, "; the C target accepts it");
 }
 
-void lowerInput(Context &context, const Value &input) {
+void lowerInput(Context &context, const Value &input, const PeeledPort &port) {
   requireUsablePort("input", input.name, input);
   context.setLayerName(text("input ", quoted(input.name)));
   const Layout layout =
-      wantedLayout(input).value_or(layoutOf(input.sizes(), usualChannelAxis(input.rank())));
+      wantedLayout(*port.stored).value_or(layoutOf(input.sizes(), usualChannelAxis(input.rank())));
   Network &network = context.network();
   network.inputs.push_back(addPort(network, Role::Input, input.name, input, layout));
-  noteGrid(input, *network.inputs.back().view.feature);
-  context.define(&input, network.inputs.back().view);
+  network.inputs.back().scale = port.scale;
+  noteGrid(*port.stored, *network.inputs.back().view.feature);
+  context.define(port.stored, network.inputs.back().view);
 }
 
-void lowerOutput(Context &context, const GraphOutput &output) {
+void lowerOutput(Context &context, const GraphOutput &output, const PeeledPort &port) {
   requireUsablePort("output", output.name, *output.value);
-  if (const Node *producer = output.value->producer())
+  if (const Node *producer = port.stored->producer())
     context.setLayerName(producer->describe());
   else
     context.setLayerName(text("output ", quoted(output.name)));
-  if (!output.value->constant())
-    context.network().machine.precision = context.precisionOf(output.value);
-  const Operand x = context.operand(output.value);
+  if (!port.stored->constant())
+    context.network().machine.precision = context.precisionOf(port.stored);
+  const Operand x = context.operand(port.stored);
   Layout layout = x.ownLayout();
   if (!isPlain(layout.factors))
     layout = layoutOf(x.shape, channelAxisOf(x.view, x.shape));
@@ -120,6 +123,10 @@ void lowerOutput(Context &context, const GraphOutput &output) {
   Network &network = context.network();
   network.outputs.push_back(addPort(network, Role::Output, output.name, *output.value, layout));
   context.addCopy(placed.region, network.outputs.back().view.feature->whole());
+  network.outputs.back().scale = port.scale;
+  if (const Value &real = *output.value;
+      port.scale && !real.name.empty() && real.element() == ElementType::F32)
+    network.results.push_back({real.name, real.type(), x.view, port.scale});
 }
 
 View lowerNode(Context &context, const Rule &rule, const Node &node, const Settings &settings) {
@@ -159,6 +166,10 @@ std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
     rule.constraints.push_back(holdsNumbers());
     if (!machine.config.hasFp16)
       rule.constraints.push_back(hasIntegerForm(machine));
+    for (Constraint &constraint : rule.constraints)
+      constraint.violation = [violation = constraint.violation](const Node &node) {
+        return isPortScale(node) ? "" : violation(node);
+      };
     operators.push_back({rule.op, std::move(rule.constraints)});
   }
   return operators;
@@ -167,11 +178,21 @@ std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
 void lowerGraph(const Graph &graph, const Settings &settings, Network &network) {
   const Rules rules = allRules(network.machine);
   Context context(network);
+  llvm::DenseSet<const Node *> peeled;
   for (const Value *input : graph.inputs()) {
-    network.machine.precision = precisionFor(*input, settings);
-    lowerInput(context, *input);
+    const PeeledPort port = peelInput(*input);
+    peeled.insert(port.nodes.begin(), port.nodes.end());
+    network.machine.precision = precisionFor(*port.stored, settings);
+    lowerInput(context, *input, port);
+  }
+  std::vector<PeeledPort> outputs;
+  for (const GraphOutput &output : graph.outputs()) {
+    const PeeledPort &port = outputs.emplace_back(peelOutput(*output.value));
+    peeled.insert(port.nodes.begin(), port.nodes.end());
   }
   for (const Node &node : graph.nodes()) {
+    if (peeled.contains(&node))
+      continue;
     const auto rule = llvm::find_if(rules, [&](const Rule &r) { return node.op().name() == r.op; });
     assert(rule != rules.end());
     context.setLayerName(node.describe());
@@ -182,8 +203,8 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
     if (!result->name.empty() && result->element() == ElementType::F32)
       network.results.push_back({result->name, result->type(), view});
   }
-  for (const GraphOutput &output : graph.outputs())
-    lowerOutput(context, output);
+  for (const auto &[output, port] : llvm::zip(graph.outputs(), outputs))
+    lowerOutput(context, output, port);
   network.machine.precision = settings.machine.precision;
 }
 

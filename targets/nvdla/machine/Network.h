@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ir/Graph.h"
+#include "loadable/PortScale.h"
 #include "targets/nvdla/machine/Curve.h"
 #include "targets/nvdla/machine/Grid.h"
 #include "targets/nvdla/machine/Machine.h"
@@ -200,6 +201,8 @@ struct NamedView {
   std::string name;
   TensorType type;
   View view;
+  /// From the feature's numbers to the tensor's, in row-major order. Only ports have one.
+  PortScale scale;
 };
 
 class Network {

@@ -22,6 +22,14 @@ std::string stringLiteral(StringRef contents) {
   return literal + "\"";
 }
 
+/// Nothing if there are no numbers.
+std::string floatArray(StringRef name, ArrayRef<double> numbers) {
+  std::string list;
+  for (size_t i = 0; i < numbers.size(); ++i)
+    list += text(i % 5 == 0 ? "\n      " : " ", llvm::format("%.8eF,", numbers[i]));
+  return list.empty() ? "" : text("  static const float ", name, "[] = {", list, "};\n");
+}
+
 /// The program may run in another folder than the compiler did.
 std::string configArgument(StringRef nameOrPath) {
   llvm::SmallString<128> argument = nameOrPath;
@@ -79,14 +87,21 @@ private:
                 feature.grid ? text(",\n      .scale = ", llvm::format("%.9g", feature.grid.scale),
                                     ", .zero_point = ", feature.grid.zeroPoint)
                              : "",
-                "}");
+                feature.grid.source == Grid::Source::Model ? ", .saturates = 1" : "",
+                port.scale ? text(",\n      .scale_stride = ", port.scale.stride,
+                                  ", .scale_count = ", port.scale.scales.size(),
+                                  ", .scales = scales, .offsets = offsets")
+                           : "",
+                ",\n      .name = ", stringLiteral(port.name), "}");
   }
 
   Value *convert(StringRef verb, size_t index, const NamedView &port, Value *from, TensorType to) {
     const std::string name = text(call_.stem, "_", verb, "_", index);
     const std::string body =
-        text("  static const dlac_port port = ", portRecord(port), ";\n  dlac_", verb,
-             "(&port, inputs[0], outputs[0]);\n  return 0;\n");
+        text(floatArray("scales", port.scale.scales), floatArray("offsets", port.scale.offsets),
+             "  static const dlac_port port = ", portRecord(port), ";\n",
+             verb == "pack" ? "  return dlac_pack(&port, inputs[0], outputs[0]);\n"
+                            : "  dlac_unpack(&port, inputs[0], outputs[0]);\n  return 0;\n");
     CustomOp op = CustomOp::withBody(name, body);
     op.sharedSource = "#include \"dlac_convert.h\"";
     op.results = {std::move(to)};

@@ -9,6 +9,7 @@
 #include "targets/nvdla/int8/Precisions.h"
 #include "targets/nvdla/mixed/HostCalls.h"
 #include "targets/nvdla/mixed/Relay.h"
+#include "targets/nvdla/ports/Ports.h"
 #include "targets/nvdla/run/NvdlaProgram.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -72,6 +73,9 @@ public:
 
   AcceleratorCosts costs() const override {
     const auto nodeSeconds = [machine = settings_.machine](const Node &node) {
+      // Wherever it is placed, the CPU does it.
+      if (isPortScale(node))
+        return cpuSeconds(node);
       const Work work{
           int64_t(multiplyAdds(node) / double(machine.config.atomicC * machine.groupKernels())),
           int64_t(touchedElements(node)) * machine.elementBytes()};
@@ -79,7 +83,7 @@ public:
     };
     return {nodeSeconds, kTripSeconds, kSecondsPerConvertedElement,
             [this](const Value &input, const Node &user) {
-              return portViolationInInt8(input, user, settings_.machine);
+              return isPortScale(user) ? "" : portViolationInInt8(input, user, settings_.machine);
             }};
   }
 

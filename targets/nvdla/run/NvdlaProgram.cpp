@@ -5,6 +5,7 @@
 #include "support/Files.h"
 #include "support/Half.h"
 #include "support/Process.h"
+#include "targets/nvdla/ports/Packing.h"
 #include "targets/nvdla/run/LayerProfiles.h"
 #include "targets/nvdla/run/Trace.h"
 #include "targets/nvdla/steps/Cost.h"
@@ -56,7 +57,7 @@ public:
     Tensors tensors;
     for (auto [port, bytes] : llvm::zip(network_.outputs, outputs)) {
       Tensor floats(ElementType::F32, port.type.sizes());
-      unpackElements(network_, port.view, bytes, floats.mutableData<float>());
+      unpackPort(network_, port, bytes, floats.mutableData<float>());
       tensors.push_back(converted(floats, port.type.element));
     }
     return tensors;
@@ -116,10 +117,10 @@ private:
     for (auto [port, input] : llvm::zip(network_.inputs, inputs)) {
       const Tensor floats = converted(input, ElementType::F32);
       if (const float largest = measureWeights(floats.data<float>()).largestMagnitude;
-          largest > kHalfMax && port.view.feature->precision == Precision::Fp16)
+          largest > kHalfMax && !port.scale && port.view.feature->precision == Precision::Fp16)
         warn(text("input ", quoted(port.name), " holds ", largest, ", which fp16 cuts to ",
                   kHalfMax));
-      buffers.push_back(packElements(network_, port.view, floats.data<float>()));
+      buffers.push_back(packPort(network_, port, floats.data<float>()));
       if (port.view.feature->holdsUnsignedBytes())
         warnIfClamped(port, floats, buffers.back());
     }

@@ -1,6 +1,7 @@
 #include "targets/nvdla/run/Trace.h"
 
 #include "targets/nvdla/int8/Int8.h"
+#include "targets/nvdla/ports/Packing.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -181,10 +182,17 @@ LayerResult Trace::resultOf(const NamedView &value, std::string layerName, doubl
   Feature &feature = *value.view.feature;
   LayerResult result{std::move(layerName), value.name, Tensor(value.type),
                      std::max(tolerance, kLayerError)};
-  unpackElements(*compiled_.network, value.view, memories_[&feature.owner()],
-                 result.tensor.mutableData<float>());
+  unpackPort(*compiled_.network, value, memories_[&feature.owner()],
+             result.tensor.mutableData<float>());
   if (!feature.grid)
     return result;
+  if (value.scale) {
+    const LayerResult stored = resultOf({value.name, value.type, value.view}, {}, tolerance);
+    const std::vector<float> scales(value.scale.scales.begin(), value.scale.scales.end());
+    result.noise = stored.noise * rootMeanSquare(scales, {0});
+    result.tolerance = stored.tolerance;
+    return result;
+  }
   // The tensor may be a part of the feature, with smaller numbers than the rest. However few they
   // are, one may be off by a step.
   const ArrayRef<float> numbers = result.tensor.data<float>();

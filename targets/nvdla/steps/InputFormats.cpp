@@ -97,6 +97,10 @@ Grid gridOfPixels(const Pixels &pixels) {
 }
 
 void usePixels(Network &network, const NamedView &port, const Settings &settings) {
+  if (port.scale)
+    refuse("input ", quoted(port.name),
+           " needs a scale to fit the hardware's numbers, which "
+           "pixels cannot have; leave out --input-format");
   Feature &input = *port.view.feature;
   Pixels &pixels = input.pixels.emplace(*settings.pixels);
   for (auto [option, numbers] : {std::pair("mean", &pixels.means), {"scale", &pixels.scales}}) {

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 // The tensor is [outer, channels, inner]. In the buffer, outer x inner are pixels in rows of
@@ -14,6 +15,13 @@ typedef struct {
   size_t pixel_bytes, line_bytes, surface_bytes, buffer_bytes;
   // With a scale of 0 the elements are fp16. Else they are int8, for scale * (q - zero_point).
   float scale, zero_point;
+  // The model's own QuantizeLinear clips to the grid, so that no number is out of range.
+  int saturates;
+  // Where there are scales, element i of the tensor is number * scales[k] + offsets[k], with k = i
+  // / scale_stride % scale_count.
+  size_t scale_stride, scale_count;
+  const float *scales, *offsets;
+  const char *name;
 } dlac_port;
 
 static inline uint32_t dlac_bits_of(float x) {
@@ -71,20 +79,73 @@ static inline dlac_atom dlac_atom_at(const dlac_port *port, size_t surface, size
   return atom;
 }
 
-// The device reads whole atoms, so the lanes that hold no channel are cleared.
-static inline void dlac_pack(const dlac_port *port, const float *tensor, void *buffer) {
+static inline float dlac_stored(const dlac_port *port, size_t element, float real) {
+  if (port->scale_count == 0)
+    return real;
+  const size_t k = element / port->scale_stride % port->scale_count;
+  return (float)(((double)real - port->offsets[k]) / port->scales[k]);
+}
+
+static inline float dlac_real(const dlac_port *port, size_t element, float stored) {
+  if (port->scale_count == 0)
+    return stored;
+  const size_t k = element / port->scale_stride % port->scale_count;
+  return (float)((double)stored * port->scales[k] + port->offsets[k]);
+}
+
+// Whether the port holds the tensor. If not, it says so on standard error. No port takes NaN, which
+// the device would spread to other channels. Calibration means to clip rare values, so int8 takes
+// those that are at most two ranges out and that together lose at most a tenth of the tensor's
+// norm.
+static inline int dlac_fits(const dlac_port *port, const float *tensor) {
+  const int is_half = port->scale == 0;
+  const float least = is_half ? -65519.0F : port->scale * (-128.5F - port->zero_point);
+  const float most = is_half ? 65519.0F : port->scale * (127.5F - port->zero_point);
+  double squares = 0, lost_squares = 0;
+  float worst_loss = 0;
+  size_t worst = 0;
+  for (size_t i = 0; i < port->outer * port->channels * port->inner; ++i) {
+    const float x = dlac_stored(port, i, tensor[i]);
+    // By its bits, so that the test survives -ffast-math.
+    const int is_nan = (dlac_bits_of(x) & 0x7fffffff) > 0x7f800000;
+    const float loss = port->saturates ? 0 : x < least ? least - x : x > most ? x - most : 0;
+    if (is_nan || loss > (is_half ? 0 : 2 * (most - least))) {
+      worst = i;
+      squares = -1;
+      break;
+    }
+    squares += (double)x * x;
+    lost_squares += (double)loss * loss;
+    if (loss > worst_loss) {
+      worst_loss = loss;
+      worst = i;
+    }
+  }
+  if (lost_squares <= 0.01 * squares)
+    return 1;
+  fprintf(stderr, "dlac: element %zu of '%s' is %g, and its %s port holds %g to %g\n", worst,
+          port->name, tensor[worst], is_half ? "fp16" : "int8", dlac_real(port, worst, least),
+          dlac_real(port, worst, most));
+  return 0;
+}
+
+// Returns 0, or 1 if a value does not fit. The device reads whole atoms, so the lanes that hold no
+// channel are cleared.
+static inline int dlac_pack(const dlac_port *port, const float *tensor, void *buffer) {
+  if (!dlac_fits(port, tensor))
+    return 1;
   memset(buffer, 0, port->buffer_bytes);
   for (size_t surface = 0; surface < dlac_surface_count(port); ++surface)
     for (size_t pixel = 0; pixel < port->outer * port->inner; ++pixel) {
       const dlac_atom atom = dlac_atom_at(port, surface, pixel);
-      const float *from = tensor + atom.element;
       void *to = (char *)buffer + atom.offset_bytes;
-      for (size_t lane = 0; lane < atom.lanes; ++lane, from += port->inner)
+      for (size_t lane = 0, i = atom.element; lane < atom.lanes; ++lane, i += port->inner)
         if (port->scale == 0)
-          ((uint16_t *)to)[lane] = dlac_to_half(*from);
+          ((uint16_t *)to)[lane] = dlac_to_half(dlac_stored(port, i, tensor[i]));
         else
-          ((int8_t *)to)[lane] = dlac_to_int8(port, *from);
+          ((int8_t *)to)[lane] = dlac_to_int8(port, dlac_stored(port, i, tensor[i]));
     }
+  return 0;
 }
 
 static inline void dlac_unpack(const dlac_port *port, const void *buffer, float *tensor) {
@@ -92,11 +153,11 @@ static inline void dlac_unpack(const dlac_port *port, const void *buffer, float 
     for (size_t pixel = 0; pixel < port->outer * port->inner; ++pixel) {
       const dlac_atom atom = dlac_atom_at(port, surface, pixel);
       const void *from = (const char *)buffer + atom.offset_bytes;
-      float *to = tensor + atom.element;
-      for (size_t lane = 0; lane < atom.lanes; ++lane)
-        to[lane * port->inner] =
+      for (size_t lane = 0, i = atom.element; lane < atom.lanes; ++lane, i += port->inner)
+        tensor[i] = dlac_real(
+            port, i,
             port->scale == 0 ? dlac_from_half(((const uint16_t *)from)[lane])
-                             : port->scale * (((const int8_t *)from)[lane] - port->zero_point);
+                             : port->scale * (((const int8_t *)from)[lane] - port->zero_point));
     }
 }
 
