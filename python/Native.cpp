@@ -67,7 +67,8 @@ void bindOptions(py::module_ &native) {
       .def_readwrite("constants", &ModelOptions::constants)
       .def_readwrite("target_options", &ModelOptions::targetOptions)
       .def_readwrite("threads", &ModelOptions::threads)
-      .def_readwrite("runner", &ModelOptions::runner);
+      .def_readwrite("runner", &ModelOptions::runner)
+      .def_readwrite("tolerance", &ModelOptions::tolerance);
 }
 
 void bindSession(py::module_ &native) {
@@ -125,11 +126,13 @@ void bindCalibration(py::module_ &native) {
 void bindError(py::module_ &native) {
   static const py::handle type =
       py::exception<Error>(native, "Error", PyExc_RuntimeError).release();
+  static const py::handle wrongResult =
+      py::exception<WrongResult>(native, "WrongResult", type.ptr()).release();
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const Error &error) {
-      PyErr_SetObject(type.ptr(),
+      PyErr_SetObject((dynamic_cast<const WrongResult *>(&error) ? wrongResult : type).ptr(),
                       py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace").ptr());
     }
   });

@@ -58,8 +58,8 @@ struct VerifyResult {
   std::string report;
 };
 
-/// Holds each compiled layer to the reference. Without inputs it takes the test data beside the
-/// model, or seeded random numbers.
+/// Holds the whole network, and each compiled layer, to the reference. Without inputs it takes the
+/// test data beside the model, or seeded random numbers.
 DLAC_API VerifyResult verify(const std::string &modelPath, const ModelOptions &options = {},
                              const NamedTensors &inputs = {});
 

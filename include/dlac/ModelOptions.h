@@ -3,6 +3,7 @@
 #include "dlac/HostTensor.h"
 
 #include <map>
+#include <optional>
 #include <string>
 
 namespace dlac {
@@ -44,6 +45,9 @@ struct ModelOptions {
   int threads = 0;
   /// The words of a command that runs the compiled model elsewhere, such as on a board.
   std::vector<std::string> runner = {};
+  /// The relative L2 error that a Session in fp16 or int8, and verify(), allow against the float
+  /// model, in place of the usual bound. With infinity a Session checks nothing.
+  std::optional<double> tolerance = {};
 };
 
 } // namespace dlac

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "dlac/Error.h"
 #include "dlac/ModelOptions.h"
+#include "dlac/WrongResult.h"
 
 #include <optional>
 
@@ -29,6 +29,7 @@ struct DLAC_API Port {
 
 /// Runs one model on any inputs that it allows. It compiles for each new set of input shapes, and
 /// keeps the eight programs used last. Threads may share a session; their runs take turns.
+/// A run in fp16 or int8 throws WrongResult if its outputs are too far from the float model's.
 class DLAC_API Session {
 public:
   /// Compiles at once if the program does not depend on the inputs. The model's file must stay as

@@ -74,7 +74,7 @@ VerifyResult verify(const std::string &modelPath, const ModelOptions &options,
   ModelRunner runner(modelPath, buildOptionsOf(options));
   const Verification verification =
       verify(runner, inputs.empty() ? givenOrSampleInputs(runner, {}) : inPortOrder(inputs, runner),
-             runOptionsOf(options));
+             runOptionsOf(options), options.tolerance);
   VerifyResult result{verification.passes()};
   for (const CheckedValue &value : verification.values)
     result.layers.push_back(

@@ -106,6 +106,9 @@ BuildOptions buildOptionsOf(const ModelOptions &options) {
 RunOptions runOptionsOf(const ModelOptions &options) {
   if (options.threads < 0 || options.threads > kMostThreads)
     refuse("the option 'threads' cannot be ", options.threads, "; give 0 to ", kMostThreads);
+  if (!(options.tolerance.value_or(0) >= 0))
+    refuse("the option 'tolerance' cannot be ", *options.tolerance,
+           "; give a relative error such as 0.05");
   if (!options.runner.empty() && StringRef(options.target).equals_insensitive("reference"))
     refuse("the reference runs in this process, so it takes no runner");
   return {.threads = options.threads, .runner = options.runner};

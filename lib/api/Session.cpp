@@ -1,4 +1,5 @@
 #include "api/Conversions.h"
+#include "driver/accuracy/Guard.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallPtrSet.h>
@@ -78,6 +79,7 @@ HostTensor Port::makeTensor(const std::map<std::string, int64_t> &sizes) const {
 struct Session::State {
   ModelRunner runner;
   RunOptions runOptions;
+  std::optional<double> tolerance;
   std::optional<FileStamp> stamp = stampOf(runner.path());
   std::vector<Port> inputs, outputs;
   std::mutex mutex;
@@ -95,14 +97,15 @@ struct Session::State {
     if (const auto now = stampOf(runner.path()); now && now != stamp)
       refuse(runner.path(), ": the file has changed since the session began; open a new session");
     const std::lock_guard lock(mutex);
-    const Tensors results = runner.run(values, runOptions);
+    const Tensors results = runGuarded(runner, values, runOptions, tolerance);
     return groupByPort(results, runner.specialize(values).outputNames, outputs);
   }
 };
 
 Session::Session(const std::string &modelPath, const ModelOptions &options)
     : state_(new State{{absolutePath(modelPath), withAbsolutePaths(buildOptionsOf(options))},
-                       runOptionsOf(options)}) {
+                       runOptionsOf(options),
+                       options.tolerance}) {
   ModelRunner &runner = state_->runner;
   for (const ModelPort &port : runner.ports().inputs)
     state_->inputs.push_back(publicPort(port, runner.options().import));

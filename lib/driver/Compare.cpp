@@ -1,5 +1,7 @@
 #include "driver/Compare.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <cmath>
 
 namespace dlac {
@@ -69,6 +71,14 @@ double relativeError(const Tensor &got, const Tensor &expected) {
     norm += std::isfinite(wanted) ? static_cast<long double>(wanted) * wanted : 0;
   }
   return double(std::sqrt(norm > 0 ? difference / norm : difference));
+}
+
+double largestError(ArrayRef<Tensor> got, ArrayRef<Tensor> expected) {
+  double largest = 0;
+  for (const auto &[ours, theirs] : llvm::zip(got, expected))
+    largest =
+        std::max(largest, ours.type() == theirs.type() ? relativeError(ours, theirs) : INFINITY);
+  return largest;
 }
 
 Comparison compare(const Tensor &got, const Tensor &expected, const Bound &bound) {

@@ -35,6 +35,9 @@ struct Comparison {
 /// the error is infinite. Against all zeros it is the absolute error.
 double relativeError(const Tensor &got, const Tensor &expected);
 
+/// Of the outputs of two runs. It is infinite if their types differ.
+double largestError(ArrayRef<Tensor> got, ArrayRef<Tensor> expected);
+
 /// Types must be equal. So must integers, except under a StepBound.
 Comparison compare(const Tensor &got, const Tensor &expected, const Bound &bound);
 

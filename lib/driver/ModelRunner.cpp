@@ -1,6 +1,7 @@
 #include "driver/ModelRunner.h"
 
 #include "driver/Registry.h"
+#include "driver/accuracy/NetworkBounds.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -140,6 +141,9 @@ const CompiledModel &ModelRunner::compile(const PortValues &inputs, ImportOption
     return made.decidingInputs[position] = contents(position).clone();
   };
   made.model = compileModel(path_, options);
+  // Every run will need it, and by then the file may be gone.
+  if (hasLowPrecision(made.model))
+    importReference(made, inputs);
   ++compilationCount_;
   if (specializations_.size() == kMostSpecializations)
     specializations_.pop_back();
@@ -148,6 +152,23 @@ const CompiledModel &ModelRunner::compile(const PortValues &inputs, ImportOption
 
 std::unique_ptr<Graph> ModelRunner::import(const PortValues &inputs) const {
   return importGraph(path_, importOptionsFor(inputs));
+}
+
+void ModelRunner::importReference(Specialization &specialization, const PortValues &inputs) const {
+  ImportOptions options = importOptionsFor(inputs);
+  options.inputContents = [&](size_t position) {
+    return specialization.decidingInputs.at(position);
+  };
+  specialization.reference = importGraph(path_, options);
+  specialization.reference->eraseDeadCode();
+}
+
+const Graph &ModelRunner::reference(const PortValues &inputs) {
+  specialize(inputs);
+  Specialization &current = specializations_.front();
+  if (!current.reference)
+    importReference(current, inputs);
+  return *current.reference;
 }
 
 Tensors ModelRunner::run(const PortValues &inputs, const RunOptions &options) {

@@ -33,6 +33,9 @@ public:
   void compileAhead(const PortValues &placeholders);
   /// The same model before any pass.
   std::unique_ptr<Graph> import(const PortValues &inputs) const;
+  /// The same without dead code, kept with the program for these inputs.
+  const Graph &reference(const PortValues &inputs);
+  /// Nothing checks the results: see runGuarded().
   Tensors run(const PortValues &inputs, const RunOptions &options);
 
   /// How many times it has compiled.
@@ -45,11 +48,13 @@ private:
     Ints partCounts;
     /// By position, the contents for which the program is right.
     std::map<size_t, Tensor> decidingInputs;
+    std::unique_ptr<Graph> reference;
 
     bool serves(const PortValues &inputs) const;
   };
 
   const CompiledModel &compile(const PortValues &inputs, ImportOptions import);
+  void importReference(Specialization &specialization, const PortValues &inputs) const;
   ImportOptions importOptionsFor(const PortValues &inputs) const;
   void checkNamedSizes(const PortValues &inputs) const;
 

@@ -53,6 +53,15 @@ std::vector<double> parseNumbers(StringRef list) {
   return numbers;
 }
 
+std::optional<double> parseTolerance(StringRef number) {
+  if (number.empty())
+    return std::nullopt;
+  double tolerance = 0;
+  if (number.trim().getAsDouble(tolerance) || !(tolerance >= 0))
+    refuse("--tolerance ", number, ": write a relative error such as 5e-3");
+  return tolerance;
+}
+
 IoLayout parseIoLayout(StringRef name) {
   if (name.empty())
     return IoLayout::Model;

@@ -18,6 +18,8 @@ Ints parseShape(StringRef list);
 DimRange parseDimRange(StringRef range);
 std::vector<double> parseNumbers(StringRef list);
 IoLayout parseIoLayout(StringRef name);
+/// A relative error, which may be "inf". Nothing for an empty string.
+std::optional<double> parseTolerance(StringRef number);
 
 /// The two sides of the last equals sign in "NAME=VALUE".
 std::pair<std::string, std::string> splitAssignment(StringRef assignment);

@@ -1,6 +1,7 @@
 #include "driver/Verify.h"
 
 #include "driver/Compare.h"
+#include "driver/accuracy/NearTies.h"
 #include "kernels/Evaluator.h"
 #include "support/Progress.h"
 
@@ -14,6 +15,8 @@ namespace dlac {
 namespace {
 
 constexpr size_t kCostliestShown = 3;
+/// A grid that explains a larger error than this is too coarse for the layer.
+constexpr double kMostLayerError = 0.25;
 
 double errorOf(const Tensor &got, const Tensor &expected) {
   return got.elementCount() == expected.elementCount() ? relativeError(got, expected) : INFINITY;
@@ -36,6 +39,8 @@ double outputTolerance(const CompiledModel &model, const Tensor &output) {
 
 class LayerChecker {
 public:
+  explicit LayerChecker(Losses &losses) : losses_(losses) {}
+
   void record(LayerResult layer) {
     if (!layer.valueName.empty() && positions_.try_emplace(layer.valueName, layers_.size()).second)
       layers_.push_back(
@@ -50,14 +55,28 @@ public:
     layer->isInReference = true;
     layer->check.error = errorOf(layer->tensor, tensor);
     if (layer->noise > 0)
-      layer->check.tolerance += relativeNoise(layer->noise, tensor);
-    if (layer->tensor.elementCount() == tensor.elementCount())
-      tensor = layer->tensor.convertedTo(tensor.element()).reshaped(tensor.sizes());
+      layer->check.tolerance =
+          std::min(layer->check.tolerance + relativeNoise(layer->noise, tensor), kMostLayerError);
+    Losses::Layer &loss = losses_.layerOf(value);
+    loss = {layer->check.layerName, layer->noise > 0, layer->check.error, 0,
+            !layer->check.passes()};
+    if (layer->tensor.elementCount() != tensor.elementCount())
+      return;
+    if (isFloat(tensor.element()) && layer->check.error > kHalfTolerance)
+      loss.saturation = Losses::findSaturation(layer->tensor, tensor);
+    tensor = layer->tensor.convertedTo(tensor.element()).reshaped(tensor.sizes());
   }
 
   void compareTotal(const Value &value, const Tensor &tensor) {
+    losses_.observe(value, tensor);
     if (Layer *layer = find(value))
-      layer->check.totalError = errorOf(layer->tensor, tensor);
+      losses_.layerOf(value).totalError = layer->check.totalError = errorOf(layer->tensor, tensor);
+  }
+
+  /// Null unless the program shows the value.
+  const Tensor *shown(const Value &value) {
+    const Layer *layer = find(value);
+    return layer ? &layer->tensor : nullptr;
   }
 
   std::vector<CheckedValue> results() const {
@@ -81,6 +100,7 @@ private:
     return position == positions_.end() ? nullptr : &layers_[position->second];
   }
 
+  Losses &losses_;
   std::vector<Layer> layers_;
   llvm::StringMap<size_t> positions_;
 };
@@ -99,6 +119,15 @@ void printCostliest(std::vector<CheckedValue> values, llvm::raw_ostream &os) {
     os << "  " << value.layerName << ": " << decibels(value.error) << "\n";
 }
 
+void printOutputs(ArrayRef<CheckedOutput> outputs, llvm::raw_ostream &os) {
+  os << "The whole network against the float model:\n";
+  for (const auto &[check, loss] : outputs)
+    os << (check.passes() ? "ok " : "BAD")
+       << llvm::format("%9.2e%9.1e", check.error, check.bound.gathered)
+       << llvm::right_justify(decibels(check.error), 14) << "  " << check.name
+       << (check.error > 0 ? text(", of which ", loss.layerName, " lost most") : "") << "\n";
+}
+
 } // namespace
 
 const CheckedValue *Verification::firstWrongValue() const {
@@ -106,10 +135,21 @@ const CheckedValue *Verification::firstWrongValue() const {
   return wrong == values.end() ? nullptr : &*wrong;
 }
 
+bool Verification::passes() const {
+  return !firstWrongValue() && runnerError.value_or(0) == 0 &&
+         llvm::all_of(outputs, [](const CheckedOutput &output) { return output.check.passes(); });
+}
+
+std::string describeRunnerError(double error) {
+  return text("the runner's outputs differ from the simulator's by ", error,
+              "; check the runner, and that --config and --descriptors suit its hardware");
+}
+
 Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef<Tensor> inputs,
-                    const RunOptions &options) {
+                    const RunOptions &options, std::optional<double> tolerance) {
   Progress progress("Verifying", options.runner.empty() ? 3 : 4);
-  LayerChecker checker;
+  Losses losses(reference, !hasLowPrecision(model));
+  LayerChecker checker(losses);
   RunOptions traced = options;
   traced.runner.clear();
   traced.onLayer = [&](LayerResult layer) { checker.record(std::move(layer)); };
@@ -127,7 +167,7 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
                                           checker.compareTotal(value, tensor);
                                         }});
 
-  Verification result{checker.results()};
+  Verification result{.values = checker.results(), .results = outputs};
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor &output = outputs[index];
     const bool hasType = output.type() == layerwise[index].type();
@@ -135,21 +175,33 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
                              hasType ? errorOf(output, layerwise[index]) : INFINITY,
                              outputTolerance(model, output), errorOf(output, endToEnd[index])});
   }
+  const NetworkBounds bounds(model, reference, tolerance);
+  Tensors reranked;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const GraphOutput &output = reference.outputs()[index];
+    OutputCheck check = bounds.check(output, outputs[index], endToEnd[index]);
+    if (!check.passes() && reranked.empty())
+      reranked = evaluateWithProgramsScores(
+          reference, inputs, bounds, [&](const Value &value) { return checker.shown(value); },
+          options.threads);
+    if (!check.passes() && reranked[index])
+      check = bounds.check(output, outputs[index], reranked[index]);
+    result.outputs.push_back({check, losses.greatest(*output.value, check.error)});
+  }
   if (!options.runner.empty()) {
     progress.step("the runner");
-    result.runnerError = 0;
-    for (const auto &[theirs, ours] : llvm::zip(model.run(inputs, options), outputs))
-      result.runnerError = std::max(*result.runnerError, errorOf(theirs, ours));
+    result.runnerError = largestError(model.run(inputs, options), outputs);
   }
   return result;
 }
 
-Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOptions &options) {
+Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOptions &options,
+                    std::optional<double> tolerance) {
   const CompiledModel &model = runner.specialize(inputs);
-  const std::unique_ptr<Graph> reference = runner.import(inputs);
-  reference->eraseDeadCode();
-  return withContext(runner.path(),
-                     [&] { return verify(model, *reference, flattened(inputs), options); });
+  const Graph &reference = runner.reference(inputs);
+  return withContext(runner.path(), [&] {
+    return verify(model, reference, flattened(inputs), options, tolerance);
+  });
 }
 
 void printVerification(const Verification &verification, llvm::raw_ostream &os) {
@@ -161,18 +213,22 @@ void printVerification(const Verification &verification, llvm::raw_ostream &os) 
        << llvm::right_justify(decibels(value.totalError), 16) << "  " << value.layerName << " -> "
        << quoted(value.valueName) << "\n";
   printCostliest(verification.values, os);
+  printOutputs(verification.outputs, os);
 
   if (verification.runnerError == 0)
     os << "The runner's outputs equal the simulator's.\n";
   else if (verification.runnerError)
-    os << text("FAIL: the runner's outputs differ from the simulator's by ",
-               *verification.runnerError, "\n");
+    os << "FAIL: " << describeRunnerError(*verification.runnerError) << "\n";
   if (const CheckedValue *wrong = verification.firstWrongValue())
     os << text("FAIL: the first wrong layer is ", wrong->layerName, ", which makes ",
                quoted(wrong->valueName), ": its error ", wrong->error, " is above ",
                wrong->tolerance, "\n");
+  for (const auto &[check, loss] : verification.outputs)
+    if (!check.passes())
+      os << "FAIL: " << check.describe(check.bound.gathered) << ". " << loss.describe() << "\n";
   if (verification.passes())
-    os << "PASS: " << verification.values.size() << " results are within their bounds\n";
+    os << "PASS: " << verification.values.size()
+       << " results, and the whole network, are within their bounds\n";
 }
 
 } // namespace dlac

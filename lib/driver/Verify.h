@@ -1,8 +1,10 @@
-// Holds a program to the reference layer by layer. The reference reads each layer's actual inputs,
-// so an error shows in the layer that made it and in no later one.
+// Holds a program to the reference, as a whole and layer by layer. For the layers the reference
+// reads their actual inputs, so an error shows in the layer that made it and in no later one.
 #pragma once
 
 #include "driver/ModelRunner.h"
+#include "driver/accuracy/Losses.h"
+#include "driver/accuracy/NetworkBounds.h"
 
 namespace dlac {
 
@@ -19,21 +21,36 @@ struct CheckedValue {
   bool passes() const { return error <= tolerance; }
 };
 
+/// An output against the float model's, from the model's inputs on.
+struct CheckedOutput {
+  OutputCheck check;
+  /// The layer that lost most of it.
+  Loss loss;
+};
+
 struct Verification {
   /// In execution order, and then the outputs.
   std::vector<CheckedValue> values;
+  std::vector<CheckedOutput> outputs;
+  /// What the program gave, without the runner.
+  Tensors results;
   /// With a runner: the largest error of its outputs against the simulator's. It must be 0.
   std::optional<double> runnerError;
 
   /// Null if all pass.
   const CheckedValue *firstWrongValue() const;
-  bool passes() const { return !firstWrongValue() && runnerError.value_or(0) == 0; }
+  bool passes() const;
 };
 
-/// `reference` is the graph before any pass.
+/// `reference` is the graph before any pass. A `tolerance` takes the place of the whole network's
+/// bounds.
 Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef<Tensor> inputs,
-                    const RunOptions &options);
-Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOptions &options);
+                    const RunOptions &options, std::optional<double> tolerance = {});
+Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOptions &options,
+                    std::optional<double> tolerance = {});
+
+/// For a runner whose outputs differ from the simulator's by this relative error.
+std::string describeRunnerError(double error);
 
 /// A table of the layers, the ones that cost the most accuracy, and the verdict.
 void printVerification(const Verification &verification, llvm::raw_ostream &os);

@@ -1,5 +1,7 @@
 #include "support/CommandLine.h"
 
+#include "dlac/WrongResult.h"
+
 #include "support/Affixes.h"
 #include "support/OutputFile.h"
 
@@ -179,6 +181,9 @@ int Command::runProgram(int argc, const char *const *argv) {
     return finishOutput(kSuccess);
   } catch (const CLI::ParseError &error) {
     return finishOutput(reportRefusal(describeMistake(error, *app_) + "; see --help"));
+  } catch (const WrongResult &error) {
+    reportRefusal(error.what());
+    return finishOutput(kWrongResult);
   } catch (const Error &error) {
     return finishOutput(reportRefusal(error.what()));
   } catch (const std::bad_alloc &) {

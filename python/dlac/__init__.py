@@ -2,7 +2,7 @@
 
 from . import _native
 from ._compiler import calibrate, compile, verify
-from ._native import Error, LayerCheck, VerifyResult
+from ._native import Error, LayerCheck, VerifyResult, WrongResult
 from ._options import Options
 from ._session import InferenceSession, NodeArg, SessionOptions, get_available_providers
 
@@ -16,6 +16,7 @@ __all__ = [
     "Options",
     "SessionOptions",
     "VerifyResult",
+    "WrongResult",
     "calibrate",
     "compile",
     "get_available_providers",

@@ -43,7 +43,7 @@ def calibrate(
 def verify(
     model: Model, inputs: Mapping[str, ArrayLike] | None = None, **options: Unpack[Options]
 ) -> _native.VerifyResult:
-    """Hold each compiled layer to the reference. A wrong layer is a result that has not `passed`, not an exception.
+    """Hold the network and each layer to the reference. A fault is a result that has not `passed`, not an exception.
 
     Without inputs it takes the test data beside the model, or seeded random numbers.
     """

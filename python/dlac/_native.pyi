@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 class Error(RuntimeError): ...
+class WrongResult(Error): ...
 
 class ElementType:
     __members__: ClassVar[dict[str, ElementType]]
@@ -32,6 +33,7 @@ class ModelOptions:
     target_options: dict[str, str]
     threads: int
     runner: list[str]
+    tolerance: float | None
 
 class Axis:
     size: int

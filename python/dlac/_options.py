@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     target_options: Mapping[str, str | int | bool]
     threads: int
     runner: str | Sequence[StrPath]
+    tolerance: float
 
 
 def _size_ranges(dims: Mapping[str, int | tuple[int, int]]) -> dict[str, _native.SizeRange]:

@@ -137,7 +137,10 @@ class InferenceSession:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
     ) -> list[Any]:
-        """Return the named outputs, or all. A sequence is a list of arrays, and an empty optional is None."""
+        """Return the named outputs, or all. A sequence is a list of arrays, and an empty optional is None.
+
+        On NVDLA it raises WrongResult if the outputs are too far from the float model's.
+        """
         _check_names("input", list(input_feed), self._inputs)
         _check_names("output", output_names or [], self._outputs)
         results = self._session.run_lists([_parts(port, input_feed.get(port.name)) for port in self._inputs])

@@ -1,3 +1,5 @@
+#include "driver/OptionValues.h"
+#include "driver/accuracy/Guard.h"
 #include "support/Files.h"
 #include "support/OutputFile.h"
 #include "tools/dlac/Commands.h"
@@ -9,7 +11,7 @@ namespace dlac {
 namespace {
 
 struct Arguments {
-  std::string model, outputFolder, keepFolder;
+  std::string model, outputFolder, keepFolder, tolerance;
   InputFlags inputs;
   BuildFlags build;
 };
@@ -31,7 +33,7 @@ int run(const Arguments &arguments) {
   const LoadedInputs inputs = readInputs(runner, arguments.inputs.inputFiles());
   RunOptions options = arguments.build.runOptions();
   options.keepFolder = arguments.keepFolder;
-  Tensors outputs = runner.run(inputs.values, options);
+  Tensors outputs = runGuarded(runner, inputs.values, options, parseTolerance(arguments.tolerance));
   const CompiledModel &model = runner.specialize(inputs.values);
 
   OutputFiles files;
@@ -66,6 +68,11 @@ void addRunCommand(Command &program) {
       .required();
   command.option("--keep", arguments->keepFolder, "Gets the compiled model and its raw buffers")
       .valueName("DIR");
+  command
+      .option("--tolerance", arguments->tolerance,
+              "The relative L2 error allowed in fp16 or int8, in place of the usual bound; inf "
+              "checks nothing")
+      .valueName("X");
   arguments->build.addRunnerTo(command);
   arguments->build.addTo(command);
   command.action([arguments] { return run(*arguments); });

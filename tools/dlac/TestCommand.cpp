@@ -1,3 +1,4 @@
+#include "driver/OptionValues.h"
 #include "driver/regression/SavedRun.h"
 #include "driver/regression/TestPool.h"
 #include "driver/regression/TestReports.h"
@@ -44,12 +45,10 @@ TestSettings settingsOf(const Arguments &arguments) {
   TestSettings settings{arguments.build.buildOptions(), arguments.build.runOptions()};
   if (settings.run.threads == 0)
     settings.run.threads = std::max(1, availableCpus() / arguments.pool.jobs);
-  if (double tolerance = 0; !arguments.tolerance.empty()) {
-    if (StringRef(arguments.tolerance).trim().getAsDouble(tolerance) || !std::isfinite(tolerance) ||
-        tolerance < 0)
-      refuse("--tolerance ", arguments.tolerance, ": write a relative error such as 5e-3");
-    settings.tolerance = tolerance;
-  }
+  settings.tolerance = parseTolerance(arguments.tolerance);
+  if (std::isinf(settings.tolerance.value_or(0)))
+    refuse("--tolerance ", arguments.tolerance,
+           ": no test could fail; write a relative error such as 5e-3");
   return settings;
 }
 
@@ -76,14 +75,19 @@ int runTests(const Arguments &arguments) {
     refuse("--timeout ", arguments.pool.timeLimitSeconds, ": write seconds, or 0 for no limit");
   const TestSettings settings = settingsOf(arguments);
   const std::vector<TestResult> baseline = readBaseline(arguments.baseline);
-  const std::vector<TestResult> results = runIsolated(
-      shardOf(findTestCases(arguments.folders), arguments.shard), arguments.pool,
+  const std::vector<TestCase> tests = findTestCases(arguments.folders);
+  std::vector<TestResult> results = runIsolated(
+      shardOf(tests, arguments.shard), arguments.pool,
       [&](const TestCase &test) { return runTestCase(test, settings); },
       [&](TestResult &result) {
         if (!arguments.baseline.empty())
           compareWithBaseline(result, baseline);
         (llvm::outs() << resultLine(result)).flush();
       });
+  const std::string saved = encodeRun(results);
+  // Every shard reports them, since each may have a baseline of its own.
+  for (const TestResult &missing : findMissingTests(tests, baseline))
+    llvm::outs() << resultLine(results.emplace_back(missing));
   llvm::outs() << summaryLine(results);
 
   OutputFiles files;
@@ -92,7 +96,7 @@ int runTests(const Arguments &arguments) {
   if (!arguments.markdown.empty())
     files.add(arguments.markdown, markdownReport(results));
   if (!arguments.save.empty())
-    files.add(arguments.save, encodeRun(results));
+    files.add(arguments.save, saved);
   files.commit();
   return statusOf(results);
 }
@@ -126,7 +130,7 @@ void addTestCommand(Command &program) {
   command.option("--save", arguments->save, "Writes them for a later --baseline").valueName("FILE");
   command
       .option("--baseline", arguments->baseline,
-              "Fails a model whose error, cycles or memory got worse")
+              "Fails a model that is missing, or whose error, cycles or memory got worse")
       .valueName("FILE");
   arguments->build.addRunnerTo(command);
   arguments->build.addTo(command);

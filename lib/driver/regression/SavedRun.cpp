@@ -3,6 +3,7 @@
 #include "support/Json.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Support/FormatVariadic.h>
 
 #include <cmath>
@@ -101,6 +102,19 @@ void compareWithBaseline(TestResult &result, ArrayRef<TestResult> baseline) {
     result.outcome = Outcome::Regressed;
     result.message = joined(changes, "; ");
   }
+}
+
+std::vector<TestResult> findMissingTests(ArrayRef<TestCase> tests, ArrayRef<TestResult> baseline) {
+  llvm::StringSet<> names;
+  for (const TestCase &test : tests)
+    names.insert(test.name);
+  std::vector<TestResult> missing;
+  for (const TestResult &old : baseline)
+    if (!names.contains(old.name))
+      missing.push_back(
+          {old.name, Outcome::Missing,
+           "the baseline has it, and no folder does; restore it, or --save a new baseline"});
+  return missing;
 }
 
 } // namespace dlac

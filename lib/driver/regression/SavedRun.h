@@ -14,4 +14,7 @@ std::vector<TestResult> decodeRun(StringRef contents);
 /// A pass with which there is nothing to compare says so in its message.
 void compareWithBaseline(TestResult &result, ArrayRef<TestResult> baseline);
 
+/// A result for each test of the baseline that is not among these.
+std::vector<TestResult> findMissingTests(ArrayRef<TestCase> tests, ArrayRef<TestResult> baseline);
+
 } // namespace dlac

@@ -2,9 +2,10 @@
 
 #include "driver/Compare.h"
 #include "driver/Inputs.h"
+#include "driver/accuracy/Guard.h"
+#include "driver/regression/CaseBounds.h"
 #include "support/Affixes.h"
 #include "support/Files.h"
-#include "support/Json.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
@@ -39,68 +40,30 @@ void findBelow(const std::string &folder, const std::string &name, int depth,
       findBelow(entry, joinPath(name, filename(entry)), depth + 1, found);
 }
 
-/// What a case's folder says about how close is close enough.
-struct CaseBounds {
-  std::optional<double> fp16Tolerance;
-  std::optional<double> quantStep;
-  /// For a test of ONNX's own suite.
-  std::optional<ElementBound> elementwise;
-};
-
-/// The numbers in a JSON file. A file that is not there has none.
-class Settings {
-public:
-  explicit Settings(std::string path) : path_(std::move(path)) {
-    if (!fileExists(path_))
-      return;
-    const std::string contents = readTextFile(path_);
-    llvm::json::Value value = withContext(path_, [&] { return parseJson(contents); });
-    if (!value.getAsObject())
-      refuse(path_, ": it must hold a JSON object");
-    object_ = std::move(*value.getAsObject());
-  }
-
-  std::optional<double> number(StringRef key) const {
-    if (!object_.get(key))
-      return std::nullopt;
-    const auto number = object_.getNumber(key);
-    if (!number || *number < 0 || std::isinf(*number))
-      refuse(path_, ": ", quoted(key), " must be a number that is not negative, without quotes");
-    return *number;
-  }
-
-private:
-  std::string path_;
-  llvm::json::Object object_;
-};
-
-CaseBounds readCaseBounds(const TestCase &test) {
-  const std::string casePath = joinPath(test.folder, "case.json");
-  const Settings own(casePath);
-  CaseBounds bounds{own.number("fp16_tolerance"), own.number("quant_step")};
-  if (!fileExists(casePath) && ownName(test.folder).starts_with("test_")) {
-    const Settings suite(joinPath(test.folder, "data.json"));
-    const ElementBound usual;
-    bounds.elementwise = {suite.number("rtol").value_or(usual.relative),
-                          suite.number("atol").value_or(usual.absolute)};
-  }
-  return bounds;
+/// The whole output, and then each part that the model or the case sets apart.
+Comparison compareOutput(const Tensor &got, const Tensor &expected, const OutputBounds &bounds,
+                         ArrayRef<OutputPart> parts) {
+  Comparison result = compare(got, expected, bounds.whole);
+  if (!result.failure.empty() || !bounds.part)
+    return result;
+  for (const OutputPart &part : parts)
+    if (const Comparison own = compare(part.of(got), part.of(expected), *bounds.part);
+        !own.failure.empty())
+      return {own.relativeError, text(part.name, ": ", own.failure)};
+  return result;
 }
 
-Bound boundFor(const CaseBounds &bounds, const CompiledModel &model, const Tensor &expected) {
-  const double own = model.program->tolerance();
-  if (bounds.quantStep)
-    return StepBound{*bounds.quantStep};
-  if (bounds.elementwise && own <= kFloatTolerance)
-    return *bounds.elementwise;
-  // Rounding ties flip whole steps in a quantised model, on any target.
-  if (bounds.fp16Tolerance && (own == kHalfTolerance || model.isQuantized))
-    return RelativeBound{*bounds.fp16Tolerance};
-  const auto isNarrow = [](const TensorType &type) {
-    return isFloat(type.element) && isStorageOnly(type.element);
-  };
-  const bool isTypedFp16 = isNarrow(expected.type()) || llvm::any_of(model.inputTypes, isNarrow);
-  return RelativeBound{std::max(own, isTypedFp16 ? kHalfTolerance : 0)};
+/// Where the output lost its accuracy, as the end of a message.
+std::string blame(ModelRunner &runner, const PortValues &inputs, size_t output, RunOptions options,
+                  double error) {
+  const CompiledModel &model = runner.specialize(inputs);
+  if (!hasLowPrecision(model))
+    return {};
+  options.runner.clear();
+  const auto [check, loss] = verify(runner, inputs, options).outputs.at(output);
+  if (check.error < std::min(error, 1.0) / 2)
+    return ". The program agrees with the float model, so check the stored output";
+  return ". " + explainLoss(loss, runner.options(), model);
 }
 
 void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBounds &bounds,
@@ -117,19 +80,29 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
   };
   if (outputs.size() != expected.size())
     return fail(text("there are ", outputs.size(), " output tensors, not ", expected.size()));
+  // No bound is sharp enough for a runner, since the hardware's arithmetic is the simulator's.
+  if (!settings.run.runner.empty() && hasLowPrecision(model))
+    if (const double error = largestError(outputs, runner.run(inputs, {settings.run.threads}));
+        error != 0)
+      fail(describeRunnerError(error));
+  const Graph &reference = runner.reference(inputs);
+  const NetworkBounds network(model, reference);
   for (size_t index = 0; index < outputs.size(); ++index) {
-    const Comparison comparison =
-        compare(outputs[index], expected[index],
-                settings.tolerance ? RelativeBound{*settings.tolerance}
-                                   : boundFor(bounds, model, expected[index]));
+    const Value &value = *reference.outputs()[index].value;
+    const Comparison comparison = compareOutput(
+        outputs[index], expected[index],
+        bounds.forOutput(model, expected[index], network.of(value), settings.tolerance),
+        bounds.partsOf(value, expected[index]));
     result.error = std::max(result.error, comparison.relativeError);
-    if (!comparison.failure.empty())
+    if (!comparison.failure.empty() && result.outcome == Outcome::Passed) {
       fail(text("output ", quoted(model.outputNames[index]), ": ", comparison.failure));
+      result.message += blame(runner, inputs, index, settings.run, comparison.relativeError);
+    }
   }
 }
 
 void checkCase(const TestCase &test, const TestSettings &settings, TestResult &result) {
-  const CaseBounds bounds = readCaseBounds(test);
+  const CaseBounds bounds(test.folder, ownName(test.folder).starts_with("test_"));
   ModelRunner runner(joinPath(test.folder, "model.onnx"), settings.build);
   std::vector<std::string> dataSets = listFolder(test.folder);
   llvm::erase_if(dataSets, [](const std::string &entry) {
@@ -160,7 +133,8 @@ std::vector<TestCase> findTestCases(ArrayRef<std::string> folders) {
 }
 
 ArrayRef<StringRef> spellings(Outcome) {
-  static constexpr StringRef words[] = {"PASS", "FAIL", "REFUSED", "CRASH", "TIMEOUT", "WORSE"};
+  static constexpr StringRef words[] = {"PASS",    "FAIL",  "REFUSED", "CRASH",
+                                        "TIMEOUT", "WORSE", "MISSING"};
   return words;
 }
 

@@ -23,7 +23,7 @@ void numberRepeatedNames(std::vector<Named> &tests) {
 /// Each folder that is a case, or the cases below it. Refuses a folder that has none.
 std::vector<TestCase> findTestCases(ArrayRef<std::string> folders);
 
-enum class Outcome { Passed, Wrong, Refused, Crashed, TimedOut, Regressed };
+enum class Outcome { Passed, Wrong, Refused, Crashed, TimedOut, Regressed, Missing };
 ArrayRef<StringRef> spellings(Outcome);
 
 struct TestResult {

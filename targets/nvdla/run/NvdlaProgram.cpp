@@ -16,8 +16,8 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-/// A few dozen roundings to 8 bits, and a range that calibration drew a little too tight.
-constexpr double kInt8Tolerance = 0.1;
+/// A few roundings to 8 bits, and a range that calibration drew a little too tight.
+constexpr double kInt8Tolerance = 0.05;
 
 constexpr char kLoadableName[] = "model.nvdla";
 

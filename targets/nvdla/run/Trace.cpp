@@ -14,6 +14,7 @@ namespace {
 /// result, and terms that cancel magnify both.
 constexpr double kLayerError = 1.5e-3;
 constexpr double kWinogradError = 3e-3;
+constexpr double kMostSaturation = 0.04;
 
 double ownError(const Layer &layer) {
   if (layer.isCopy() || layer.as<InPlace>() || layer.as<Rearrangement>())
@@ -56,8 +57,8 @@ double integerError(const Layer &layer, Sizes sizeOf) {
   return kMargin * kErrorOfOneStep * noise / sizeOf(output);
 }
 
-/// What lies beyond a calibrated range is the table's doing, not the layer's. An element at the end
-/// of the grid may have lost half as much again as it kept.
+/// Calibration cuts off rare values on purpose, and an element at the end of the grid may have lost
+/// half as much again as it kept. A larger loss than kMostSaturation is a range that is too narrow.
 double saturationError(ArrayRef<float> numbers, const Grid &grid) {
   double saturated = 0, all = 0;
   for (const float number : numbers) {
@@ -65,7 +66,9 @@ double saturationError(ArrayRef<float> numbers, const Grid &grid) {
     if (number == float(grid.least()) || number == float(grid.most()))
       saturated += number * number;
   }
-  return saturated == 0 || grid.source == Grid::Source::Model ? 0 : std::sqrt(saturated / all) / 2;
+  if (saturated == 0 || grid.source == Grid::Source::Model)
+    return 0;
+  return std::min(std::sqrt(saturated / all) / 2, kMostSaturation);
 }
 
 /// For each feature, who writes it and how far it may be from the reference. The reference reads
@@ -160,10 +163,10 @@ void Trace::report(ArrayRef<Bytes> inputs, ArrayRef<Bytes> outputs,
     Feature &feature = *port.view.feature;
     if (port.type.element != ElementType::F32)
       continue;
-    // The layers are checked on the pixels that they got, however far those are from the input.
     if (feature.holdsUnsignedBytes()) {
-      LayerResult pixels = resultOf(port, "input as pixels", 0);
-      pixels.tolerance = INFINITY;
+      LayerResult pixels = resultOf(port, "input as pixels (--pixel-mean, --pixel-scale)", 0);
+      pixels.tolerance = 0;
+      pixels.noise = std::abs(std::ranges::max(feature.pixels->scales, {}, fabs)) / 2;
       onLayer(std::move(pixels));
     } else if (feature.grid && !isQuantized(network)) {
       // The reference rounds a quantised model's inputs by itself.

@@ -1,0 +1,116 @@
+#include "driver/accuracy/NetworkBounds.h"
+
+#include "driver/Compare.h"
+#include "driver/accuracy/OutputParts.h"
+#include "ir/ops/Elementwise.h"
+#include "ir/ops/MatMul.h"
+#include "ir/ops/Window.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+
+namespace dlac {
+namespace {
+
+/// The bound of a shallow network, what each further layer adds, and the most that any gets.
+struct Allowance {
+  double shallow, perLayer, most;
+};
+
+constexpr int kShallowDepth = 6;
+constexpr Allowance kF32{kFloatTolerance, 2.5e-5, 4e-4};
+constexpr Allowance kFp16{0.01, 0.0025, 0.04};
+constexpr Allowance kInt8{0.05, 0.1, 0.5};
+
+bool isNarrowFloat(const TensorType &type) {
+  return isFloat(type.element) && isStorageOnly(type.element);
+}
+
+/// The stored integer that stands for 0, if the value holds a quantised model's numbers.
+std::optional<double> zeroPointOf(const Value &value) {
+  if (!isInteger(value.element()))
+    return std::nullopt;
+  const Node *node = value.producer();
+  while (node && !node->as<QuantizeOp>() && node->input() &&
+         node->input()->element() == value.element())
+    node = node->input()->producer();
+  if (!node || !node->as<QuantizeOp>())
+    return std::nullopt;
+  const Tensor *zeroPoint = node->input(2)->constant();
+  return zeroPoint && zeroPoint->elementCount() > 0 ? zeroPoint->numberAt(0) : 0;
+}
+
+Tensor lessZeroPoint(const Tensor &stored, double zeroPoint) {
+  Tensor numbers = stored.asFloats();
+  for (float &number : numbers.mutableData<float>())
+    number -= float(zeroPoint);
+  return numbers;
+}
+
+} // namespace
+
+bool hasLowPrecision(const CompiledModel &model) {
+  return model.program->tolerance() > kFloatTolerance;
+}
+
+std::string OutputCheck::describe(double most) const {
+  if (!mismatch.empty())
+    return text(name, " differs from the float model's: ", mismatch);
+  return text(name, " is off by ", error, " from the float model's, where ", most, " is allowed");
+}
+
+NetworkBounds::NetworkBounds(const CompiledModel &model, const Graph &reference,
+                             std::optional<double> tolerance)
+    : model_(model), tolerance_(tolerance) {
+  for (const Node &node : reference.nodes()) {
+    int depth = 0;
+    for (const Value *operand : node.inputs())
+      depth = std::max(depth, depths_.lookup(operand));
+    depth += node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>();
+    for (const Value *result : node.outputs())
+      depths_[result] = depth;
+  }
+}
+
+NetworkBound NetworkBounds::of(const Value &value) const {
+  if (tolerance_)
+    return {*tolerance_, *tolerance_};
+  const double own = model_.program->tolerance();
+  // Rounding ties flip whole steps in a quantised model, on any target.
+  const bool isInt8 = model_.isQuantized || own > kHalfTolerance;
+  const bool isFp16 = own > kFloatTolerance || isNarrowFloat(value.type()) ||
+                      llvm::any_of(model_.inputTypes, isNarrowFloat);
+  const Allowance &allowed = isInt8 ? kInt8 : isFp16 ? kFp16 : kF32;
+  const int further = std::max(depths_.lookup(&value) - kShallowDepth, 0);
+  const double gathered = std::min(allowed.shallow + further * allowed.perLayer, allowed.most);
+  // A plug-in may declare a coarser arithmetic.
+  return {std::max(allowed.shallow, own), std::max(gathered, own)};
+}
+
+OutputCheck NetworkBounds::check(const GraphOutput &output, const Tensor &got,
+                                 const Tensor &expected) const {
+  OutputCheck result{text("output ", quoted(output.name)), 0, of(*output.value)};
+  const std::optional<double> zeroPoint = zeroPointOf(*output.value);
+  if (got.type() != expected.type() || !(isFloat(got.element()) || zeroPoint || tolerance_)) {
+    result.mismatch = compare(got, expected, RelativeBound{}).failure;
+    result.error = result.mismatch.empty() ? 0 : INFINITY;
+    return result;
+  }
+  const Tensor ours = zeroPoint ? lessZeroPoint(got, *zeroPoint) : got;
+  const Tensor right = zeroPoint ? lessZeroPoint(expected, *zeroPoint) : expected;
+  result.error = relativeError(ours, right);
+  if (std::isinf(result.error)) {
+    result.mismatch = "it has NaNs or infinities in other places";
+    return result;
+  }
+  const std::string whole = result.name;
+  for (const OutputPart &part : joinedParts(*output.value, right))
+    if (const double error = relativeError(part.of(ours), part.of(right)); error > result.error) {
+      result.error = error;
+      result.name = text(part.name, " of ", whole);
+    }
+  return result;
+}
+
+} // namespace dlac

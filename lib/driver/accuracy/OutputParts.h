@@ -1,0 +1,27 @@
+// The parts of a joined output. Boxes in pixels would hide any error of the scores beside them, so
+// each part is judged alone.
+#pragma once
+
+#include "ir/Graph.h"
+
+namespace dlac {
+
+struct OutputPart {
+  /// For messages: "part 'scores'".
+  std::string name;
+  /// Row-major positions in the output.
+  std::vector<int64_t> elements;
+
+  /// This part's elements of a tensor of the output's shape, as a vector.
+  Tensor of(const Tensor &whole) const;
+};
+
+/// The operands of each Concat that reaches the output through reshapes, transposes, conversions
+/// and constant factors. None if there is no such Concat.
+std::vector<OutputPart> joinedParts(const Value &output, const Tensor &expected);
+
+/// The pieces that cuts at rising positions along an axis leave. A negative axis counts from the
+/// end. Refuses an axis or a cut that the shape lacks.
+std::vector<OutputPart> cutParts(ArrayRef<int64_t> sizes, int64_t axis, ArrayRef<int64_t> cuts);
+
+} // namespace dlac
