@@ -55,6 +55,7 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
   CompileOptions compileOptions = withDefaults(options.compile, target);
   if (fallback)
     compileOptions = withDefaults(compileOptions, *fallback);
+  compileOptions.hasFallback = fallback != nullptr;
   if (!target.takesSymbolicInputs())
     checkInputsAreStatic(*graph, target);
 

@@ -38,6 +38,8 @@ struct CompileOptions {
   std::string calibration;
   /// The value of each of the target's own options, by name. The driver fills in the defaults.
   std::map<std::string, std::string> targetOptions;
+  /// Whether another target takes the nodes that this one rejects. The driver sets it.
+  bool hasFallback = false;
 
   const std::string &option(const std::string &name) const { return targetOptions.at(name); }
 };

@@ -110,6 +110,8 @@ void Graph::replaceUses(Value *old, Value *replacement) {
     replacement->name = std::exchange(old->name, {});
   if (!replacement->quantization)
     replacement->quantization = old->quantization;
+  if (!replacement->measured)
+    replacement->measured = old->measured;
 }
 
 static bool isDead(const Node &node) {
@@ -202,6 +204,7 @@ std::unique_ptr<Graph> Graph::clone(llvm::function_ref<Dim(Dim)> replace) const 
   const auto remember = [&](const Value *value, Value *twin) {
     twin->name = value->name;
     twin->quantization = value->quantization;
+    twin->measured = value->measured;
     return copies[value] = twin;
   };
   const auto copyOf = [&](const Value *value) -> Value * {

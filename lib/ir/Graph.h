@@ -9,6 +9,7 @@
 namespace dlac {
 
 class Node;
+struct Measurement;
 
 /// real = scale * (stored - zeroPoint)
 struct Quantization {
@@ -25,6 +26,8 @@ public:
   std::string name;
   /// The grid on which a float value lies or may be stored, where that is known.
   std::optional<Quantization> quantization;
+  /// What calibration saw of it, or null.
+  std::shared_ptr<const Measurement> measured;
 
   const TensorType &type() const { return type_; }
   ElementType element() const { return type_.element; }
@@ -144,7 +147,7 @@ public:
   /// Removes an input that has no uses.
   void eraseInput(Value *input);
   /// Moves every use of `old` to `replacement`, which has its type. A replacement that has no
-  /// name or quantisation takes the old value's.
+  /// name, quantisation or measurement takes the old value's.
   void replaceUses(Value *old, Value *replacement);
   /// Erases a node whose results are unused, and the nodes and constants that only it needed.
   void erase(Node &node);

@@ -64,6 +64,27 @@ StatisticsByValue lookUpStatistics(const Graph &graph, const CalibrationTable &t
   return statistics;
 }
 
+void attachMeasurements(Graph &graph, const StatisticsByValue &statistics) {
+  for (const auto &[value, key] : keyedActivations(graph)) {
+    const auto found = statistics.find(value);
+    if (found == statistics.end())
+      continue;
+    const Range range = found->second.range;
+    Measurement measured = found->second.measured.value_or(Measurement{range});
+    // A range that was widened by hand counts. Every range holds 0, whether the data does or not.
+    if (range.least < std::min(measured.extremes.least, 0.0))
+      measured.extremes.least = range.least;
+    if (range.most > std::max(measured.extremes.most, 0.0))
+      measured.extremes.most = range.most;
+    // The input may have another shape now.
+    std::erase_if(measured.axes, [value = value](const AxisExtremes &along) {
+      return along.axis < 0 || along.axis >= value->rank() ||
+             value->dim(along.axis) != Dim(int64_t(along.least.size()));
+    });
+    value->measured = std::make_shared<Measurement>(std::move(measured));
+  }
+}
+
 void assignGrids(Graph &graph, const StatisticsByValue &statistics) {
   for (const auto &[value, key] : keyedActivations(graph))
     if (const auto found = statistics.find(value);

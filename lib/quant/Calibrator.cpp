@@ -54,7 +54,7 @@ void Calibrator::Record::observeChannels(const Tensor &floats, int64_t axis) {
 void Calibrator::Record::observe(const Value &value, const Tensor &tensor) {
   const Tensor floats = tensor.asFloats();
   histogram.add(floats.data<float>());
-  heldNan |= llvm::any_of(floats.data<float>(), [](float number) { return std::isnan(number); });
+  meter.add(floats, value.isGraphInput());
   keepsExtremes = holdsScores(value);
   if (const std::optional<int64_t> axis = channelAxisOf(value); axis && floats.elementCount() > 0)
     observeChannels(floats, *axis);
@@ -80,16 +80,20 @@ CalibrationTable Calibrator::table(const RangeOptions &options) const {
   if (options.method == RangeMethod::Percentile)
     table.method += text(" ", options.percentile);
   // Those after the first mostly inherit it.
-  if (const auto first = llvm::find_if(records_, std::mem_fn(&Record::heldNan));
+  if (const auto first = llvm::find_if(
+          records_, [](const Record &record) { return record.meter.measurement().heldNan; });
       first != records_.end())
     warn(
         text("tensor ", quoted(first->key),
              " holds NaN for some samples, which its range leaves out; int8 gives a number there"));
   for (const Record &record : records_) {
     const Histogram &histogram = record.histogram;
-    TensorStatistics &tensor = table.tensors.emplace_back(TensorStatistics{
-        record.key, record.keepsExtremes ? histogram.extremes() : chooseRange(histogram, options),
-        record.channelMagnitudes});
+    const Range range =
+        record.keepsExtremes ? histogram.extremes() : chooseRange(histogram, options);
+    TensorStatistics &tensor = table.tensors.emplace_back(
+        TensorStatistics{record.key, clamped(range, {-kLargestMagnitude, kLargestMagnitude}),
+                         record.channelMagnitudes});
+    tensor.measured = record.meter.measurement();
     for (const double sum : record.channelSums)
       tensor.channelMeans.push_back(float(sum / double(record.valuesPerChannel)));
   }

@@ -3,6 +3,7 @@
 
 #include "ir/Graph.h"
 #include "quant/Histogram.h"
+#include "quant/Meter.h"
 
 #include <llvm/ADT/StringMap.h>
 
@@ -25,7 +26,7 @@ private:
     Histogram histogram;
     /// The largest score is what a classifier is asked for, so it is never clipped.
     bool keepsExtremes = false;
-    bool heldNan = false;
+    Meter meter;
     std::vector<float> channelMagnitudes;
     std::vector<double> channelSums;
     int64_t valuesPerChannel = 0;

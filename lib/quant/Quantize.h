@@ -24,6 +24,10 @@ void restoreRounding(Graph &graph);
 StatisticsByValue lookUpStatistics(const Graph &graph, const CalibrationTable &table,
                                    bool mustCover);
 
+/// Sets each value's Value::measured. Where the table has only a range, that stands for the
+/// extremes.
+void attachMeasurements(Graph &graph, const StatisticsByValue &statistics);
+
 /// Says which layers the target will compute in floating point.
 using NodeFilter = std::function<bool(const Node &)>;
 

@@ -1,20 +1,18 @@
 // Calibration tables: the range of each tensor of a model. docs/int8.md describes the files.
 #pragma once
 
+#include "analysis/Measurement.h"
 #include "support/Error.h"
 
 #include <vector>
 
 namespace dlac::quant {
 
-constexpr int kTableVersion = 1;
+constexpr int kTableVersion = 2;
+/// Past this, scales and their products leave the range of f32.
+constexpr double kLargestMagnitude = 1e30;
 
-struct Range {
-  double least = 0;
-  double most = 0;
-
-  bool operator==(const Range &) const = default;
-};
+using Range = Interval;
 
 struct TensorStatistics {
   std::string name;
@@ -22,6 +20,8 @@ struct TensorStatistics {
   Range range;
   /// One for each input channel of the layers that read the tensor, or none.
   std::vector<float> channelMagnitudes, channelMeans;
+  /// NVIDIA's tables, TensorRT's caches and tables of version 1 have none.
+  std::optional<Measurement> measured;
 
   bool operator==(const TensorStatistics &) const = default;
 };

@@ -14,9 +14,6 @@ namespace {
 
 namespace json = llvm::json;
 
-/// Past this, scales and their products leave the range of f32.
-constexpr double kLargestMagnitude = 1e30;
-
 double checkedNumber(const json::Value *value, StringRef what) {
   if (!value || value->getAsString())
     refuse(what, " must be a number such as 0.5, without quotes");
@@ -63,8 +60,35 @@ std::vector<float> parseList(const json::Object &entry, StringRef key) {
   return numbers;
 }
 
-TensorStatistics parseTensor(StringRef name, const json::Value &range,
-                             const json::Value *channels) {
+bool parseFlag(const json::Object &entry, StringRef key) {
+  if (entry.get(key) && !entry.getBoolean(key))
+    refuse("\"", key, "\" must be true or false, without quotes");
+  return entry.get(key) && *entry.getBoolean(key);
+}
+
+AxisExtremes parseAxis(const json::Object &entry) {
+  if (!entry.getInteger("axis"))
+    refuse("\"axis\" must be a whole number, without quotes");
+  AxisExtremes along{*entry.getInteger("axis"), parseList(entry, "min"), parseList(entry, "max")};
+  if (!std::ranges::equal(along.least, along.most, std::less_equal()))
+    refuse("\"min\" and \"max\" of axis ", along.axis, " differ in length, or cross");
+  return along;
+}
+
+Measurement parseMeasurement(const json::Object &entry) {
+  Measurement measured{parseRange(entry), std::abs(checkedNumber(entry.get("rms"), "\"rms\"")),
+                       parseFlag(entry, "nan"), parseFlag(entry, "infinity"),
+                       parseFlag(entry, "needs_fp32")};
+  if (entry.get("axes") && !entry.getArray("axes"))
+    refuse("\"axes\" must be a list");
+  if (const json::Array *axes = entry.getArray("axes"))
+    for (const json::Value &item : *axes)
+      measured.axes.push_back(parseAxis(objectOf(&item, "an item of \"axes\"")));
+  return measured;
+}
+
+TensorStatistics parseTensor(StringRef name, const json::Value &range, const json::Value *channels,
+                             const json::Value *measured) {
   return withContext(text("tensor ", quoted(name)), [&] {
     TensorStatistics tensor{name.str(), parseRange(objectOf(&range, "its entry"))};
     if (channels) {
@@ -74,12 +98,15 @@ TensorStatistics parseTensor(StringRef name, const json::Value &range,
       if (tensor.channelMagnitudes.size() != tensor.channelMeans.size())
         refuse("\"magnitudes\" and \"means\" differ in length");
     }
+    if (measured)
+      tensor.measured = parseMeasurement(objectOf(measured, "its entry in \"measured\""));
     return tensor;
   });
 }
 
 std::vector<TensorStatistics> parseTensors(const json::Object &ranges,
-                                           const json::Object *channels) {
+                                           const json::Object *channels = nullptr,
+                                           const json::Object *measured = nullptr) {
   // JSON objects have no order. This one makes the first refusal the same in every run.
   std::vector<StringRef> names;
   for (const auto &entry : ranges)
@@ -87,8 +114,8 @@ std::vector<TensorStatistics> parseTensors(const json::Object &ranges,
   llvm::sort(names);
   std::vector<TensorStatistics> tensors;
   for (StringRef name : names)
-    tensors.push_back(
-        parseTensor(name, *ranges.get(name), channels ? channels->get(name) : nullptr));
+    tensors.push_back(parseTensor(name, *ranges.get(name), channels ? channels->get(name) : nullptr,
+                                  measured ? measured->get(name) : nullptr));
   return tensors;
 }
 
@@ -98,21 +125,23 @@ CalibrationTable parseJsonTable(StringRef contents) {
   if (!root.getString("format") && root.getInteger("version"))
     refuse("it has a \"version\", but no \"format\": \"dlac calibration\"");
   if (!root.getString("format"))
-    return {.method = "NVIDIA JSON", .tensors = parseTensors(root, nullptr)};
+    return {.method = "NVIDIA JSON", .tensors = parseTensors(root)};
   if (*root.getString("format") != "dlac calibration")
     refuse("its \"format\" is ", quoted(*root.getString("format")), ", not 'dlac calibration'");
   if (!root.getInteger("version"))
     refuse("\"version\" must be a whole number, without quotes");
-  if (const int64_t version = *root.getInteger("version"); version != kTableVersion)
-    refuse("it has version ", version, ", and this dlac reads version ", kTableVersion,
+  if (const int64_t version = *root.getInteger("version"); version < 1 || version > kTableVersion)
+    refuse("it has version ", version, ", and this dlac reads versions 1 to ", kTableVersion,
            "; run dlac calibrate again");
-  const json::Value *channels = root.get("channels");
+  const auto section = [&](StringRef key) {
+    return root.get(key) ? &objectOf(root.get(key), text('"', key, '"')) : nullptr;
+  };
   const auto method = root.getString("method");
   const auto sampleCount = root.getInteger("samples");
   return {.method = method ? method->str() : "",
           .sampleCount = sampleCount ? *sampleCount : 0,
-          .tensors = parseTensors(objectOf(root.get("ranges"), "\"ranges\""),
-                                  channels ? &objectOf(channels, "\"channels\"") : nullptr)};
+          .tensors = parseTensors(objectOf(root.get("ranges"), "\"ranges\""), section("channels"),
+                                  section("measured"))};
 }
 
 /// "NAME: 3c010a14", the bits of an f32 scale. A name may hold colons and spaces.

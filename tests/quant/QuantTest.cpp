@@ -66,7 +66,14 @@ TEST(Grids, HoldZeroExactly) {
 
 TEST(Tables, ReadBackFromTheirText) {
   const CalibrationTable table{
-      "entropy", 3, {{"a \"b\"\n", {-1.5, 2}, {1, 2}, {0.25, -0.5}}, {"z", {0, 8}}}};
+      "entropy",
+      3,
+      {{"a \"b\"\n", {-1.5, 2}, {1, 2}, {0.25, -0.5}},
+       {"z",
+        {0, 8},
+        {},
+        {},
+        Measurement{{1, 9}, 2.5, true, false, true, {{1, {1, 1013.0625}, {2, 1013.125}}}}}}};
   const CalibrationTable read = parseTable(printTable(table));
   EXPECT_EQ(read.tensors, table.tensors);
   EXPECT_EQ(read.method, "entropy");
@@ -85,7 +92,7 @@ TEST(Tables, OfNvidiaGiveOneStepOf127) {
 TEST(Tables, ThatAreWrongSayWhere) {
   const std::pair<const char *, const char *> cases[] = {
       {" \n", "is empty"},
-      {R"({"format": "dlac calibration", "version": 2})", "it has version 2"},
+      {R"({"format": "dlac calibration", "version": 3})", "it has version 3"},
       {R"({"format": "dlac calibration", "version": "1"})", "without quotes"},
       {R"({"version": 1, "ranges": {}})", "but no \"format\""},
       {R"({"x": {"min": 2, "max": 1}})", "tensor 'x': \"min\" is 2"},

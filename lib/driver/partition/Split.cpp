@@ -13,6 +13,7 @@ public:
   Value *bind(const Value *original, Value *copy) {
     copy->name = original->name;
     copy->quantization = original->quantization;
+    copy->measured = original->measured;
     return copies_[original] = copy;
   }
 

@@ -31,6 +31,7 @@ void applyTable(Graph &graph, StringRef path, bool isQuantized, const Settings &
   const quant::CalibrationTable table = quant::readTable(path);
   quant::StatisticsByValue statistics =
       withContext(path, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
+  quant::attachMeasurements(graph, statistics);
   const quant::NodeFilter staysFloat = [&](const Node &node) {
     return isChosenForFp16(node, settings);
   };

@@ -1,0 +1,35 @@
+// What calibration saw of one tensor.
+#pragma once
+
+#include "analysis/Interval.h"
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace dlac {
+
+/// The finite extremes at each index of one axis.
+struct AxisExtremes {
+  int64_t axis = 0;
+  std::vector<float> least, most;
+
+  bool operator==(const AxisExtremes &) const = default;
+};
+
+struct Measurement {
+  /// Of the finite elements.
+  Interval extremes;
+  /// Their root mean square. A table that lacks it has only ranges: it says nothing of what
+  /// follows.
+  std::optional<double> rms;
+  bool heldNan = false, heldInfinity = false;
+  /// Rounding it to fp16's 11 bits spoils an output, whatever its scale.
+  bool needsFp32 = false;
+  /// For an input of the model: along axis 1 and along the last one.
+  std::vector<AxisExtremes> axes;
+
+  bool operator==(const Measurement &) const = default;
+};
+
+} // namespace dlac
