@@ -18,10 +18,6 @@ Range rangeOf(const Grid &grid) {
   return {grid.least(), grid.most()};
 }
 
-Range hull(Range a, Range b) {
-  return {std::min(a.least, b.least), std::max(a.most, b.most)};
-}
-
 Range rangeOf(ArrayRef<float> numbers) {
   Range range{INFINITY, -INFINITY};
   for (const float number : numbers)
