@@ -3,6 +3,7 @@
 #include "api/Conversions.h"
 #include "driver/Calibrate.h"
 #include "driver/Verify.h"
+#include "driver/accuracy/TrialInputs.h"
 #include "support/OutputFile.h"
 
 namespace dlac {
@@ -72,9 +73,10 @@ void calibrate(const std::string &modelPath,
 VerifyResult verify(const std::string &modelPath, const ModelOptions &options,
                     const NamedTensors &inputs) {
   ModelRunner runner(modelPath, buildOptionsOf(options));
-  const Verification verification =
-      verify(runner, inputs.empty() ? givenOrSampleInputs(runner, {}) : inPortOrder(inputs, runner),
-             runOptionsOf(options), options.tolerance);
+  const RunOptions run = runOptionsOf(options);
+  const Verification verification = verify(
+      runner, inputs.empty() ? trialInputs(runner, {}, run).values : inPortOrder(inputs, runner),
+      run, options.tolerance);
   VerifyResult result{verification.passes()};
   for (const CheckedValue &value : verification.values)
     result.layers.push_back(

@@ -132,7 +132,8 @@ PortValues readDataSet(StringRef folder, StringRef stem, ArrayRef<ModelPort> por
   return values;
 }
 
-PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &files) {
+PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &files,
+                               bool *areRandom) {
   if (!files.arguments.empty())
     return readInputs(runner, files).values;
 
@@ -143,6 +144,8 @@ PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &file
       options.inputShapes.empty() && options.dims.empty() && options.constants.empty())
     return readDataSet(dataSet, "input", runner.ports().inputs);
 
+  if (areRandom)
+    *areRandom = true;
   std::mt19937 random(1);
   PortValues values;
   const std::unique_ptr<Graph> graph = importGraph(runner.path(), options);

@@ -29,6 +29,7 @@ PortValues readDataSet(StringRef folder, StringRef stem, ArrayRef<ModelPort> por
 
 /// For a command whose inputs are optional: the files if there are any, else the data set beside
 /// the model if it fits the options, else seeded random numbers.
-PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &files);
+PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &files,
+                               bool *areRandom = nullptr);
 
 } // namespace dlac

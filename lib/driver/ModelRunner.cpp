@@ -173,7 +173,7 @@ const Graph &ModelRunner::reference(const PortValues &inputs) {
 
 Tensors ModelRunner::run(const PortValues &inputs, const RunOptions &options) {
   const CompiledModel &model = specialize(inputs);
-  return withContext(path_, [&] { return model.run(flattened(inputs), options); });
+  return withPath([&] { return model.run(flattened(inputs), options); });
 }
 
 } // namespace dlac

@@ -1,6 +1,7 @@
 // Runs one model on any inputs that it allows, compiling for them when it has to.
 #pragma once
 
+#include "dlac/WrongResult.h"
 #include "driver/Compile.h"
 #include "import/Ports.h"
 
@@ -37,6 +38,18 @@ public:
   const Graph &reference(const PortValues &inputs);
   /// Nothing checks the results: see runGuarded().
   Tensors run(const PortValues &inputs, const RunOptions &options);
+
+  /// As withContext() with the model's path, but a WrongResult stays one.
+  template <class Body>
+  decltype(auto) withPath(Body &&body) const {
+    try {
+      return body();
+    } catch (const WrongResult &error) {
+      throw WrongResult(text(path_, ": ", error.what()));
+    } catch (const Error &error) {
+      refuse(path_, ": ", error.what());
+    }
+  }
 
   /// How many times it has compiled.
   int64_t compilationCount() const { return compilationCount_; }

@@ -73,6 +73,14 @@ public:
       losses_.layerOf(value).totalError = layer->check.totalError = errorOf(layer->tensor, tensor);
   }
 
+  /// The port of an fp16 program may be declared to take 8-bit pixels. Rounding to those is no
+  /// error of the program's, so the float model gets them too.
+  void takePixels(const Value &value, Tensor &tensor) {
+    if (const Layer *layer = value.isGraphInput() ? find(value) : nullptr;
+        layer && layer->check.passes())
+      tensor = layer->tensor.convertedTo(tensor.element()).reshaped(tensor.sizes());
+  }
+
   /// Null unless the program shows the value.
   const Tensor *shown(const Value &value) {
     const Layer *layer = find(value);
@@ -164,6 +172,8 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
   progress.step("the reference, end to end");
   const Tensors endToEnd =
       evaluateGraph(reference, inputs, {options.threads, [&](const Value &value, Tensor &tensor) {
+                                          if (model.program->tolerance() == kHalfTolerance)
+                                            checker.takePixels(value, tensor);
                                           checker.compareTotal(value, tensor);
                                         }});
 
@@ -199,9 +209,8 @@ Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOpti
                     std::optional<double> tolerance) {
   const CompiledModel &model = runner.specialize(inputs);
   const Graph &reference = runner.reference(inputs);
-  return withContext(runner.path(), [&] {
-    return verify(model, reference, flattened(inputs), options, tolerance);
-  });
+  return runner.withPath(
+      [&] { return verify(model, reference, flattened(inputs), options, tolerance); });
 }
 
 void printVerification(const Verification &verification, llvm::raw_ostream &os) {

@@ -7,6 +7,7 @@
 #include "support/OutputFile.h"
 #include "tests/Refusal.h"
 
+#include <cmath>
 #include <cstdio>
 
 namespace dlac {
@@ -125,6 +126,16 @@ TEST(Session, OutputsThatShareABufferWithEachOtherAndTheInputGetTheirOwnResults)
   Session(folder.file("two.onnx"), {.target = "reference"}).run({x}, outputs);
   EXPECT_EQ(outputs[0].data<float>()[0], -3);
   EXPECT_EQ(outputs[1].data<float>()[0], 3);
+}
+
+TEST(Session, ThrowsWhereTheDataDoesNotFitTheProgram) {
+  Session session(kDigits);
+  HostTensor image = session.inputs()[0].makeTensor();
+  std::ranges::fill(image.data<float>(), 0.5F);
+  EXPECT_NO_THROW(session.run({image}));
+  image.data<float>()[27] = INFINITY;
+  EXPECT_THROW(session.run({image}), WrongResult);
+  EXPECT_NO_THROW(Session(kDigits, {.tolerance = INFINITY}).run({image}));
 }
 
 } // namespace

@@ -20,9 +20,14 @@ def save_model(path, nodes, inputs, outputs):
 
 def save_relu_case(folder, x, y, output="y"):
     save_model(folder / "model.onnx", [helper.make_node("Relu", ["x"], [output])], {"x": x.shape}, {output: x.shape})
-    (folder / "test_data_set_0").mkdir()
-    onnx.save_tensor(numpy_helper.from_array(x), str(folder / "test_data_set_0/input_0.pb"))
-    onnx.save_tensor(numpy_helper.from_array(y), str(folder / "test_data_set_0/output_0.pb"))
+    save_data_set(folder, [x], [y])
+
+
+def save_data_set(folder, inputs, outputs):
+    (folder / "test_data_set_0").mkdir(exist_ok=True)
+    for stem, arrays in (("input", inputs), ("output", outputs)):
+        for index, array in enumerate(arrays):
+            onnx.save_tensor(numpy_helper.from_array(array), str(folder / f"test_data_set_0/{stem}_{index}.pb"))
 
 
 def read_tensor(path):

@@ -1,5 +1,11 @@
+import shlex
+import shutil
+import sys
+
 import numpy as np
-from small_models import save_relu_case
+import pytest
+from onnx import helper
+from small_models import DIGITS, save_data_set, save_model, save_relu_case
 
 X = np.array([[-1, 1000, 2]], np.float32)
 Y = np.maximum(X, 0)
@@ -56,6 +62,64 @@ def test_a_test_that_the_baseline_lacks_says_so(dlac, tmp_path):
     save_relu_case(tmp_path / "suite/new", X, Y)
     new, old, _ = dlac(*TEST, "suite", "--baseline", "run.json").splitlines()
     assert "the baseline has no test of this name" in new and "baseline" not in old
+
+
+def test_a_baseline_reports_a_test_that_has_gone(dlac, tmp_path):
+    for name in "abc":
+        save_relu_case(tmp_path / "suite" / name, X, Y)
+    dlac(*TEST, "suite", "--save", "run.json")
+    # The tests of other shards have not gone.
+    dlac(*TEST, "suite", "--baseline", "run.json", "--shard", "1/2")
+    shutil.rmtree(tmp_path / "suite/b")
+    for shard in ("1/2", "2/2"):
+        assert "MISSING b " in dlac(*TEST, "suite", "--baseline", "run.json", "--shard", shard, status=1)
+    dlac(*TEST, "suite", "--baseline", "run.json", "--junit", "results.xml", "--save", "new.json", status=1)
+    assert 'type="MISSING"' in (tmp_path / "results.xml").read_text()
+    dlac(*TEST, "suite", "--baseline", "new.json")
+
+
+def test_a_case_gives_its_own_tolerance_and_parts(dlac, tmp_path):
+    save_relu_case(tmp_path / "case", X, Y + np.float32([0, 0, 1]))
+    settings = tmp_path / "case/case.json"
+    dlac(*TEST, "case", status=1)
+    settings.write_text('{"tolerance": 0.01}')
+    dlac(*TEST, "case")
+    settings.write_text('{"tolerance": 0.01, "parts": [1, [2]]}')
+    assert "part 2..2 of axis 1" in dlac(*TEST, "case", status=1)
+    for parts in ("[2, [1]]", "[1, [3]]", "[1, [2, 1]]", "[1, 2]"):
+        settings.write_text(f'{{"parts": {parts}}}')
+        assert "case.json: 'parts'" in dlac(*TEST, "case", status=2)
+
+
+@pytest.mark.parametrize("target", ["reference", "nvdla"])
+def test_large_boxes_do_not_hide_wrong_scores(dlac, tmp_path, target):
+    nodes = [
+        helper.make_node("Sigmoid", ["x"], ["scores"]),
+        helper.make_node("Concat", ["boxes", "scores"], ["joined"], axis=1),
+        helper.make_node("Transpose", ["joined"], ["y"], perm=[0, 2, 1]),
+    ]
+    save_model(tmp_path / "case/model.onnx", nodes, {"boxes": [1, 4, 8], "x": [1, 2, 8]}, {"y": [1, 8, 6]})
+    boxes, x = np.full([1, 4, 8], 30000, np.float32), np.zeros([1, 2, 8], np.float32)
+    save_data_set(tmp_path / "case", [boxes, x], [np.concatenate([boxes, x + 0.5], 1).transpose(0, 2, 1)])
+    dlac("test", "case", "--target", target)
+    save_data_set(tmp_path / "case", [boxes, x], [np.concatenate([boxes, x + 0.25], 1).transpose(0, 2, 1)])
+    assert "part 'scores'" in dlac("test", "case", "--target", target, status=1)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_runner_that_spoils_one_bit_fails(dlac, request, tmp_path, precision):
+    simulator = request.config.getoption("programs") / "nvdla-sim"
+    (tmp_path / "spoil.py").write_text(f"""
+import pathlib, subprocess, sys
+subprocess.run([{str(simulator)!r}, *sys.argv[1:]], check=True)
+output = pathlib.Path(sys.argv[sys.argv.index("--output-prefix") + 1] + "0.bin")
+data = output.read_bytes()
+output.write_bytes(bytes([data[0] ^ 1]) + data[1:])
+""")
+    dlac("calibrate", DIGITS / "model.onnx", "--data", DIGITS, "-o", "table.json")
+    command = ["test", DIGITS, *(["--precision", "int8", "--calibration", "table.json"] if precision == "int8" else [])]
+    dlac(*command, "--runner", shlex.quote(str(simulator)))
+    assert "differ from the simulator's" in dlac(*command, "--runner", f"{sys.executable} spoil.py", status=1)
 
 
 def test_folders_of_one_name_are_each_held_to_their_own_baseline(dlac, tmp_path):

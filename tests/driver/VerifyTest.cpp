@@ -1,5 +1,6 @@
 #include "driver/Verify.h"
 #include "ir/Text.h"
+#include "ir/ops/MatMul.h"
 #include "kernels/Evaluator.h"
 
 #include <gtest/gtest.h>
@@ -53,6 +54,38 @@ TEST(Verify, BlamesTheFaultyLayerAndNoLaterOne) {
 
 TEST(Verify, SeesAFaultAfterTheLastLayer) {
   EXPECT_EQ(wrongValues(chain("0.1", "%b")), "y");
+}
+
+/// Each of the layers multiplies by `weight`.
+std::unique_ptr<Graph> products(int depth, float weight) {
+  auto graph = std::make_unique<Graph>();
+  Value *x = graph->addInput("x", {ElementType::F32, {1, 1}});
+  for (int layer = 0; layer < depth; ++layer) {
+    x = graph->addNode(MatMulOp{}, {x, graph->addConstant(Tensor::ofFloats({1, 1}, {weight}))})
+            .output();
+    x->name = text("v", layer);
+  }
+  graph->addOutput("y", x);
+  return graph;
+}
+
+Verification verifyProducts(int depth, float weight, std::optional<double> tolerance = {}) {
+  const CompiledModel model{.program = std::make_unique<TracedProgram>(products(depth, weight)),
+                            .outputNames = {"y"}};
+  return verify(model, *products(depth, 1), Tensor::ofFloats({1, 1}, {3}), {}, tolerance);
+}
+
+TEST(Verify, FailsANetworkWhoseLayersAllPass) {
+  const Verification verification = verifyProducts(4, 1.00005F);
+  EXPECT_EQ(verification.firstWrongValue(), nullptr);
+  EXPECT_FALSE(verification.passes());
+  EXPECT_TRUE(verifyProducts(4, 1.00005F, 1e-3).passes());
+}
+
+TEST(Verify, AllowsADeeperNetworkMoreButNotWithoutEnd) {
+  EXPECT_FALSE(verifyProducts(6, 1.00003F).passes());
+  EXPECT_TRUE(verifyProducts(18, 1.00001F).passes());
+  EXPECT_FALSE(verifyProducts(60, 1.00001F).passes());
 }
 
 } // namespace

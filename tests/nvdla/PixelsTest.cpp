@@ -30,13 +30,14 @@ TEST(Pixels, BytesGoStraightIntoTheFirstConvolution) {
   EXPECT_EQ(inspection.operations.size(), 2);
 }
 
-TEST(Pixels, VerifyChecksTheFirstLayerOnThePixelsThatItGot) {
+TEST(Pixels, VerifyBlamesAnInputThatThePixelsCannotHold) {
   Model m;
   m.output(m.conv(m.input({1, 3, 20, 20}), 8, same(3)));
   m.inputs[0].setNumber(0, 50);
-  testing::internal::CaptureStderr();
-  EXPECT_TRUE(verify(compile(m.graph, kImageNet), m.graph, m.inputs, {}).passes());
-  EXPECT_TRUE(StringRef(testing::internal::GetCapturedStderr()).contains("holds 50, which 8-bit"));
+  const Verification verification = verify(compile(m.graph, kImageNet), m.graph, m.inputs, {});
+  EXPECT_EQ(llvm::count_if(verification.values, std::not_fn(&CheckedValue::passes)), 1);
+  EXPECT_FALSE(verification.values.front().passes());
+  EXPECT_TRUE(StringRef(verification.outputs[0].loss.cause).contains("it holds 50, which is cut"));
 }
 
 TEST(Pixels, OtherFirstLayersGetAConversion) {

@@ -147,3 +147,15 @@ dlac.compile({str(DIGITS_MODEL)!r}, {str(tmp_path)!r}, target="c")
 signal.raise_signal(signal.SIGUSR1)
 """
     assert int(subprocess.check_output([sys.executable, "-c", script])) == signal.SIGUSR1
+
+
+def test_a_result_that_fp16_spoils_is_an_exception():
+    model, feed = relu([1, 2]), {"x": np.float32([[1e5, 1]])}
+    session = dlac.InferenceSession(model, target="nvdla")
+    with pytest.raises(dlac.WrongResult, match="input 'x' reaches 100000") as raised:
+        session.run(None, feed)
+    assert isinstance(raised.value, dlac.Error)
+    assert session.run(None, {"x": np.float32([[2, -1]])})[0].tolist() == [[2, 0]]
+    assert dlac.InferenceSession(model, target="nvdla", tolerance=0.5).run(None, feed)[0][0, 1] == 1
+    with pytest.raises(dlac.Error, match="tolerance"):
+        dlac.InferenceSession(model, tolerance=-1)

@@ -1,3 +1,4 @@
+#include "driver/accuracy/TrialInputs.h"
 #include "driver/report/Report.h"
 #include "support/OutputFile.h"
 #include "tools/dlac/Commands.h"
@@ -20,9 +21,11 @@ int writeReport(const ReportArguments &arguments) {
   checkSparesModel(arguments.json, arguments.model, "--json");
 
   ModelRunner runner(arguments.model, arguments.build.buildOptions());
-  const Report report =
-      makeReport(runner, givenOrSampleInputs(runner, arguments.inputs.inputFiles()),
-                 arguments.build.runOptions(), !arguments.skipsErrors);
+  const RunOptions options = arguments.build.runOptions();
+  const InputFiles inputFiles = arguments.inputs.inputFiles();
+  const PortValues inputs = arguments.skipsErrors ? givenOrSampleInputs(runner, inputFiles)
+                                                  : trialInputs(runner, inputFiles, options).values;
+  const Report report = makeReport(runner, inputs, options, !arguments.skipsErrors);
   OutputFiles files;
   if (!page.empty())
     files.add(page, reportHtml(report));
@@ -34,7 +37,10 @@ int writeReport(const ReportArguments &arguments) {
       report.verification ? report.verification->firstWrongValue() : nullptr;
   if (wrong)
     warn(text("the error of ", wrong->layerName, " is above its bound; the report shows it"));
-  return wrong ? kWrongResult : kSuccess;
+  const bool passes = !report.verification || report.verification->passes();
+  if (!wrong && !passes)
+    warn("the whole network is outside its bound; dlac verify says why");
+  return passes ? kSuccess : kWrongResult;
 }
 
 } // namespace

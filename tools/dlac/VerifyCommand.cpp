@@ -1,5 +1,6 @@
 #include "driver/OptionValues.h"
 #include "driver/Verify.h"
+#include "driver/accuracy/TrialInputs.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
@@ -26,9 +27,13 @@ void addVerifyCommand(Command &program) {
   arguments->build.addTo(command);
   command.action([arguments] {
     ModelRunner runner(arguments->model, arguments->build.buildOptions());
-    const PortValues inputs = givenOrSampleInputs(runner, arguments->inputs.inputFiles());
-    const Verification verification =
-        verify(runner, inputs, arguments->build.runOptions(), parseTolerance(arguments->tolerance));
+    const RunOptions options = arguments->build.runOptions();
+    const std::optional<double> tolerance = parseTolerance(arguments->tolerance);
+    const TrialInputs inputs = trialInputs(runner, arguments->inputs.inputFiles(), options);
+    const Verification verification = verify(runner, inputs.values, options, tolerance);
+    if (inputs.areRandom)
+      llvm::outs()
+          << "The inputs are random numbers. Give --input to check the model on your data.\n";
     printVerification(verification, llvm::outs());
     return verification.passes() ? kSuccess : kWrongResult;
   });

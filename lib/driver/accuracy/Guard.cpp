@@ -1,6 +1,5 @@
 #include "driver/accuracy/Guard.h"
 
-#include "dlac/WrongResult.h"
 #include "driver/Compare.h"
 #include "kernels/Evaluator.h"
 

@@ -73,8 +73,7 @@ std::optional<std::pair<double, double>> Losses::findSaturation(const Tensor &go
     if (!std::isfinite(off))
       continue;
     all += off * off;
-    if (kept != 0 && least < most &&
-        ((kept == most && wanted > most) || (kept == least && wanted < least))) {
+    if (least < most && ((kept == most && wanted > most) || (kept == least && wanted < least))) {
       cut += off * off;
       if (off > std::abs(worst.first - worst.second))
         worst = {wanted, kept};

@@ -13,15 +13,26 @@
 namespace dlac {
 namespace {
 
+constexpr int kShallowDepth = 6;
+
 /// The bound of a shallow network, what each further layer adds, and the most that any gets.
 struct Allowance {
-  double shallow, perLayer, most;
+  double shallow, perLayer = 0, most = shallow;
+
+  double at(int depth) const {
+    return std::min(shallow + std::max(depth - kShallowDepth, 0) * perLayer, most);
+  }
 };
 
-constexpr int kShallowDepth = 6;
-constexpr Allowance kF32{kFloatTolerance, 2.5e-5, 4e-4};
-constexpr Allowance kFp16{0.01, 0.0025, 0.04};
-constexpr Allowance kInt8{0.05, 0.1, 0.5};
+/// As in NetworkBound.
+struct Allowances {
+  Allowance always, gathered;
+};
+
+constexpr Allowances kF32{{kFloatTolerance}, {kFloatTolerance, 2.5e-5, 4e-4}};
+constexpr Allowances kFp16{{0.01}, {0.01, 0.0025, 0.04}};
+/// On data that calibration has not seen, some layer of a deep network often saturates a little.
+constexpr Allowances kInt8{{0.05, 0.015, 0.2}, {0.05, 0.1, 0.5}};
 
 bool isNarrowFloat(const TensorType &type) {
   return isFloat(type.element) && isStorageOnly(type.element);
@@ -81,11 +92,10 @@ NetworkBound NetworkBounds::of(const Value &value) const {
   const bool isInt8 = model_.isQuantized || own > kHalfTolerance;
   const bool isFp16 = own > kFloatTolerance || isNarrowFloat(value.type()) ||
                       llvm::any_of(model_.inputTypes, isNarrowFloat);
-  const Allowance &allowed = isInt8 ? kInt8 : isFp16 ? kFp16 : kF32;
-  const int further = std::max(depths_.lookup(&value) - kShallowDepth, 0);
-  const double gathered = std::min(allowed.shallow + further * allowed.perLayer, allowed.most);
+  const Allowances &allowed = isInt8 ? kInt8 : isFp16 ? kFp16 : kF32;
+  const int depth = depths_.lookup(&value);
   // A plug-in may declare a coarser arithmetic.
-  return {std::max(allowed.shallow, own), std::max(gathered, own)};
+  return {std::max(allowed.always.at(depth), own), std::max(allowed.gathered.at(depth), own)};
 }
 
 OutputCheck NetworkBounds::check(const GraphOutput &output, const Tensor &got,

@@ -18,6 +18,11 @@ constexpr double kErrorSlack = 1.25;
 constexpr double kNegligibleError = 1e-6;
 constexpr double kCostSlack = 1.01;
 
+/// A folder's name need not be UTF-8, but JSON must.
+std::string savedName(StringRef name) {
+  return jsonString(name).getAsString()->str();
+}
+
 TestResult decodeResult(const llvm::json::Value &value) {
   TestResult result;
   std::string outcome;
@@ -75,8 +80,8 @@ std::vector<TestResult> decodeRun(StringRef contents) {
 void compareWithBaseline(TestResult &result, ArrayRef<TestResult> baseline) {
   if (result.outcome != Outcome::Passed)
     return;
-  const auto *old =
-      llvm::find_if(baseline, [&](const TestResult &entry) { return entry.name == result.name; });
+  const auto *old = llvm::find_if(
+      baseline, [&](const TestResult &entry) { return entry.name == savedName(result.name); });
   if (old == baseline.end()) {
     result.message = "not compared: the baseline has no test of this name";
     return;
@@ -107,7 +112,7 @@ void compareWithBaseline(TestResult &result, ArrayRef<TestResult> baseline) {
 std::vector<TestResult> findMissingTests(ArrayRef<TestCase> tests, ArrayRef<TestResult> baseline) {
   llvm::StringSet<> names;
   for (const TestCase &test : tests)
-    names.insert(test.name);
+    names.insert(savedName(test.name));
   std::vector<TestResult> missing;
   for (const TestResult &old : baseline)
     if (!names.contains(old.name))

@@ -142,6 +142,9 @@ TestResult runTestCase(const TestCase &test, const TestSettings &settings) {
   TestResult result{test.name};
   try {
     checkCase(test, settings, result);
+  } catch (const WrongResult &error) {
+    if (result.outcome == Outcome::Passed)
+      result = {test.name, Outcome::Wrong, error.what(), INFINITY};
   } catch (const Error &error) {
     if (result.outcome == Outcome::Passed)
       result = {test.name, Outcome::Refused, error.what()};

@@ -1,5 +1,6 @@
 #include "targets/nvdla/mixed/NvdlaAccelerator.h"
 
+#include "dlac/WrongResult.h"
 #include "driver/partition/Work.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Reduction.h"
@@ -30,6 +31,21 @@ constexpr double kSecondsPerConvertedElement = 4e-9;
 void addRuntimeFiles(StringRef folder, OutputFiles &files) {
   for (const EmbeddedFile &file : deviceRuntimeFiles())
     files.add(joinPath(folder, file.name), file.text);
+}
+
+/// The host refuses a tensor that does not fit its port. That is the data's fault, not the call's.
+void reportMisfits(llvm::function_ref<void()> runHost) {
+  try {
+    runHost();
+  } catch (const Error &error) {
+    StringRef message = error.what();
+    if (!message.consume_front("pack "))
+      throw;
+    throw WrongResult(text(message.rsplit(": ").first,
+                           " does not fit its port on the device: it holds NaN, or numbers beyond "
+                           "the range that the program was built for. Give --calibration a table "
+                           "of data like this, or use --target c"));
+  }
 }
 
 /// Why a node that the target could take is left to the CPU, or empty.
@@ -124,7 +140,7 @@ public:
     std::vector<LastRun> lastRuns(parts_.size());
     relaySimulations(
         [&](std::vector<std::string> prefix) {
-          runHost({options.threads, options.keepFolder, std::move(prefix)});
+          reportMisfits([&] { runHost({options.threads, options.keepFolder, std::move(prefix)}); });
         },
         [&](const SimulationRequest &request) { answer(request, options, lastRuns); });
   }

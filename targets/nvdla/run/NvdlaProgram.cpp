@@ -3,7 +3,6 @@
 #include "ir/ops/Elementwise.h"
 #include "kernels/Evaluator.h"
 #include "support/Files.h"
-#include "support/Half.h"
 #include "support/Process.h"
 #include "targets/nvdla/ports/Packing.h"
 #include "targets/nvdla/run/LayerProfiles.h"
@@ -101,29 +100,10 @@ public:
   }
 
 private:
-  void warnIfClamped(const NamedView &port, const Tensor &floats, const Bytes &packed) const {
-    std::vector<float> held(floats.elementCount());
-    unpackElements(network_, port.view, packed, held);
-    const double step = std::abs(std::ranges::max(port.view.feature->pixels->scales, {}, fabs));
-    for (const auto &[given, kept] : llvm::zip(floats.data<float>(), held))
-      if (std::abs(given - kept) > step)
-        return warn(text("input ", quoted(port.name), " holds ", given,
-                         ", which 8-bit pixels cut to ", kept,
-                         "; check --pixel-mean and --pixel-scale"));
-  }
-
   Buffers packInputs(ArrayRef<Tensor> inputs) const {
     Buffers buffers;
-    for (auto [port, input] : llvm::zip(network_.inputs, inputs)) {
-      const Tensor floats = converted(input, ElementType::F32);
-      if (const float largest = measureWeights(floats.data<float>()).largestMagnitude;
-          largest > kHalfMax && !port.scale && port.view.feature->precision == Precision::Fp16)
-        warn(text("input ", quoted(port.name), " holds ", largest, ", which fp16 cuts to ",
-                  kHalfMax));
-      buffers.push_back(packPort(network_, port, floats.data<float>()));
-      if (port.view.feature->holdsUnsignedBytes())
-        warnIfClamped(port, floats, buffers.back());
-    }
+    for (auto [port, input] : llvm::zip(network_.inputs, inputs))
+      buffers.push_back(packPort(network_, port, converted(input, ElementType::F32).data<float>()));
     return buffers;
   }
 
