@@ -1,5 +1,6 @@
 #include "analysis/Demands.h"
 
+#include "analysis/ValueRanges.h"
 #include "analysis/WeightKind.h"
 #include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
@@ -28,6 +29,8 @@ constexpr Demand kTies{.exact = true, .locality = true};
 
 /// A larger term is taken to cancel an offset, and not to be a bias among features of about 1.
 constexpr double kLargestBias = 32;
+/// A Clip's missing bound is its type's largest number, and this is fp16's.
+constexpr double kLeastMissingBound = 65504;
 
 Demand operator|(Demand a, const Demand &b) {
   return a |= b;
@@ -70,8 +73,7 @@ Demand ofUnaryOperand(const UnaryOp &op, Demand result) {
   case Mish:
     return result;
   case Clip:
-    // A bound beyond fp16's range only stands for none.
-    return op.beta - op.alpha < 1e5 ? result | kAbsolute : result;
+    return op.beta - op.alpha < kLeastMissingBound ? result | kAbsolute : result;
   case Erf:
   case Atan:
   case Sinh:
@@ -188,16 +190,10 @@ bool requantizes(const Node &quantize) {
   return value && value->producer();
 }
 
-bool onlyMoves(const Node &node) {
-  return node.as<ReshapeOp>() || node.as<TransposeOp>() || node.as<ConcatOp>() ||
-         node.as<SliceOp>() || node.as<PadOp>() || node.as<ExpandOp>() || node.as<GatherOp>() ||
-         node.as<DepthToSpaceOp>() || node.as<SpaceToDepthOp>() || node.as<SelectOp>();
-}
-
 /// `result` is what the users of all the node's results demand.
 Demand ofOperand(const Node &node, size_t index, Demand result) {
-  if (onlyMoves(node) || node.as<ReduceOp>() || node.as<CumulativeOp>() || node.as<ScatterOp>() ||
-      node.as<DequantizeOp>())
+  if (onlyMoves(node) || node.as<SelectOp>() || node.as<ReduceOp>() || node.as<CumulativeOp>() ||
+      node.as<ScatterOp>() || node.as<DequantizeOp>())
     return result;
   if (const auto *op = node.as<UnaryOp>())
     return ofUnaryOperand(*op, result);

@@ -15,6 +15,8 @@ namespace {
 /// Half of a float's bits, which leaves the other half to the data.
 constexpr double kMostShortUnits = 1 << 12;
 constexpr int64_t kLeastTrainedTerms = 4;
+/// A few short filters of trained weights that were stored as fp16 hold integers by chance.
+constexpr double kMostChanceShare = 0.125;
 
 /// The value of the lowest bit that is set in a finite number other than 0.
 double lowestBit(double number) {
@@ -91,18 +93,16 @@ WeightKind weightKind(const Node &layer) {
   if (!weights->constant())
     return WeightKind::Other;
   const Filters filters(*weights->constant(), filterAxis(layer));
+  int64_t ofIntegers = 0;
   bool isTrained = false;
   for (int64_t filter = 0; filter < filters.count(); ++filter) {
-    if (holdsIntegers(filters, filter))
-      return WeightKind::Integers;
+    ofIntegers += holdsIntegers(filters, filter);
     isTrained = isTrained || looksTrained(filters, filter);
   }
+  if (ofIntegers > 0 &&
+      (!isTrained || double(ofIntegers) >= kMostChanceShare * double(filters.count())))
+    return WeightKind::Integers;
   return isTrained ? WeightKind::Trained : WeightKind::Other;
-}
-
-bool isShort(double number) {
-  return std::isfinite(number) && number != 0 &&
-         std::abs(number) <= lowestBit(number) * kMostShortUnits;
 }
 
 bool isPowerOfTwo(double number) {

@@ -6,7 +6,7 @@
 namespace dlac {
 
 enum class WeightKind {
-  /// Some filter is small integers times a power of two, as in a box or a Sobel filter. On integers
+  /// Filters of small integers times a power of two, as in a box or a Sobel filter. On integers
   /// its sums are exact in any order, and a model may rest on that.
   Integers,
   /// Several terms of both signs, with all their bits in use. Each sum has a rounding error as
@@ -19,8 +19,6 @@ enum class WeightKind {
 /// Of the weights of a ConvOp, a ConvTransposeOp or a MatMulOp.
 WeightKind weightKind(const Node &layer);
 
-/// Whether its product with a small integer is exact: it is not 0, and has few significant bits.
-bool isShort(double number);
 /// Whether its magnitude is a power of two, so that scaling by it rounds nothing.
 bool isPowerOfTwo(double number);
 

@@ -1,5 +1,6 @@
 // Exporters spell SiLU, HardSwish, Mish and GELU as products, with the factors in any order. A
 // product that is `coefficient * x * gate(x)` for a known gate becomes one node.
+#include "analysis/Demands.h"
 #include "passes/Match.h"
 #include "passes/Passes.h"
 
@@ -101,12 +102,13 @@ std::optional<UnaryFn> gatedFunction(double coefficient, const Value *x, const V
   return std::nullopt;
 }
 
-Value *fuse(Node &node, Builder &builder) {
+/// A spelled-out HardSigmoid or HardSwish can be exact, and the one node rounds otherwise.
+Value *fuse(Node &node, bool mustBeExact, Builder &builder) {
   Value *result = node.output();
   if (!node.as<BinaryOp>() || !isFloat(result->element()))
     return nullptr;
   const auto [coefficient, factors] = productOf(result);
-  if (factors.size() == 1 && isNear(coefficient, 1.0 / 6))
+  if (!mustBeExact && factors.size() == 1 && isNear(coefficient, 1.0 / 6))
     if (Value *x = shiftedRelu6Operand(factors[0]); x && x->type() == result->type())
       return builder.unary(UnaryFn::HardSigmoid, x, 1.0 / 6, 0.5);
   if (factors.size() != 2)
@@ -114,7 +116,7 @@ Value *fuse(Node &node, Builder &builder) {
   for (const size_t index : {0, 1}) {
     Value *x = factors[index];
     if (const auto fn = gatedFunction(coefficient, x, factors[1 - index]);
-        fn && x->type() == result->type())
+        fn && x->type() == result->type() && !(mustBeExact && fn == UnaryFn::HardSwish))
       return builder.unary(*fn, x);
   }
   return nullptr;
@@ -123,7 +125,10 @@ Value *fuse(Node &node, Builder &builder) {
 } // namespace
 
 bool fuseActivations(Graph &graph) {
-  return rewriteNodes(graph, fuse);
+  const Demands demands(graph);
+  return rewriteNodes(graph, [&](Node &node, Builder &builder) {
+    return fuse(node, demands.of(node.output()).exact, builder);
+  });
 }
 
 } // namespace dlac

@@ -65,6 +65,43 @@ TEST(FoldScales, MergesTwoBatchNorms) {
             "mul add");
 }
 
+TEST(FoldScales, KeepsAScaleWhoseLastBitCounts) {
+  const std::string divided = kConv + "%m = binary(%a, %cs) {fn=div} ";
+  EXPECT_EQ(simplified(divided + "%r = unary(%m) {fn=relu} %y = unary(%r) {fn=floor}"),
+            "conv div relu floor");
+  EXPECT_EQ(simplified(kImage + R"(%a = binary(%x, %cs) {fn=mul} %b = binary(%a, %cb) {fn=add}
+    %d = binary(%b, %cb) {fn=div} %y = cast(%d) {to=i32})"),
+            "mul add div cast");
+}
+
+TEST(FoldScales, GivesWeightsThatAreIntegersOnlyPowersOfTwo) {
+  const std::string difference =
+      "%x = input f32[3,2] %w = constant f32[2,1] [3, -3] %a = matmul(%x, %w) ";
+  const std::string tail = "%y = binary(%a, %s) {fn=div}";
+  EXPECT_EQ(simplified(difference + scalar("s", "9") + tail), "matmul div");
+  EXPECT_EQ(simplified(difference + scalar("s", "8") + tail), "matmul");
+}
+
+TEST(FoldScales, KeepsAScaleThatWouldTakeWeightsOutOfRange) {
+  const auto scaled = [](StringRef before, StringRef weight, StringRef after) {
+    return simplified(text("%x = input f32[3,1] ", scalar("b", before), scalar("w", weight),
+                           scalar("s", after),
+                           "%m = binary(%x, %b) {fn=mul} %a = matmul(%m, %w) "
+                           "%y = binary(%a, %s) {fn=mul}"));
+  };
+  EXPECT_EQ(scaled("1e-20", "1.1e20", "1e20"), "mul matmul mul");
+  EXPECT_EQ(scaled("1e30", "1.1e-22", "1e-22"), "mul matmul mul");
+  EXPECT_EQ(scaled("1e-6", "1.1e6", "1.1e6"), "mul matmul");
+}
+
+TEST(FoldScales, KeepsAScaleAfterALargeShift) {
+  EXPECT_EQ(simplified(R"(%x = input f32[3,2] %s = constant f32[1,2] [2, 1]
+    %offset = constant f32[1,2] [1e6, 1e6] %b = constant f32[1,2] [-2e6, -1e6] %cs = input f32[1,2]
+    %o = binary(%x, %offset) {fn=add} %m = binary(%o, %s) {fn=mul} %a = binary(%m, %b) {fn=add}
+    %y = binary(%a, %cs) {fn=mul})"),
+            "add mul add mul");
+}
+
 TEST(FoldPads, ZerosActAsPaddingOfMaxPoolOnlyAfterRelu) {
   const std::string tail = R"(%p = pad(%a) {begin=[0,0,0,1], end=[0,0,1,1]}
     %y = pool(%p) {kernel=[2,2], strides=[1,1], dilations=[1,1], pads_begin=[0,0], pads_end=[0,0]})";
@@ -107,6 +144,9 @@ TEST(FuseActivations, FindsHardSwishInEitherOrder) {
             "hard_swish");
   EXPECT_EQ(simplified(gate + "%m = binary(%x, %g) {fn=mul} %y = binary(%m, %three) {fn=div}"),
             "add clip mul div");
+  EXPECT_EQ(simplified(gate + R"(%m = binary(%x, %g) {fn=mul} %h = binary(%m, %six) {fn=div}
+    %y = unary(%h) {fn=floor})"),
+            "add clip mul div floor");
 }
 
 TEST(FuseActivations, FindsBothGelus) {
