@@ -2,6 +2,7 @@
 #include "import/rules/Rules.h"
 #include "ir/ops/BitCast.h"
 
+#include <cfloat>
 #include <cmath>
 
 namespace dlac::importer {
@@ -93,21 +94,38 @@ Results shrink(NodeImport &n) {
 }
 
 /// Nothing if only the run gives it.
-std::optional<double> clipBound(NodeImport &n, size_t index, StringRef name, float open) {
+std::optional<double> clipBound(NodeImport &n, size_t index, StringRef name, double missing) {
   if (!n.has(index))
-    return n.floatAttr(name, open);
+    return n.hasAttr(name) ? n.floatAttr(name) : missing;
   const Tensor bound = n.fixedInput(index);
   return bound && bound.elementCount() == 1 ? std::optional(bound.numberAt(0)) : std::nullopt;
 }
 
+/// A missing bound is the type's largest finite number, so that no infinity gets through.
+double defaultClipBound(const NodeImport &n) {
+  // Before opset 11 the bounds were attributes, whose defaults are those of a float.
+  switch (n.opset() < 11 ? ElementType::F32 : n.modelElement(0)) {
+  case ElementType::F64:
+    return DBL_MAX;
+  case ElementType::F16:
+    return 65504;
+  case ElementType::BF16:
+    return 0x1.FEp127;
+  default:
+    return FLT_MAX;
+  }
+}
+
 Results clip(NodeImport &n) {
   Value *x = n.input();
-  const auto low = clipBound(n, 1, "min", -INFINITY), high = clipBound(n, 2, "max", INFINITY);
-  if (low && high && isFloat(x->element()))
+  const bool isReal = isFloat(x->element());
+  const double most = defaultClipBound(n);
+  const auto low = clipBound(n, 1, "min", -most), high = clipBound(n, 2, "max", most);
+  if (low && high && isReal)
     return n.unary(UnaryFn::Clip, x, *low, *high);
-  if (n.has(1) || n.hasAttr("min"))
+  if (isReal || n.has(1) || n.hasAttr("min"))
     x = n.maximum(x, n.has(1) ? Term(n.scalarInput(1)) : Term(*low));
-  if (n.has(2) || n.hasAttr("max"))
+  if (isReal || n.has(2) || n.hasAttr("max"))
     x = n.minimum(x, n.has(2) ? Term(n.scalarInput(2)) : Term(*high));
   return x;
 }

@@ -1,6 +1,8 @@
 // Operators that centre and scale a tensor.
 #include "import/rules/Rules.h"
 
+#include <cmath>
+
 namespace dlac::importer {
 namespace {
 
@@ -29,11 +31,29 @@ Value *perChannel(NodeImport &n, size_t index) {
   return n.placeAt(n.cast(n.input(index), x->element()), x->rank() > 1 ? 1 : 0, x->rank());
 }
 
-/// One Mul and one Add, whose second operands fold to constants.
-Value *normalizeBatch(NodeImport &n, Moments moments) {
+/// Whether some channel's stored mean is so far beyond its spread, or may be, that x * scale would
+/// round away what is left of x once the mean is off.
+bool meanDwarfsSpread(NodeImport &n) {
+  constexpr double kMostDeviations = 256;
+  const Tensor means = n.fixedInput(3), variances = n.fixedInput(4);
+  if (!means || !variances || means.elementCount() != variances.elementCount())
+    return true;
+  for (int64_t i = 0; i < means.elementCount(); ++i)
+    if (std::abs(means.numberAt(i)) >
+        kMostDeviations * std::sqrt(variances.numberAt(i) + epsilon(n)))
+      return true;
+  return false;
+}
+
+/// One Mul and one Add, whose second operands fold to constants, after a Sub if `centresFirst`.
+Value *normalizeBatch(NodeImport &n, Moments moments, bool centresFirst) {
   Value *scale = n.over(perChannel(n, 1), standardDeviation(n, moments.variance));
-  Value *shift = n.minus(perChannel(n, 2), n.times(moments.mean, scale));
-  Value *result = n.plus(n.times(n.input(), scale), shift);
+  Value *shift = perChannel(n, 2), *x = n.input();
+  if (centresFirst)
+    x = n.minus(x, moments.mean);
+  else
+    shift = n.minus(shift, n.times(moments.mean, scale));
+  Value *result = n.plus(n.times(x, scale), shift);
   if (result->shape() != n.input()->shape())
     refuse("its parameters do not match the channels of the shape ", n.input()->type());
   return result;
@@ -44,7 +64,7 @@ Results batchNormalization(NodeImport &n) {
   n.ignoreAttrs({"is_test", "spatial"});
   const double momentum = n.floatAttr("momentum", 0.9F);
   if (!n.flag("training_mode") && !n.wantsOutput(1))
-    return normalizeBatch(n, {perChannel(n, 3), perChannel(n, 4)});
+    return normalizeBatch(n, {perChannel(n, 3), perChannel(n, 4)}, meanDwarfsSpread(n));
   Ints axes = axesBetween(2, x->rank());
   axes.push_back(0);
   const Moments batch = momentsOf(n, x, axes);
@@ -52,7 +72,7 @@ Results batchNormalization(NodeImport &n) {
     Value *blend = n.plus(n.times(perChannel(n, index), momentum), n.times(current, 1 - momentum));
     return n.typed(n.flatten(blend), n.modelElement(index));
   };
-  return {normalizeBatch(n, batch), running(3, batch.mean), running(4, batch.variance),
+  return {normalizeBatch(n, batch, true), running(3, batch.mean), running(4, batch.variance),
           n.flatten(batch.mean), n.flatten(batch.variance)};
 }
 

@@ -24,7 +24,7 @@ static void conv_T(ptrdiff_t task, T *y, const T *x, const T *weights, const T *
   y += tile.image * groups * filters * tile.plane_positions + tile.first;
   for (ptrdiff_t filter = 0; filter < groups * filters; ++filter)
     for (ptrdiff_t j = 0; j < tile.count; ++j)
-      y[filter * tile.plane_positions + j] = bias ? bias[filter] : 0;
+      y[filter * tile.plane_positions + j] = 0;
   for (ptrdiff_t group = 0; group < groups; ++group) {
     for (ptrdiff_t k = 0; k < depth; k += 64) {
       T panel[64 * 16];
@@ -34,6 +34,8 @@ static void conv_T(ptrdiff_t task, T *y, const T *x, const T *weights, const T *
                        tile.count, weights + group * filters * depth + k, depth, 1, panel, part);
     }
   }
+  for (ptrdiff_t filter = 0; bias && filter < groups * filters; ++filter)
+    add_bias_T(y + filter * tile.plane_positions, tile.count, bias + filter, 0);
 }
 
 // Adds what one tile of `depth` input channels gives to `rows` output channels.
@@ -65,9 +67,8 @@ static void conv_transpose_T(ptrdiff_t task, T *y, const T *x, const T *weights,
   const ptrdiff_t rows = filters - first < 16 ? filters - first : 16;
   x += task / blocks * channels * x_plane;
   y += (task / blocks * filters + first) * y_plane;
-  for (ptrdiff_t row = 0; row < rows; ++row)
-    for (ptrdiff_t i = 0; i < y_plane; ++i)
-      y[row * y_plane + i] = bias ? bias[group * filters + first + row] : 0;
+  for (ptrdiff_t i = 0; i < rows * y_plane; ++i)
+    y[i] = 0;
   for (ptrdiff_t number = 0; number * 16 < x_plane; ++number) {
     window_tile tile;
     find_tile(&tile, number, rank, axes);
@@ -79,4 +80,6 @@ static void conv_transpose_T(ptrdiff_t task, T *y, const T *x, const T *weights,
                     filters, panel, depth, &tile, rank, axes);
     }
   }
+  for (ptrdiff_t row = 0; bias && row < rows; ++row)
+    add_bias_T(y + row * y_plane, y_plane, bias + group * filters + first + row, 0);
 }

@@ -18,11 +18,13 @@ static void matmul_T(ptrdiff_t task, T *y, const T *a, const T *b, const T *bias
   }
   for (ptrdiff_t row = 0; row < rows; ++row)
     for (ptrdiff_t j = 0; j < count; ++j)
-      y[row * columns + j] = bias ? bias[first + j] : 0;
+      y[row * columns + j] = 0;
   for (ptrdiff_t k = 0; k < depth; k += 64) {
     T panel[64 * 16];
     const ptrdiff_t part = depth - k < 64 ? depth - k : 64;
     pack_panel_T(panel, b + k * b_depth + first * b_column, part, b_depth, count, b_column);
     multiply_panel_T(y, columns, rows, count, a + k * a_depth, a_row, a_depth, panel, part);
   }
+  for (ptrdiff_t row = 0; bias && row < rows; ++row)
+    add_bias_T(y + row * columns, count, bias + first, 1);
 }

@@ -6,6 +6,12 @@ static void add_row_T(T *restrict y, const T_WRAPPING *restrict sums, ptrdiff_t 
     y[j] = (T)(y[j] + sums[j]);
 }
 
+// A bias comes last, as in ONNX's definitions, so that a sum of integers is exact until then.
+static void add_bias_T(T *y, ptrdiff_t count, const T *bias, ptrdiff_t bias_step) {
+  for (ptrdiff_t j = 0; j < count; ++j)
+    y[j] = (T)((T_WRAPPING)y[j] + (T_WRAPPING)bias[j * bias_step]);
+}
+
 // y[rows][columns] += a[rows][depth] * panel[depth][columns]
 static void multiply_panel_T(T *y, ptrdiff_t y_stride, ptrdiff_t rows, ptrdiff_t columns,
                              const T *a, ptrdiff_t a_row_stride, ptrdiff_t a_depth_stride,

@@ -1,10 +1,12 @@
 // Pooling of any rank. A task is one tile of every channel.
 
-// `indices` may be null.
+// `indices` may be null. As in ONNX Runtime, a NaN counts only as the last element of its window.
 static void max_pool_T(ptrdiff_t task, T *y, int64_t *indices, const T *x, ptrdiff_t channels,
                        int rank, const window_axis *axes) {
   window_tile tile;
-  char started[16] = {0};
+  ptrdiff_t last[16];
+  for (int j = 0; j < 16; ++j)
+    last[j] = -1;
   find_tile(&tile, task, rank, axes);
   const ptrdiff_t first = tile.image * channels, end = first + channels;
   for (ptrdiff_t c = first; c < end; ++c) {
@@ -22,14 +24,18 @@ static void max_pool_T(ptrdiff_t task, T *y, int64_t *indices, const T *x, ptrdi
         if (offsets[j] < 0)
           continue;
         const ptrdiff_t from = c * tile.plane_size + offsets[j];
-        if (indices && (!started[j] || x[from] > y[to + j]))
+        if (indices && (last[j] < 0 || x[from] > y[to + j]))
           indices[to + j] = from;
         y[to + j] = x[from] > y[to + j] ? x[from] : y[to + j];
       }
     }
     for (int j = 0; j < 16; ++j)
-      started[j] |= offsets[j] >= 0;
+      last[j] = offsets[j] >= 0 ? offsets[j] : last[j];
   }
+  for (ptrdiff_t c = first; c < end && T_IS_FLOAT; ++c)
+    for (ptrdiff_t j = 0, to = c * tile.plane_positions + tile.first; j < tile.count; ++j)
+      if (last[j] >= 0 && isnan((double)x[c * tile.plane_size + last[j]]))
+        y[to + j] = x[c * tile.plane_size + last[j]];
 }
 
 // How many taps of the tile's window j count towards its average.
