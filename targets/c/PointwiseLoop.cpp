@@ -68,7 +68,7 @@ public:
     code_.close();
     call.kernel.name =
         text("pointwise_", llvm::format_hex_no_prefix(llvm::xxHash64(code_.text()) >> 16, 12));
-    plan.sources = {text("static NOINLINE void ", call.kernel.name, code_.text())};
+    plan.sources = {text("static NOINLINE UNFUSED void ", call.kernel.name, code_.text())};
     plan.calls = {call};
     plan.flops = double(body_.nodes().size()) * double(mostElements());
     return plan;

@@ -30,6 +30,14 @@
 #define INDEPENDENT_TRIPS
 #endif
 
+// For a function that rounds each product before it adds to it, as the model's nodes do. Other
+// compilers fuse the two only within one expression.
+#if defined(__GNUC__) && !defined(__clang__)
+#define UNFUSED __attribute__((optimize("fp-contract=off")))
+#else
+#define UNFUSED
+#endif
+
 #ifdef __GNUC__
 #define NOINLINE __attribute__((noinline))
 #define ALIGNED __attribute__((aligned(64)))

@@ -25,6 +25,25 @@ View addOneDnnConv(Builder &builder, const DirectConvOp &op, View input, const T
   return target ? addChannelMap(builder, result, nullptr, {.target = target}) : result;
 }
 
+View addDirectConv(Builder &builder, DirectConvOp op, View input, Tensor weights,
+                   const Epilogue &epilogue, const Machine &machine) {
+  if (machine.hasOneDnn && !op.hasGaps)
+    return addOneDnnConv(builder, op, input, weights, epilogue);
+  if (op.groups > 1 && op.groups == op.inChannels && op.groups == op.outChannels && !op.hasGaps)
+    return addLayer(builder, DepthwiseOp{op}, input, builder.constant(packDepthwise(weights)),
+                    epilogue);
+  if (const int64_t factor = groupsToMerge(op, machine); factor > 1) {
+    weights = mergeGroups(weights, op.groups, factor, std::exchange(op.hasGaps, true));
+    op.groups /= factor;
+  }
+  return addLayer(builder, op, input, builder.constant(packPanels(weights, op.groups)), epilogue);
+}
+
+bool exceeds(const Tensor &bias, double limit) {
+  return bias &&
+         llvm::any_of(bias.data<float>(), [&](float value) { return std::abs(value) > limit; });
+}
+
 } // namespace
 
 DirectConvOp describeConv(Window window, int64_t groups, int64_t inChannels, int64_t outChannels,
@@ -42,22 +61,25 @@ Tensor withKernel(const Tensor &weights, const Window &window) {
   return weights.reshaped({weights.size(0), weights.size(1), window.kernel[0], window.kernel[1]});
 }
 
-View addFloatConv(Builder &builder, DirectConvOp op, View input, Tensor weights,
-                  const Epilogue &epilogue, const Machine &machine) {
-  if (machine.hasOneDnn)
-    return addOneDnnConv(builder, op, input, weights, epilogue);
-  if (op.groups > 1 && op.groups == op.inChannels && op.groups == op.outChannels)
-    return addLayer(builder, DepthwiseOp{op}, input, builder.constant(packDepthwise(weights)),
-                    epilogue);
-  if (const std::optional<WinogradOp> winograd = chooseWinograd(op, input.pixels->dim(0), machine);
-      winograd && input.channels >= kLeastWinogradPitch)
-    return addLayer(builder, *winograd, input, builder.constant(packWinograd(weights, *winograd)),
-                    epilogue);
-  if (const int64_t factor = groupsToMerge(op, machine); factor > 1) {
-    weights = mergeGroups(weights, op.groups, factor);
-    op.groups /= factor;
-  }
-  return addLayer(builder, op, input, builder.constant(packPanels(weights, op.groups)), epilogue);
+View addWinograd(Builder &builder, WinogradOp op, View input, const Tensor &weights,
+                 const Epilogue &epilogue) {
+  SmallVector<Value *> operands =
+      connectLayer(builder, op, input, builder.constant(packWinograd(weights, op)), epilogue);
+  operands.push_back(builder.constant(packPanels(weights, 1)));
+  return {builder.add(op, operands), op.targetOffset, op.outChannels};
+}
+
+View addFloatConv(Builder &builder, DirectConvOp op, View input, const Tensor &weights,
+                  const Epilogue &epilogue, const Accuracy &accuracy, const Machine &machine) {
+  if (!machine.hasOneDnn && input.channels >= kLeastWinogradPitch)
+    if (const auto winograd = chooseWinograd(op, input.pixels->dim(0), accuracy, machine))
+      return addWinograd(builder, *winograd, input, weights, epilogue);
+  const bool addsBiasLast = exceeds(epilogue.bias, accuracy.largestEarlyBias);
+  if (addsBiasLast && (epilogue.residual || machine.hasOneDnn))
+    return addChannelMap(builder, addDirectConv(builder, op, input, weights, {}, machine), nullptr,
+                         epilogue);
+  op.addsBiasLast = addsBiasLast;
+  return addDirectConv(builder, op, input, weights, epilogue, machine);
 }
 
 } // namespace dlac::tuned

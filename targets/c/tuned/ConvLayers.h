@@ -1,6 +1,7 @@
 // Picks the kernel for a float convolution of pixels, packs its weights and builds its layer.
 #pragma once
 
+#include "targets/c/tuned/Accuracy.h"
 #include "targets/c/tuned/Machine.h"
 #include "targets/c/tuned/Pixels.h"
 
@@ -12,8 +13,10 @@ DirectConvOp describeConv(Window window, int64_t groups, int64_t inChannels, int
 /// The weights with both spatial axes of the window.
 Tensor withKernel(const Tensor &weights, const Window &window);
 
-/// The weights are [K, C / groups, height, width].
-View addFloatConv(Builder &builder, DirectConvOp op, View input, Tensor weights,
-                  const Epilogue &epilogue, const Machine &machine);
+/// In both of these the weights are [K, C / groups, height, width].
+View addWinograd(Builder &builder, WinogradOp op, View input, const Tensor &weights,
+                 const Epilogue &epilogue);
+View addFloatConv(Builder &builder, DirectConvOp op, View input, const Tensor &weights,
+                  const Epilogue &epilogue, const Accuracy &accuracy, const Machine &machine);
 
 } // namespace dlac::tuned

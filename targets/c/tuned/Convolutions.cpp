@@ -16,18 +16,19 @@ constexpr int64_t kMostByteProducts = 1 << 16;
 
 /// For the operands of a ConvOp, or of a MatMulOp, whose output channels may be on axis 1.
 View addNodeConv(Builder &builder, const Node &node, int64_t channelAxis, const DirectConvOp &op,
-                 View input, const Epilogue &epilogue, const Machine &machine) {
+                 View input, const Epilogue &epilogue, const Accuracy &accuracy,
+                 const Machine &machine) {
   const auto asFilters = [&](const Tensor &weights) {
     return withKernel(channelAxis == 0 ? weights : weights.transposed({1, 0}), op.window);
   };
   const std::optional<Quantization> &grid = node.input()->quantization;
   std::optional<ByteWeights> bytes;
   if (grid && op.groups == 1 && op.inChannels * product(op.window.kernel) <= kMostByteProducts &&
-      !winogradBeatsBytes(op, input.pixels->dim(0), machine))
+      !winogradBeatsBytes(op, input.pixels->dim(0), accuracy, machine))
     bytes = byteWeights(node.input(1), channelAxis);
   if (!bytes)
     return addFloatConv(builder, op, input, asFilters(knownFloats(node.input(1))), epilogue,
-                        machine);
+                        accuracy, machine);
   const QuantizedConvOp quantized{op, grid->scale, unsignedZeroPoint(*grid)};
   Value *panels =
       builder.constant(packBytePanels(asFilters(bytes->integers), bytes->scales, quantized));
@@ -48,8 +49,10 @@ bool isTunedConvolution(const Node &node) {
   return (isStem(node) ? kernel[0] : product(kernel)) <= kMostTaps;
 }
 
-View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const Machine &machine) {
-  if (const View stem = isStem(node) ? addStemOverBlocks(builder, node, epilogue, machine) : View{})
+View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const Accuracy &accuracy,
+             const Machine &machine) {
+  if (const View stem =
+          isStem(node) ? addStemOverBlocks(builder, node, epilogue, accuracy, machine) : View{})
     return stem;
   const ConvOp &conv = *node.as<ConvOp>();
   Window window = pixelWindow(conv.window);
@@ -58,15 +61,15 @@ View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const
   const Shape out = pixelShape(node.output()->shape());
   const DirectConvOp op =
       describeConv(window, conv.groups, input.channels, out[3].value(), {out[1], out[2]});
-  return addNodeConv(builder, node, 0, op, input, epilogue, machine);
+  return addNodeConv(builder, node, 0, op, input, epilogue, accuracy, machine);
 }
 
 View addMatrixProduct(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
-                      const Machine &machine) {
+                      const Accuracy &accuracy, const Machine &machine) {
   const int64_t channelAxis = node.as<MatMulOp>()->transposeB ? 0 : 1;
   const DirectConvOp op = describeConv(Window::dense({1, 1}), 1, rows.channels,
                                        node.input(1)->size(channelAxis), rows.size());
-  return addNodeConv(builder, node, channelAxis, op, rows, epilogue, machine);
+  return addNodeConv(builder, node, channelAxis, op, rows, epilogue, accuracy, machine);
 }
 
 } // namespace dlac::tuned

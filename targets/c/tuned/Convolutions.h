@@ -1,6 +1,7 @@
 // Lowers convolutions and matrix products whose weights are known, as floats or as bytes.
 #pragma once
 
+#include "targets/c/tuned/Accuracy.h"
 #include "targets/c/tuned/Machine.h"
 #include "targets/c/tuned/Pixels.h"
 
@@ -10,10 +11,11 @@ namespace dlac::tuned {
 bool isTunedConvolution(const Node &node);
 
 /// The epilogue holds the node's bias.
-View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const Machine &machine);
+View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const Accuracy &accuracy,
+             const Machine &machine);
 
 /// Multiplies the rows by the known matrix of a MatMulOp.
 View addMatrixProduct(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
-                      const Machine &machine);
+                      const Accuracy &accuracy, const Machine &machine);
 
 } // namespace dlac::tuned

@@ -17,8 +17,8 @@ bool isScaleShiftRelu(const Value *pixels) {
 
 Value *fusePrologue(Node &node, Builder &builder) {
   const auto *conv = node.as<DirectConvOp>();
-  if (!conv || conv->groups != 1 || product(conv->window.kernel) != 1 || conv->window.isPadded() ||
-      !node.input()->soleUser() || !isScaleShiftRelu(node.input()) ||
+  if (!conv || conv->groups != 1 || conv->hasGaps || product(conv->window.kernel) != 1 ||
+      conv->window.isPadded() || !node.input()->soleUser() || !isScaleShiftRelu(node.input()) ||
       conv->inChannels != node.input()->size(3))
     return nullptr;
   const Node &map = *node.input()->producer();

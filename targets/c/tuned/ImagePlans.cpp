@@ -46,16 +46,15 @@ Plan planLayer(const Node &node, const Layer &layer, StringRef name, ArrayRef<Ar
   const ActivationFn fn = layer.activation.fn;
   const bool isClamp = fn <= ActivationFn::Clip;
   std::vector<Argument> arguments{
-      channelsOf(kInput, layer.inOffset),
-      Argument::operand(kWeights),
-      Argument::operand(kBias),
-      channelsOf(kResidual, layer.residualOffset),
+      channelsOf(kInput, layer.inOffset), Argument::operand(kWeights),
+      // A late bias is a residual whose pitch is 0, and the absent residual stands for no bias.
+      Argument::operand(layer.addsBiasLast ? kResidual : kBias),
+      channelsOf(layer.addsBiasLast ? kBias : kResidual, layer.residualOffset),
       Argument::result(0, layer.targetOffset * kFloatBytes),
       record("output_form", {layer.outChannels, node.output()->dim(3),
                              residual ? residual->dim(3) : 0, isClamp ? int64_t(fn) : 0}),
       Argument::function(isClamp ? "NULL" : text("activate_", spelling(fn))),
-      double(float(layer.activation.alpha)),
-      double(float(layer.activation.beta))};
+      double(float(layer.activation.alpha)), double(float(layer.activation.beta))};
   llvm::append_range(arguments, own);
   Plan plan = planCall(text(name, ".c"), text("tuned_", name), std::move(arguments));
   if (!isClamp)
@@ -99,11 +98,16 @@ Plan planDirectConv(const Node &node, const DirectConvOp &op, const Machine &mac
   const bool hasPrologue = node.input(kPrologueScale) != nullptr;
   const double flops = convFlops(node, op, op.groups);
   const int64_t workers = std::min(usefulWorkers(flops), hasPrologue ? kMostWorkers : INT64_MAX);
-  Plan plan = planLayer(node, op, "conv",
-                        {windowRecord(node, op, toShape(kernel), op.window),
-                         record("conv_form", {op.groups, depth, block, workers, zeroFloats}),
-                         Argument::operand(kPrologueScale), Argument::operand(kPrologueShift),
-                         Argument::scratch()});
+  std::vector<Argument> arguments{
+      windowRecord(node, op, toShape(kernel), op.window),
+      record("conv_form", {op.groups, depth, block, workers, zeroFloats})};
+  if (op.hasGaps)
+    arguments.emplace_back(op.inChannels);
+  else
+    arguments.insert(arguments.end(),
+                     {Argument::operand(kPrologueScale), Argument::operand(kPrologueShift)});
+  arguments.push_back(Argument::scratch());
+  Plan plan = planLayer(node, op, op.hasGaps ? "gapped_conv" : "conv", arguments);
   const int64_t prologueFloats = hasPrologue ? workers * block * roundUp(depth, kPanelColumns) : 0;
   plan.scratchBytes = (zeroFloats + prologueFloats) * kFloatBytes;
   plan.flops = flops;
@@ -140,7 +144,7 @@ Plan planOneDnnConv(const Node &node, const OneDnnConvOp &op) {
 bool suitsDepthwiseRuns(const Node &node, const DepthwiseOp &op) {
   const Window &window = op.window;
   const int64_t width = op.outSize[1].most();
-  return !node.input(kResidual) && op.inChannels >= kPanelColumns &&
+  return !node.input(kResidual) && !op.addsBiasLast && op.inChannels >= kPanelColumns &&
          window.dilations == Ints{1, 1} && window.kernel[0] <= kMostRunTaps &&
          llvm::is_contained(Ints{3, 5, 7}, window.kernel[1]) && window.strides[1] <= 2 &&
          3 * width >= 2 * roundUp(width, kRunPixels);
@@ -181,11 +185,12 @@ Plan planWinograd(const Node &node, const WinogradOp &op, const Machine &machine
   const int64_t expandedStep = spreadOverSets(blockPatches * depthPitch);
   const int64_t productStep = spreadOverSets(blockPatches * op.blockColumns);
 
-  const Shape form{op.inChannels, op.points[0], op.points[1], blockPatches, op.blockColumns,
-                   expandedStep,  productStep,  ownPatches,   workers};
-  Plan plan =
-      planLayer(node, op, "winograd",
-                {windowRecord(node, op), record("winograd_form", form), Argument::scratch()});
+  const Shape form{op.inChannels,   op.points[0], op.points[1], blockPatches,
+                   op.blockColumns, expandedStep, productStep,  ownPatches,
+                   workers,         op.isBounded, op.hasGaps};
+  Plan plan = planLayer(node, op, "winograd",
+                        {windowRecord(node, op), record("winograd_form", form),
+                         Argument::operand(kDirectWeights), Argument::scratch()});
   plan.scratchBytes =
       (depthPitch + points * (workers * productStep + blocksAtOnce * expandedStep)) * kFloatBytes;
   plan.flops = convFlops(node, op, 1);

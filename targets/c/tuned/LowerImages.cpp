@@ -51,8 +51,9 @@ View sliceChannels(const Node &node, const SliceOp &slice) {
 
 class ImageLowering {
 public:
-  ImageLowering(Graph &graph, const Machine &machine, HeldImages &held)
-      : graph_(graph), machine_(machine), held_(held), buffers_(graph), builder_(graph) {
+  ImageLowering(Graph &graph, const Demands &demands, const Machine &machine, HeldImages &held)
+      : graph_(graph), demands_(demands), machine_(machine), held_(held), buffers_(graph),
+        builder_(graph) {
     for (const Node &node : graph.nodes())
       for (const Value *result : node.outputs())
         takenNames_.insert(result->name);
@@ -94,11 +95,12 @@ private:
 
   View lowerConvolution(const Node &node) {
     Tensor bias = node.input(2) ? knownFloats(node.input(2)) : walk_.takeBias(1);
+    const Accuracy accuracy = accuracyOf(node, demands_);
     if (node.as<ConvTransposeOp>())
       return addConvTranspose(builder_, node, {.bias = bias, .activation = walk_.takeActivation()},
-                              machine_);
+                              accuracy, machine_);
     const Epilogue epilogue = takeEpilogue({.bias = std::move(bias)});
-    return recorded(addConv(builder_, node, epilogue, machine_), epilogue);
+    return recorded(addConv(builder_, node, epilogue, accuracy, machine_), epilogue);
   }
 
   View lowerRounding(Value *image) {
@@ -201,6 +203,7 @@ private:
   }
 
   Graph &graph_;
+  const Demands &demands_;
   const Machine &machine_;
   HeldImages &held_;
   llvm::StringSet<> takenNames_;
@@ -211,15 +214,15 @@ private:
 
 } // namespace
 
-bool lowerImages(Graph &graph, const Machine &machine, HeldImages &held) {
+bool lowerImages(Graph &graph, const Demands &demands, const Machine &machine, HeldImages &held) {
   bool changed = false;
   // Verification does not look inside regions.
   HeldImages unseen;
   for (Node &node : graph.nodes())
     for (const auto &region : node.regions())
-      changed |= lowerImages(*region, machine, unseen);
+      changed |= lowerImages(*region, demands, machine, unseen);
   markGrids(graph);
-  changed |= ImageLowering(graph, machine, held).run();
+  changed |= ImageLowering(graph, demands, machine, held).run();
   rewriteNodes(graph, reshapeInsteadOfConverting);
   return changed;
 }

@@ -41,7 +41,8 @@ View rowsAsPixels(Builder &builder, Value *matrix) {
   return View::whole(builder.reshape(matrix, {1, 1, product(shape.drop_back()), shape.back()}));
 }
 
-Value *lowerWithConstantMatrix(Node &node, Walk &walk, const Machine &machine) {
+Value *lowerWithConstantMatrix(Node &node, Walk &walk, const Accuracy &accuracy,
+                               const Machine &machine) {
   const MatMulOp &op = *node.as<MatMulOp>();
   Builder builder(node);
   Value *left = builder.transpose(
@@ -54,7 +55,7 @@ Value *lowerWithConstantMatrix(Node &node, Walk &walk, const Machine &machine) {
   epilogue.activation = walk.takeActivation();
 
   const View result =
-      addMatrixProduct(builder, node, rowsAsPixels(builder, left), epilogue, machine);
+      addMatrixProduct(builder, node, rowsAsPixels(builder, left), epilogue, accuracy, machine);
   return builder.reshape(result.pixels, node.output()->shape());
 }
 
@@ -99,7 +100,7 @@ Value *lowerStrided(Node &node, Walk &walk) {
   return node.input(2) ? builder.binary(BinaryFn::Add, result, node.input(2)) : result;
 }
 
-Value *lowerMatMul(Node &node, Walk &walk, const Machine &machine) {
+Value *lowerMatMul(Node &node, Walk &walk, const Demands &demands, const Machine &machine) {
   const auto *op = node.as<MatMulOp>();
   if (!op || node.output()->element() != ElementType::F32)
     return nullptr;
@@ -110,20 +111,21 @@ Value *lowerMatMul(Node &node, Walk &walk, const Machine &machine) {
   if (depth.least() < 1 || multiplies == 0)
     return nullptr;
   if (right->rank() == 2 && llvm::all_of(node.inputs().drop_front(), isKnown))
-    return lowerWithConstantMatrix(node, walk, machine);
+    return lowerWithConstantMatrix(node, walk, accuracyOf(node, demands), machine);
   return node.output()->rank() <= 4 && multiplies >= kLeastMultiplies ? lowerStrided(node, walk)
                                                                       : nullptr;
 }
 
 } // namespace
 
-bool lowerMatMuls(Graph &graph, const Machine &machine) {
+bool lowerMatMuls(Graph &graph, const Demands &demands, const Machine &machine) {
   bool changed = false;
   for (Node &node : graph.nodes())
     for (const auto &region : node.regions())
-      changed |= lowerMatMuls(*region, machine);
+      changed |= lowerMatMuls(*region, demands, machine);
   Walk walk;
-  return walk.run(graph, [&](Node &node) { return lowerMatMul(node, walk, machine); }) || changed;
+  return walk.run(graph, [&](Node &node) { return lowerMatMul(node, walk, demands, machine); }) ||
+         changed;
 }
 
 } // namespace dlac::tuned

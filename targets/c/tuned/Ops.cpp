@@ -32,6 +32,7 @@ void Layer::fields(FieldVisitor &visit) {
   visit("activation", activation.fn);
   visit("alpha", activation.alpha);
   visit("beta", activation.beta);
+  visit("adds_bias_last", addsBiasLast);
 }
 
 Types Layer::infer(const Operands &in) const {
@@ -53,6 +54,7 @@ void WindowLayer::fields(FieldVisitor &visit) {
 void DirectConvOp::fields(FieldVisitor &visit) {
   WindowLayer::fields(visit);
   visit("groups", groups);
+  visit("has_gaps", hasGaps);
 }
 
 void QuantizedConvOp::fields(FieldVisitor &visit) {
@@ -65,6 +67,8 @@ void WinogradOp::fields(FieldVisitor &visit) {
   WindowLayer::fields(visit);
   visit("points", points);
   visit("block_columns", blockColumns);
+  visit("is_bounded", isBounded);
+  visit("has_gaps", hasGaps);
 }
 
 void PixelPoolOp::fields(FieldVisitor &visit) {

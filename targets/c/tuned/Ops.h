@@ -17,6 +17,13 @@ constexpr int64_t kMostBlockPatches = 96;
 constexpr int64_t kLeastWinogradPitch = 16;
 constexpr int64_t kMostLrnFloats = 2048;
 constexpr int64_t kMatMulBlockColumns = 64;
+/// A weight that the model does not have, and that no infinity or NaN may meet.
+constexpr float kGap = -0.0F;
+
+/// A weight of the model's, among gaps.
+constexpr float besideGaps(float weight) {
+  return weight == 0 ? 0 : weight;
+}
 
 /// A layer's operands. All but the input may be absent.
 enum LayerOperand : size_t {
@@ -28,6 +35,8 @@ enum LayerOperand : size_t {
   kTarget,
   kPrologueScale,
   kPrologueShift,
+  /// Of a WinogradOp, which has no prologue: its weights as a DirectConvOp's.
+  kDirectWeights = kPrologueScale,
 };
 
 /// An operator that gives activation(f(input) + bias + residual).
@@ -40,6 +49,8 @@ struct Layer {
   /// Height and width.
   Shape outSize;
   Activation activation;
+  /// Whether the bias is added after the sum, in the residual's turn. There is then no residual.
+  bool addsBiasLast = false;
 
   void fields(FieldVisitor &visit);
   Types infer(const Operands &in) const;
@@ -55,6 +66,8 @@ struct WindowLayer : Layer {
 struct DirectConvOp : WindowLayer {
   static constexpr char kName[] = "tuned_conv";
   int64_t groups = 1;
+  /// Whether some weights are kGap. There is then no prologue.
+  bool hasGaps = false;
 
   void fields(FieldVisitor &visit);
 };
@@ -84,6 +97,9 @@ struct WinogradOp : WindowLayer {
   Ints points;
   /// The output channels that are packed, and computed, together.
   int64_t blockColumns = 0;
+  /// As in Accuracy and in DirectConvOp.
+  bool isBounded = false;
+  bool hasGaps = false;
 
   void fields(FieldVisitor &visit);
 };

@@ -146,15 +146,23 @@ Tensor packWinograd(const Tensor &weights, const WinogradOp &op) {
   return packed;
 }
 
-Tensor mergeGroups(const Tensor &weights, int64_t groups, int64_t factor) {
+Tensor allGaps(const Ints &sizes) {
+  Tensor weights(ElementType::F32, sizes);
+  const MutableArrayRef<float> values = weights.mutableData<float>();
+  std::fill(values.begin(), values.end(), kGap);
+  return weights;
+}
+
+Tensor mergeGroups(const Tensor &weights, int64_t groups, int64_t factor, bool hasGaps) {
   Ints sizes = weights.sizes();
   sizes[1] *= factor;
-  Tensor merged(ElementType::F32, sizes);
+  Tensor merged = allGaps(sizes);
   const int64_t filter = filterSize(weights), groupColumns = weights.size(0) / groups;
   for (int64_t column = 0; column < weights.size(0); ++column)
-    llvm::copy(
+    llvm::transform(
         weights.data<float>().slice(column * filter, filter),
-        &merged.mutableData<float>()[(column * factor + column / groupColumns % factor) * filter]);
+        &merged.mutableData<float>()[(column * factor + column / groupColumns % factor) * filter],
+        [&](float weight) { return hasGaps ? weight : besideGaps(weight); });
   return merged;
 }
 

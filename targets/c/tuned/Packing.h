@@ -23,7 +23,11 @@ Tensor packDepthwise(const Tensor &weights);
 /// [block of columns][point][panel][C][kPanelColumns].
 Tensor packWinograd(const Tensor &weights, const WinogradOp &op);
 
-/// The weights of the same convolution with each run of `factor` groups made one.
-Tensor mergeGroups(const Tensor &weights, int64_t groups, int64_t factor);
+/// Weights that are all kGap.
+Tensor allGaps(const Ints &sizes);
+
+/// The weights, with gaps, of the same convolution with each run of `factor` groups made one.
+/// `hasGaps` says whether they have some already.
+Tensor mergeGroups(const Tensor &weights, int64_t groups, int64_t factor, bool hasGaps);
 
 } // namespace dlac::tuned

@@ -1,16 +1,16 @@
 // The fast path's passes. Each says whether it changed the graph.
 #pragma once
 
-#include "ir/Graph.h"
+#include "analysis/Demands.h"
 #include "targets/c/tuned/HeldImages.h"
 #include "targets/c/tuned/Machine.h"
 
 namespace dlac::tuned {
 
 bool reorderPools(Graph &graph);
-bool lowerImages(Graph &graph, const Machine &machine, HeldImages &held);
+bool lowerImages(Graph &graph, const Demands &demands, const Machine &machine, HeldImages &held);
 bool fusePrologues(Graph &graph);
-bool lowerMatMuls(Graph &graph, const Machine &machine);
+bool lowerMatMuls(Graph &graph, const Demands &demands, const Machine &machine);
 bool vectorizeActivations(Graph &graph);
 
 } // namespace dlac::tuned

@@ -1,6 +1,8 @@
 // An average pool and a 1x1 convolution are both linear, and act on different axes, so they
 // commute. A pool that shrinks the image goes first, as in DenseNet's transitions. One that keeps
 // its size goes after a convolution that drops channels, as in Inception's pooling branches.
+// The other order rounds otherwise, so a layer whose sums may be exact stays where it is.
+#include "analysis/WeightKind.h"
 #include "targets/c/tuned/Convolutions.h"
 #include "targets/c/tuned/Passes.h"
 
@@ -10,7 +12,7 @@ namespace {
 bool isPointwiseConv(const Node &node) {
   const auto *conv = node.as<ConvOp>();
   return conv && isTunedConvolution(node) && node.input()->rank() == 4 &&
-         conv->window == Window::dense({1, 1});
+         conv->window == Window::dense({1, 1}) && weightKind(node) != WeightKind::Integers;
 }
 
 bool isAveragePool(const Node &node) {
@@ -45,7 +47,10 @@ Value *reorder(Node &second, Builder &builder) {
 } // namespace
 
 bool reorderPools(Graph &graph) {
-  return rewriteNodes(graph, reorder);
+  const Demands demands(graph);
+  return rewriteNodes(graph, [&](Node &node, Builder &builder) {
+    return demands.of(node.output()).magnifiesErrors() ? nullptr : reorder(node, builder);
+  });
 }
 
 } // namespace dlac::tuned

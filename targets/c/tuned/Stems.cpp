@@ -15,8 +15,7 @@ constexpr int64_t kMostStemChannels = 7;
 /// [K, C, height, width] as [K, [block y][block x][C], kernel...].
 Tensor weightsOverBlocks(const Tensor &weights, int64_t block, const Ints &kernel) {
   const int64_t channels = weights.size(1);
-  Tensor result(ElementType::F32,
-                {weights.size(0), block * block * channels, kernel[0], kernel[1]});
+  Tensor result = allGaps({weights.size(0), block * block * channels, kernel[0], kernel[1]});
   const MutableArrayRef<float> to = result.mutableData<float>();
   const float *from = weights.data<float>().data();
   for (int64_t k = 0; k < weights.size(0); ++k)
@@ -24,7 +23,7 @@ Tensor weightsOverBlocks(const Tensor &weights, int64_t block, const Ints &kerne
       for (int64_t y = 0; y < weights.size(2); ++y)
         for (int64_t x = 0; x < weights.size(3); ++x) {
           const int64_t plane = ((k * block + y % block) * block + x % block) * channels + c;
-          to[(plane * kernel[0] + y / block) * kernel[1] + x / block] = *from++;
+          to[(plane * kernel[0] + y / block) * kernel[1] + x / block] = besideGaps(*from++);
         }
   return result;
 }
@@ -52,7 +51,7 @@ View padRows(Builder &builder, Value *planes, Window &window) {
 }
 
 View addStemOverBlocks(Builder &builder, const Node &conv, const Epilogue &epilogue,
-                       const Machine &machine) {
+                       const Accuracy &accuracy, const Machine &machine) {
   const Window &window = conv.as<ConvOp>()->window;
   const int64_t block = window.strides[0];
   // A short kernel would be mostly the zeros that round it up to whole blocks.
@@ -63,9 +62,10 @@ View addStemOverBlocks(Builder &builder, const Node &conv, const Epilogue &epilo
   const Ints kernel{ceilDiv(window.kernel[0], block), ceilDiv(window.kernel[1], block)};
   const int64_t depth = block * block * conv.input()->size(1);
   const Shape outSize{conv.output()->dim(2), conv.output()->dim(3)};
+  DirectConvOp op = describeConv(Window::dense(kernel), 1, depth, conv.output()->size(1), outSize);
+  op.hasGaps = product(kernel) * block * block != product(window.kernel);
   const std::optional<WinogradOp> winograd =
-      chooseWinograd(describeConv(Window::dense(kernel), 1, depth, conv.output()->size(1), outSize),
-                     conv.input()->dim(0), machine);
+      chooseWinograd(op, conv.input()->dim(0), accuracy, machine);
   if (!winograd)
     return {};
   const ToPixelsOp toBlocks{{outSize[0] + kernel[0] - 1, outSize[1] + kernel[1] - 1},
@@ -75,8 +75,7 @@ View addStemOverBlocks(Builder &builder, const Node &conv, const Epilogue &epilo
                             window.padsBegin[1]};
   const View input{builder.add(toBlocks, {conv.input()}), 0, depth};
   const Tensor weights = weightsOverBlocks(knownFloats(conv.input(1)), block, kernel);
-  return addLayer(builder, *winograd, input, builder.constant(packWinograd(weights, *winograd)),
-                  epilogue);
+  return addWinograd(builder, *winograd, input, weights, epilogue);
 }
 
 } // namespace dlac::tuned

@@ -1,6 +1,7 @@
 // Convolutions of so few channels, as in a first layer, that one pixel is too short a run to read.
 #pragma once
 
+#include "targets/c/tuned/Accuracy.h"
 #include "targets/c/tuned/Machine.h"
 #include "targets/c/tuned/Pixels.h"
 
@@ -16,6 +17,6 @@ View padRows(Builder &builder, Value *planes, Window &window);
 /// A strided convolution has stride 1 over blocks of pixels, taken as channels, and so can use
 /// Winograd. Empty, with nothing built, where that does not pay.
 View addStemOverBlocks(Builder &builder, const Node &conv, const Epilogue &epilogue,
-                       const Machine &machine);
+                       const Accuracy &accuracy, const Machine &machine);
 
 } // namespace dlac::tuned

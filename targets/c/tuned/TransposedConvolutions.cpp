@@ -3,6 +3,7 @@
 #include "ir/ops/Movement.h"
 #include "support/Math.h"
 #include "targets/c/tuned/ConvLayers.h"
+#include "targets/c/tuned/Packing.h"
 #include "targets/c/tuned/Quantized.h"
 
 namespace dlac::tuned {
@@ -14,8 +15,7 @@ Tensor phaseWeights(const Tensor &weights, const Window &window, int64_t groups,
                     const Ints &kernel) {
   const int64_t depth = weights.size(0) / groups, columns = weights.size(1);
   const int64_t strideY = window.strides[0], strideX = window.strides[1];
-  Tensor result(ElementType::F32,
-                {groups * strideY * strideX * columns, depth, kernel[0], kernel[1]});
+  Tensor result = allGaps({groups * strideY * strideX * columns, depth, kernel[0], kernel[1]});
   const MutableArrayRef<float> to = result.mutableData<float>();
   const float *from = weights.data<float>().data();
   for (int64_t c = 0; c < weights.size(0); ++c)
@@ -25,7 +25,7 @@ Tensor phaseWeights(const Tensor &weights, const Window &window, int64_t groups,
           const int64_t phase = (c / depth * strideY + y % strideY) * strideX + x % strideX;
           const int64_t filter = (phase * columns + k) * depth + c % depth;
           const int64_t tapY = kernel[0] - 1 - y / strideY, tapX = kernel[1] - 1 - x / strideX;
-          to[(filter * kernel[0] + tapY) * kernel[1] + tapX] = *from++;
+          to[(filter * kernel[0] + tapY) * kernel[1] + tapX] = besideGaps(*from++);
         }
   return result;
 }
@@ -63,7 +63,7 @@ bool hasDensePhases(const ConvTransposeOp &op) {
 }
 
 View addConvTranspose(Builder &builder, const Node &node, Epilogue epilogue,
-                      const Machine &machine) {
+                      const Accuracy &accuracy, const Machine &machine) {
   const int64_t groups = node.as<ConvTransposeOp>()->groups;
   const Window window = pixelWindow(node.as<ConvTransposeOp>()->window);
   const Window phases = phaseWindow(window);
@@ -79,8 +79,9 @@ View addConvTranspose(Builder &builder, const Node &node, Epilogue epilogue,
       phaseWeights(withKernel(knownFloats(node.input(1)), window), window, groups, phases.kernel);
   if (epilogue.bias)
     epilogue.bias = phaseBias(epilogue.bias, groups, product(strides));
-  const DirectConvOp op = describeConv(phases, groups, input.channels, weights.size(0), size);
-  Value *x = addFloatConv(builder, op, input, weights, epilogue, machine).pixels;
+  DirectConvOp op = describeConv(phases, groups, input.channels, weights.size(0), size);
+  op.hasGaps = product(phases.kernel) * product(strides) != product(window.kernel);
+  Value *x = addFloatConv(builder, op, input, weights, epilogue, accuracy, machine).pixels;
 
   const Shape out = pixelShape(node.output()->shape());
   x = builder.reshape(

@@ -2,6 +2,7 @@
 // phases are computed as the channels of one layer, and then interleaved.
 #pragma once
 
+#include "targets/c/tuned/Accuracy.h"
 #include "targets/c/tuned/Machine.h"
 #include "targets/c/tuned/Pixels.h"
 
@@ -12,6 +13,6 @@ bool hasDensePhases(const ConvTransposeOp &op);
 
 /// The epilogue holds the node's bias, and has no residual and no target.
 View addConvTranspose(Builder &builder, const Node &node, Epilogue epilogue,
-                      const Machine &machine);
+                      const Accuracy &accuracy, const Machine &machine);
 
 } // namespace dlac::tuned

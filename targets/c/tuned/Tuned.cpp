@@ -27,15 +27,18 @@ HeldImages tuneGraph(Graph &graph, const TunedOptions &options, PassManager &pas
   HeldImages held;
   Machine machine = describeMachine(options.cpu);
   machine.hasOneDnn = usesOneDnn(options);
+  passes.run({{"reorder-pools", "Averages on whichever side of a 1x1 convolution is less work",
+               reorderPools}},
+             graph);
+  // The analysis knows only the core operators, so it comes before any is lowered.
+  const Demands demands(graph);
   const Pass pipeline[] = {
-      {"reorder-pools", "Averages on whichever side of a 1x1 convolution is less work",
-       reorderPools},
       {"lower-images", "Puts convolutions, and what lies between them, in the pixel layout",
-       [&](Graph &g) { return lowerImages(g, machine, held); }},
+       [&](Graph &g) { return lowerImages(g, demands, machine, held); }},
       {"fuse-prologues", "Moves a scale, shift and ReLU into the convolution after them",
        fusePrologues},
       {"lower-matmuls", "Packs constant matrices, and reads transposed ones where they lie",
-       [&](Graph &g) { return lowerMatMuls(g, machine); }},
+       [&](Graph &g) { return lowerMatMuls(g, demands, machine); }},
       {"dequantize-constants", "Makes floats of the quantised weights that remain",
        foldConstantsAndDequantize},
       {"vectorize-activations", "Gives the remaining transcendental activations vector kernels",

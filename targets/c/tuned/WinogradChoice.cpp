@@ -80,12 +80,18 @@ bool isAccurate(int64_t pointsY, int64_t pointsX, int64_t taps) {
   return pointsY * pointsX < 64 || taps > 9;
 }
 
+/// 4 points only add and subtract.
+bool isNearlyAsAccurateAsDirect(int64_t pointsY, int64_t pointsX) {
+  return std::max(pointsY, pointsX) <= 4;
+}
+
 /// Those of the direct convolution, {1, 1}, come first.
-std::vector<Ints> candidatePoints(const Ints &kernel) {
+std::vector<Ints> candidatePoints(const Ints &kernel, bool needsSmallPatches) {
   std::vector<Ints> candidates{{1, 1}};
   for (const int64_t pointsY : pointChoices(kernel[0]))
     for (const int64_t pointsX : pointChoices(kernel[1]))
-      if (isAccurate(pointsY, pointsX, product(kernel)))
+      if (needsSmallPatches ? isNearlyAsAccurateAsDirect(pointsY, pointsX)
+                            : isAccurate(pointsY, pointsX, product(kernel)))
         candidates.push_back({pointsY, pointsX});
   return candidates;
 }
@@ -106,10 +112,10 @@ int64_t blockColumns(int64_t columns, const Machine &machine) {
 } // namespace
 
 std::optional<WinogradOp> chooseWinograd(const DirectConvOp &conv, Dim batch,
-                                         const Machine &machine) {
+                                         const Accuracy &accuracy, const Machine &machine) {
   const Window &window = conv.window;
   const int64_t taps = product(window.kernel);
-  if (conv.groups != 1 || taps == 1 || window.strides != Ints{1, 1} ||
+  if (!accuracy.allowsWinograd || conv.groups != 1 || taps == 1 || window.strides != Ints{1, 1} ||
       window.dilations != Ints{1, 1})
     return std::nullopt;
   const Dim height = conv.outSize[0], width = conv.outSize[1];
@@ -121,19 +127,21 @@ std::optional<WinogradOp> chooseWinograd(const DirectConvOp &conv, Dim batch,
   const auto cost = [&](const Ints &points) {
     return estimateCycles(small, points, machine) * estimateCycles(large, points, machine);
   };
-  const std::vector<Ints> candidates = candidatePoints(window.kernel);
+  const std::vector<Ints> candidates = candidatePoints(window.kernel, accuracy.needsSmallPatches);
   const auto best =
       std::min_element(candidates.begin(), candidates.end(),
                        [&](const Ints &a, const Ints &b) { return cost(a) < cost(b); });
   if (best == candidates.begin())
     return std::nullopt;
-  return WinogradOp{conv, *best, blockColumns(conv.outChannels, machine)};
+  return WinogradOp{conv, *best, blockColumns(conv.outChannels, machine), accuracy.isBounded,
+                    conv.hasGaps};
 }
 
-bool winogradBeatsBytes(const DirectConvOp &conv, Dim batch, const Machine &machine) {
+bool winogradBeatsBytes(const DirectConvOp &conv, Dim batch, const Accuracy &accuracy,
+                        const Machine &machine) {
   const int64_t weights = conv.inChannels * conv.outChannels * product(conv.window.kernel);
   return !machine.multipliesBytes && conv.inChannels >= kLeastDepthAgainstBytes &&
-         weights <= kMostWeightsAgainstBytes && chooseWinograd(conv, batch, machine);
+         weights <= kMostWeightsAgainstBytes && chooseWinograd(conv, batch, accuracy, machine);
 }
 
 } // namespace dlac::tuned

@@ -7,7 +7,7 @@ VEC_INLINE void batch_leaky_relu(vec_batch x, float alpha) {
 }
 
 VEC_INLINE void batch_hard_sigmoid(vec_batch x, float alpha, float beta) {
-  FOR_BATCH(i) x[i] = vec_clip(x[i] * alpha + beta, 0, 1);
+  FOR_BATCH(i) x[i] = vec_clip(vec_opaque(x[i] * alpha) + beta, 0, 1);
 }
 
 /* NaN gives the lowest value of the grid. */

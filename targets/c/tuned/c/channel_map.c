@@ -15,8 +15,8 @@ struct channel_map_layer {
 };
 
 /* A job is one pixel. */
-static void channel_map_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first,
-                             ptrdiff_t end) {
+static UNFUSED void channel_map_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first,
+                                     ptrdiff_t end) {
   const struct channel_map_layer *const layer = context;
   const struct channel_map_form f = layer->form;
   const ptrdiff_t channels = layer->epilogue.form.channels;

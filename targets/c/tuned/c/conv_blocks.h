@@ -30,16 +30,16 @@ struct conv_layer {
 };
 
 /* Points the table at relu(x * scale + shift) of its rows. */
-static void apply_conv_prologue(const struct conv_layer *layer, ptrdiff_t worker,
-                                const float **table, ptrdiff_t rows) {
+static NOINLINE UNFUSED void apply_conv_prologue(const struct conv_layer *layer, ptrdiff_t worker,
+                                                 const float **table, ptrdiff_t rows) {
   const ptrdiff_t depth = layer->form.depth, pitch = blocks_of(depth, 16) * 16;
   const float *const scale = layer->prologue_scale, *const shift = layer->prologue_shift;
   float *to = layer->scratch + layer->form.zero_floats + worker * layer->form.block_pixels * pitch;
   for (ptrdiff_t row = 0; row < rows; ++row, to += pitch) {
     const float *const from = table[row];
     for (ptrdiff_t c = 0; c < depth; c += VEC_LANES) {
-      const vec x = vec_load_up_to(from + c, depth - c);
-      vec_store(to + c, vec_max(vec_zero(), vec_fma(x, vec_load(scale + c), vec_load(shift + c))));
+      const vec scaled = vec_load_up_to(from + c, depth - c) * vec_load(scale + c);
+      vec_store(to + c, vec_max(vec_zero(), scaled + vec_load(shift + c)));
     }
     table[row] = to;
   }

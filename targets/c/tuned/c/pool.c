@@ -19,7 +19,7 @@ struct pixel_pool_layer {
 struct pooled_taps {
   const float *first;
   ptrdiff_t rows, columns, row_step, column_step;
-  float reciprocal;
+  float count;
 };
 
 /* How many of the taps at start, start + dilation and so on lie before `limit`. */
@@ -30,34 +30,52 @@ VEC_INLINE ptrdiff_t taps_before(ptrdiff_t limit, ptrdiff_t start, ptrdiff_t dil
   return lesser(taps, dilation == 1 ? limit - start : blocks_of(limit - start, dilation));
 }
 
+/* A long sum is made in parts, since rounding errors grow with a part. */
+enum pool_method { POOL_MAX, POOL_AVERAGE, POOL_AVERAGE_IN_PARTS };
+enum { POOL_PART_TAPS = 256 };
+
+#define FOR_VECTORS(v) VEC_UNROLL for (int v = 0; v < vectors; ++v)
+
 /* Several vectors at once hide the latency. A single one may have only `left` lanes. */
 VEC_INLINE void pool_vectors(const struct pooled_taps *taps, ptrdiff_t channel, ptrdiff_t left,
-                             float *out, int vectors, int is_average) {
-  vec results[4];
-  for (int v = 0; v < vectors; ++v)
-    results[v] = vec_splat(is_average ? 0 : -__builtin_inff());
-  for (ptrdiff_t y = 0; y < taps->rows; ++y)
+                             float *out, int vectors, enum pool_method method) {
+  vec results[4], earlier_parts[4], values[4];
+  FOR_VECTORS(v) {
+    results[v] = values[v] = vec_splat(method == POOL_MAX ? -__builtin_inff() : 0);
+    earlier_parts[v] = vec_zero();
+  }
+  for (ptrdiff_t y = 0, count = 0; y < taps->rows; ++y)
     for (ptrdiff_t x = 0; x < taps->columns; ++x) {
       const float *const tap = taps->first + y * taps->row_step + x * taps->column_step + channel;
-      VEC_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        const vec value = vec_load_up_to(tap + v * VEC_LANES, left);
-        results[v] = is_average ? results[v] + value : vec_max(value, results[v]);
+      FOR_VECTORS(v) {
+        values[v] = vec_load_up_to(tap + v * VEC_LANES, left);
+        results[v] =
+            method == POOL_MAX ? vec_max_or_second(values[v], results[v]) : results[v] + values[v];
+      }
+      if (method == POOL_AVERAGE_IN_PARTS && (++count & (POOL_PART_TAPS - 1)) == 0) {
+        FOR_VECTORS(v) {
+          earlier_parts[v] += results[v];
+          results[v] = vec_zero();
+        }
       }
     }
-  VEC_UNROLL
-  for (int v = 0; v < vectors; ++v)
+  FOR_VECTORS(v) {
+    if (method == POOL_AVERAGE_IN_PARTS)
+      results[v] += earlier_parts[v];
+    /* As in ONNX Runtime, a NaN counts towards a maximum only as the last tap. */
     vec_store_up_to(out + channel + v * VEC_LANES,
-                    is_average ? results[v] * taps->reciprocal : results[v], left);
+                    method == POOL_MAX ? vec_max(results[v], values[v]) : results[v] / taps->count,
+                    left);
+  }
 }
 
 VEC_INLINE void pool_pixel(const struct pooled_taps *taps, ptrdiff_t channels, float *out,
-                           int is_average) {
+                           enum pool_method method) {
   ptrdiff_t c = 0;
   for (; c + 4 * VEC_LANES <= channels; c += 4 * VEC_LANES)
-    pool_vectors(taps, c, VEC_LANES, out, 4, is_average);
+    pool_vectors(taps, c, VEC_LANES, out, 4, method);
   for (; c < channels; c += VEC_LANES)
-    pool_vectors(taps, c, channels - c, out, 1, is_average);
+    pool_vectors(taps, c, channels - c, out, 1, method);
 }
 
 static struct pooled_taps find_pooled_taps(const struct pixel_pool_layer *layer, ptrdiff_t image,
@@ -80,7 +98,7 @@ static struct pooled_taps find_pooled_taps(const struct pixel_pool_layer *layer,
     count = taps_before(w->in_height + layer->form.pad_bottom, y, w->dilation_y, w->kernel_height) *
             taps_before(w->in_width + layer->form.pad_right, x, w->dilation_x, w->kernel_width);
   /* A dilated window can miss the image altogether. */
-  taps.reciprocal = count > 0 ? 1.f / (float)count : 0;
+  taps.count = count > 0 ? (float)count : 1;
   return taps;
 }
 
@@ -93,10 +111,12 @@ static void pixel_pool_jobs(const void *context, ptrdiff_t worker, ptrdiff_t fir
     for (ptrdiff_t x = 0; x < layer.window.out_width; ++x) {
       const struct pooled_taps taps = find_pooled_taps(&layer, image, y, x);
       float *const out = layer.out + (row * layer.window.out_width + x) * layer.form.out_pitch;
-      if (layer.form.is_average)
-        pool_pixel(&taps, layer.form.channels, out, 1);
+      if (!layer.form.is_average)
+        pool_pixel(&taps, layer.form.channels, out, POOL_MAX);
+      else if (taps.rows * taps.columns <= POOL_PART_TAPS)
+        pool_pixel(&taps, layer.form.channels, out, POOL_AVERAGE);
       else
-        pool_pixel(&taps, layer.form.channels, out, 0);
+        pool_pixel(&taps, layer.form.channels, out, POOL_AVERAGE_IN_PARTS);
     }
   }
 }

@@ -36,7 +36,8 @@ static void softmax_of_rows(const float *in, float *out, ptrdiff_t rows, ptrdiff
   }
   for (ptrdiff_t i = 0; i < length; i += VEC_LANES) {
     FOR_BATCH(r) x[r] = load_logits(in + starts[r] + i, length - i) - peaks[r];
-    batch_exp(x, 0);
+    /* The shift cancels in the quotient, and lets that reach the least floats, which a Log sees. */
+    batch_shifted_exp(x, 32, 0);
     FOR_BATCH(r) sums[r] += x[r];
     FOR_BATCH(r) vec_store_up_to(out + starts[r] + i, x[r], length - i);
   }

@@ -24,15 +24,16 @@ VEC_INLINE void batch_polynomial(vec_batch sum, const vec_batch x, const float *
     FOR_BATCH(i) sum[i] = vec_fma(sum[i], x[i], vec_splat(coefficients[term]));
 }
 
-/* Replaces x <= 0 by exp(x) - minus, where `minus` is 0 or 1. exp(x) is 0 below -87.7. */
-VEC_INLINE void batch_exp(vec_batch x, int minus) {
+/* Replaces x <= 0 by exp(x) * 2^shift - minus, where `minus` is 0 or 1. A product below the normal
+   floats is 0. */
+VEC_INLINE void batch_shifted_exp(vec_batch x, int shift, int minus) {
   /* A least-squares fit of (exp(r) - 1) / r over |r| < ln(2) / 2. */
   static const float fit[] = {0.00832736772f, 0.0418750085f, 0.166670069f, 0.499993771f,
                               0.99999994f};
   /* The sum with this has x / ln 2, rounded and biased as an exponent, in its lowest bits. */
-  const float rounder = 0x1.8p23f + 127;
+  const float rounder = 0x1.8p23f + (float)(127 + shift);
   vec_batch n, rest;
-  FOR_BATCH(i) x[i] = vec_max(vec_splat(-88), x[i]);
+  FOR_BATCH(i) x[i] = vec_max(vec_splat(-88 - 0.6931472f * (float)shift), x[i]);
   FOR_BATCH(i) n[i] = vec_opaque(vec_fma(x[i], vec_splat(1.44269504f), vec_splat(rounder)));
   /* ln 2 in two parts, of which the first multiplies exactly. */
   FOR_BATCH(i) {
@@ -45,4 +46,8 @@ VEC_INLINE void batch_exp(vec_batch x, int minus) {
     const vec power = (vec)((vec_unsigned)n[i] << 23);
     x[i] = vec_fma(rest[i] * x[i], power, minus ? power - 1.f : power);
   }
+}
+
+VEC_INLINE void batch_exp(vec_batch x, int minus) {
+  batch_shifted_exp(x, 0, minus);
 }

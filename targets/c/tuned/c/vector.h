@@ -132,6 +132,15 @@ VEC_INLINE vec vec_sqrt(vec x) {
 }
 #endif
 
+/* Gives `b` where either is NaN. */
+VEC_INLINE vec vec_max_or_second(vec a, vec b) {
+#if defined(VEC_NEON)
+  return vec_select(a > b, a, b);
+#else
+  return vec_max(a, b);
+#endif
+}
+
 /* Keeps the value in a register as it is. Without this GCC turns each use of a loaded value into a
    load of its own, and -ffast-math undoes sums that are there for their rounding. */
 VEC_INLINE vec vec_opaque(vec x) {
@@ -215,4 +224,15 @@ VEC_INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
   *low = __builtin_shuffle(a, b, (vec_int){VEC_PAIRS(0)});
   *high = __builtin_shuffle(a, b, (vec_int){VEC_PAIRS(VEC_LANES / 2)});
 #endif
+}
+
+/* The sum of the lanes, made by halves. */
+VEC_INLINE float vec_tree_sum(vec x) {
+  VEC_UNROLL
+  for (int lanes = VEC_LANES; lanes > 1; lanes /= 2) {
+    vec low, high;
+    vec_interleave(x, x, &low, &high);
+    x = low + high;
+  }
+  return x[0];
 }

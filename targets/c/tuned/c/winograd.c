@@ -1,10 +1,13 @@
 /* Convolution of stride 1 by Winograd's minimal filtering. A patch of the input is expanded to its
    values at some points, each point is one matrix product over the channels, and the products are
-   contracted to a patch of the output. An axis with one point is left as it is. */
+   contracted to a patch of the output. An axis with one point is left as it is. A patch that
+   comes out less accurate than a direct convolution's is computed again, directly. */
+#include "gaps.h"
 #include "parallel.h"
 #include "product.h"
 #include "window.h"
 #include "winograd_lines.h"
+#include "winograd_store.h"
 
 /* A chunk is the channels that are transformed at a time. */
 enum { CHUNK_CHANNELS = 64, MOST_PATCH_POINTS = 64, MOST_BLOCK_PATCHES = 96 };
@@ -24,10 +27,12 @@ struct winograd_form {
   /* With this many patches each, workers take blocks of their own. With fewer, they share one. */
   ptrdiff_t own_patches;
   ptrdiff_t most_workers;
+  /* Whether errors count beside 1, and whether the direct weights have gaps. */
+  ptrdiff_t is_bounded, has_gaps;
 };
 
 struct winograd_layer {
-  const float *in, *panels, *zeros;
+  const float *in, *panels, *direct_panels, *zeros;
   float *expanded, *products;
   struct pixel_window window;
   struct winograd_form form;
@@ -96,6 +101,44 @@ static void expand_patches(const void *context, ptrdiff_t worker, ptrdiff_t firs
   }
 }
 
+/* Computes a stored patch again, directly. It starts at output pixel `pixel` and channel `column`.
+ */
+VEC_SHARED void convolve_patch(const struct winograd_layer *layer, const struct patch_sums *stored,
+                               ptrdiff_t pixel, ptrdiff_t column, int avoids_gaps) {
+  const struct pixel_window *const w = &layer->window;
+  const ptrdiff_t taps = w->kernel_height * w->kernel_width, depth = layer->form.depth;
+  const float *table[MOST_PATCH_POINTS * MOST_POINTS];
+  float sums[MOST_POINTS * CHUNK_CHANNELS];
+  const float *const panels = layer->direct_panels + column * taps * depth;
+  const struct product product = {table, stored->width, taps, depth, 0, panels, USUAL_PART_TERMS};
+  const struct epilogue plain = {.out = sums, .form = {.pitch = CHUNK_CHANNELS}};
+  for (ptrdiff_t y = 0; y < stored->height; ++y, pixel += w->out_width) {
+    point_at_taps(table, w, layer->in, layer->zeros, pixel, stored->width);
+    (avoids_gaps ? multiply_around_gaps : multiply_columns)(&product, &plain, 0, stored->channels);
+    struct epilogue row = epilogue_at(&layer->epilogue, pixel, column, stored->channels);
+    if (row.residual) {
+      row.residual = stored->first + y * stored->row_pitch;
+      row.form.residual_pitch = stored->pitch;
+    }
+    finish_rows(&row, sums, CHUNK_CHANNELS, stored->width, NULL);
+  }
+}
+
+VEC_INLINE void finish_patch(const struct winograd_layer *layer, const struct patch_sums *sums,
+                             ptrdiff_t pixel, ptrdiff_t column) {
+  const ptrdiff_t out_width = layer->window.out_width;
+  const struct epilogue e = epilogue_at(&layer->epilogue, pixel, column, sums->channels);
+  const enum patch_state state = store_patch(sums, &e, out_width, layer->form.is_bounded != 0);
+  if (state != PATCH_SOUND) {
+    convolve_patch(layer, sums, pixel, column, state == PATCH_NOT_FINITE && layer->form.has_gaps);
+    return;
+  }
+  for (ptrdiff_t y = 0; e.activate && y < sums->height; ++y) {
+    const struct epilogue row = epilogue_at(&e, y * out_width, 0, sums->channels);
+    activate_rows(&row, sums->width);
+  }
+}
+
 static void contract_patch(const struct winograd_layer *layer, ptrdiff_t patch,
                            const float *products, ptrdiff_t column, ptrdiff_t columns) {
   const struct winograd_form *const f = &layer->form;
@@ -117,11 +160,9 @@ static void contract_patch(const struct winograd_layer *layer, ptrdiff_t patch,
   }
   if (f->points_x > 1)
     contract_lines(f->points_x, layer->patch_width, &rows, height, columns, &across);
-  for (ptrdiff_t y = 0; y < height; ++y) {
-    const ptrdiff_t pixel = (place.image * w->out_height + place.y + y) * w->out_width + place.x;
-    const struct epilogue part = epilogue_at(&layer->epilogue, pixel, column, columns);
-    finish_rows(&part, sums + y * row_floats, f->block_columns, width, NULL);
-  }
+  const struct patch_sums found = {sums, height, width, columns, row_floats, f->block_columns};
+  finish_patch(layer, &found, (place.image * w->out_height + place.y) * w->out_width + place.x,
+               column);
 }
 
 /* A job is one block of columns. */
@@ -191,15 +232,17 @@ static void run_winograd(struct winograd_layer *layer) {
   }
 }
 
-/* The weights are [block of columns][point][panel][depth][PANEL_COLUMNS]. Scratch holds one pixel
-   of zeros, each worker's products, and then the expanded patches of each block in progress. */
+/* The weights are [block of columns][point][panel][depth][PANEL_COLUMNS], and the direct ones
+   as tuned_conv's. Scratch holds one pixel of zeros, each worker's products, and then the expanded
+   patches of each block in progress. */
 VEC_SHARED void tuned_winograd(const float *in, const float *panels, const float *bias,
                                const float *residual, float *out, const struct output_form *output,
                                row_activation *activate, float alpha, float beta,
                                const struct pixel_window *window, const struct winograd_form *form,
-                               float *scratch) {
+                               const float *direct_panels, float *scratch) {
   struct winograd_layer layer = {.in = in,
                                  .panels = panels,
+                                 .direct_panels = direct_panels,
                                  .zeros = scratch,
                                  .window = *window,
                                  .form = *form,

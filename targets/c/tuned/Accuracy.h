@@ -1,0 +1,23 @@
+// How freely a convolution or a matrix product may depart from its defining sum.
+#pragma once
+
+#include "analysis/Demands.h"
+
+#include <cmath>
+
+namespace dlac::tuned {
+
+struct Accuracy {
+  bool allowsWinograd = true;
+  /// Whether it must keep to patches that hardly magnify rounding errors.
+  bool needsSmallPatches = false;
+  /// Whether errors count beside 1, however large the results are.
+  bool isBounded = false;
+  /// The direct kernels start their sums from the bias. A larger one than this is added after them.
+  double largestEarlyBias = INFINITY;
+};
+
+/// For a ConvOp, a ConvTransposeOp or a MatMulOp, on a graph whose grids are marked.
+Accuracy accuracyOf(const Node &layer, const Demands &demands);
+
+} // namespace dlac::tuned
