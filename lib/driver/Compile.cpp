@@ -3,14 +3,18 @@
 #include "driver/CustomOperators.h"
 #include "driver/Registry.h"
 #include "driver/Support.h"
+#include "driver/TableModel.h"
 #include "driver/partition/MixedProgram.h"
 #include "ir/Text.h"
 #include "kernels/Evaluator.h"
 #include "passes/Match.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
+#include "support/Files.h"
+#include "support/OutputFile.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/FileSystem.h>
 
 namespace dlac {
 namespace {
@@ -22,6 +26,17 @@ void checkInputsAreStatic(const Graph &graph, const Target &target) {
         refuse("input ", quoted(input->name), " is ", input->type(), ", but the ", target.name(),
                " target needs fixed sizes; give one, as in --dim ", symbol.symbolName(), "=",
                symbol.most());
+}
+
+void checkNothingIsIgnored(const Target &target, const CompileOptions &options, bool isQuantized) {
+  if (target.choosesPrecision())
+    return;
+  const std::string reason =
+      text("the ", target.name(), " target computes in the model's own types");
+  if (!options.calibration.empty())
+    refuse(reason, ", and would ignore the calibration table; leave out --calibration");
+  if (options.precision == "int8" && !isQuantized)
+    refuse(reason, ", and would ignore --precision int8; leave it out, or give a quantised model");
 }
 
 } // namespace
@@ -65,6 +80,7 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
   for (const GraphOutput &output : graph->outputs())
     model.outputNames.push_back(output.name);
   model.isQuantized = quant::isQuantized(*graph);
+  checkNothingIsIgnored(target, compileOptions, model.isQuantized);
   if (model.isQuantized && compileOptions.precision.empty())
     compileOptions.precision = "int8";
 
@@ -86,6 +102,17 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
 }
 
 CompiledModel compileModel(StringRef path, const BuildOptions &options) {
+  const std::string &table = options.compile.calibration;
+  // A pipe can be read only once.
+  if (bool isPipe = false; !llvm::sys::fs::is_other(table, isPipe) && isPipe) {
+    const ScratchFolder folder;
+    BuildOptions copied = options;
+    writeFile(copied.compile.calibration = folder.file("table"), mapFile(table).bytes);
+    return compileModel(path, copied);
+  }
+  if (!table.empty() && findTarget(options.target).choosesPrecision())
+    checkTableModel(table, path);
+
   PassManager passes(options.passes);
   std::unique_ptr<Graph> graph;
   passes.step(

@@ -1,5 +1,6 @@
 #include "driver/Inputs.h"
 
+#include "driver/Arrays.h"
 #include "support/Affixes.h"
 #include "support/Files.h"
 
@@ -10,11 +11,6 @@
 
 namespace dlac {
 namespace {
-
-std::string describePorts(ArrayRef<ModelPort> ports) {
-  return joined(llvm::map_range(
-      ports, [](const ModelPort &port) { return text(quoted(port.name), " ", port); }));
-}
 
 /// The port that "NAME=FILE" names. Both names and paths may hold an equals sign.
 const ModelPort *namedPort(StringRef argument, ArrayRef<ModelPort> ports) {
@@ -58,6 +54,52 @@ std::optional<Tensor> fromOtherLayout(const Tensor &tensor, const ModelPort &por
   return fitsShape(port, moved) ? std::optional(moved) : std::nullopt;
 }
 
+bool isOneArchive(ArrayRef<std::string> arguments, ArrayRef<ModelPort> ports) {
+  return arguments.size() == 1 && ports.size() > 1 && isNpzFile(arguments[0]) &&
+         !namedPort(arguments[0], ports);
+}
+
+/// The arrays of an .npz file that are for these inputs.
+PortValues readArchive(StringRef path, ArrayRef<ModelPort> ports) {
+  const std::vector<NamedTensor> arrays = readArrays(path);
+  PortValues values;
+  for (const size_t position : withContext(path, [&] { return matchArrays(arrays, ports); }))
+    values.push_back({arrays[position].tensor});
+  return values;
+}
+
+Tensors readFile(StringRef path, const ModelPort &port, const ImageNormalization &normalization) {
+  if (isImageFile(path))
+    return {readImage(path, port, normalization)};
+  return isNpzFile(path) ? readArchive(path, port).front() : readPortFile(path, port);
+}
+
+void checkNormalizationApplies(const ImageNormalization &normalization, ArrayRef<std::string> paths,
+                               ArrayRef<ModelPort> ports) {
+  if (normalization.mean.empty() && normalization.deviation.empty())
+    return;
+  if (llvm::none_of(paths, isImageFile))
+    refuse("--mean and --std apply to image files, and no input is one");
+  for (const auto &[path, port] : llvm::zip(paths, ports))
+    if (isImageFile(path) && isFloat(port.element.value_or(ElementType::F32)))
+      return;
+  refuse("--mean and --std apply to float inputs, and an integer one takes the pixels as they are; "
+         "leave them out");
+}
+
+/// Gives the array the port's type, axes and layout where it has others that mean the same.
+Tensor fitToPort(const Tensor &array, const ModelPort &port, IoLayout layout,
+                 LoadedInputs &loaded) {
+  const Tensor typed = withPortType(array, port);
+  Tensor tensor = withBatchAxis(typed, port);
+  if (const auto moved = fromOtherLayout(tensor, port, layout)) {
+    tensor = *moved;
+    loaded.cameInProgramLayout = true;
+  }
+  checkInput(port, fitsShape(port, tensor) ? tensor : typed);
+  return tensor;
+}
+
 Tensor randomTensor(TensorType type, std::mt19937 &random) {
   for (Dim &dim : type.shape)
     dim = dim.most();
@@ -90,29 +132,24 @@ ModelPort withGivenSizes(ModelPort port, const ImportOptions &options) {
 
 LoadedInputs readInputs(const ModelRunner &runner, const InputFiles &files) {
   const ArrayRef<ModelPort> ports = runner.ports().inputs;
+  const bool hasOneFile =
+      withContext(runner.path(), [&] { return isOneArchive(files.arguments, ports); });
   const std::vector<std::string> paths =
-      withContext(runner.path(), [&] { return assignFiles(files.arguments, ports); });
-  const ImageNormalization &normalization = files.normalization;
-  if ((!normalization.mean.empty() || !normalization.deviation.empty()) &&
-      llvm::none_of(paths, isImageFile))
-    refuse("--mean and --std apply to image files, and no input is one");
+      hasOneFile ? std::vector(ports.size(), files.arguments[0])
+                 : withContext(runner.path(), [&] { return assignFiles(files.arguments, ports); });
+  checkNormalizationApplies(files.normalization, paths, ports);
 
   LoadedInputs loaded;
+  if (hasOneFile)
+    loaded.values = readArchive(paths[0], ports);
   for (size_t index = 0; index < ports.size(); ++index) {
     const ModelPort &port = ports[index];
-    const std::string &path = paths[index];
-    Tensors parts =
-        isImageFile(path)
-            ? Tensors{readImage(path, withGivenSizes(port, runner.options().import), normalization)}
-            : readPortFile(path, port);
-    for (Tensor &part : parts) {
-      if (const auto moved = fromOtherLayout(part, port, runner.options().ioLayout)) {
-        part = *moved;
-        loaded.cameInProgramLayout = true;
-      }
-      withContext(path, [&] { checkInput(port, part); });
-    }
-    loaded.values.push_back(std::move(parts));
+    if (!hasOneFile)
+      loaded.values.push_back(readFile(paths[index], withGivenSizes(port, runner.options().import),
+                                       files.normalization));
+    for (Tensor &part : loaded.values[index])
+      part = withContext(paths[index],
+                         [&] { return fitToPort(part, port, runner.options().ioLayout, loaded); });
   }
   return loaded;
 }

@@ -7,7 +7,7 @@
 namespace dlac {
 
 struct InputFiles {
-  /// FILE or NAME=FILE, one for each input.
+  /// FILE or NAME=FILE, one for each input; or one .npz file for all.
   std::vector<std::string> arguments;
   ImageNormalization normalization;
 };

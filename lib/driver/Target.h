@@ -125,6 +125,8 @@ public:
   virtual std::vector<TargetOption> options() const { return {}; }
   /// Whether one program can serve several input sizes.
   virtual bool takesSymbolicInputs() const { return false; }
+  /// Whether it reads a precision and a calibration table. Others compute in the model's types.
+  virtual bool choosesPrecision() const { return false; }
   /// Whether the common passes run first. The reference computes the model as it is written.
   virtual bool takesSimplifiedGraph() const { return true; }
 

@@ -9,11 +9,20 @@ if(TARGET ONNX::onnx_proto)
 else()
   set(onnx_proto onnx_proto)
 endif()
-find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
-find_library(STB_LIBRARY stb REQUIRED)
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+find_path(GRAPHICSMAGICK_INCLUDE_DIR magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
+find_library(GRAPHICSMAGICK_LIBRARY GraphicsMagick REQUIRED)
 
-dlac_add_library(dlac_import USES dlac_ir PRIVATE ${onnx_proto} protobuf::libprotobuf ${STB_LIBRARY})
-target_include_directories(dlac_import SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+dlac_add_library(dlac_import USES dlac_ir
+    PRIVATE ${onnx_proto} protobuf::libprotobuf ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(dlac_import SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR} ${GRAPHICSMAGICK_INCLUDE_DIR})
+
+# GraphicsMagick is not linked, but loaded by its soname for the first picture.
+file(REAL_PATH ${GRAPHICSMAGICK_LIBRARY} magick_file)
+string(REGEX MATCH "libGraphicsMagick[^/]*\\.so\\.[0-9]+" magick_soname ${magick_file})
+set_source_files_properties(format/Picture.cpp PROPERTIES
+    COMPILE_DEFINITIONS DLAC_GRAPHICSMAGICK="${magick_soname}")
 
 # Rules only add nodes, so optimising them would cost build time and save none.
 file(GLOB rules rules/*.cpp)

@@ -1,95 +1,109 @@
-// Reads an image as the input of a model.
+// Lays a picture out as the input of a model.
 #include "import/TensorFiles.h"
+#include "import/format/Picture.h"
 #include "support/Files.h"
 
 #include <llvm/Support/Path.h>
-#include <stb/stb_image.h>
-#include <stb/stb_image_resize.h>
 
-#include <climits>
+#include <cmath>
 
 namespace dlac {
 namespace {
 
-constexpr int64_t kMaxPixels = int64_t(1) << 28;
+using namespace importer;
+
 constexpr int64_t kAbsent = -1;
-
-/// Which axis of the input is which. An open size is negative.
-struct ImageLayout {
-  Ints sizes;
-  int64_t channelAxis = kAbsent;
-  /// The width's axis is the next.
-  int64_t heightAxis = 0;
-
-  int channels() const { return channelAxis == kAbsent ? 1 : int(sizes[channelAxis]); }
-  int64_t &height() { return sizes[heightAxis]; }
-  int64_t &width() { return sizes[heightAxis + 1]; }
-};
+/// A matrix that is longer than this many times its height is more likely a batch of rows.
+constexpr int64_t kMostAspectRatio = 4;
+/// Pixels of 0..1 are never divided by this much, and those of 0..255 hardly by less.
+constexpr double kLeastByteDeviation = 16;
 
 bool isChannelCount(int64_t size) {
   return size == 1 || size == 3 || size == 4;
 }
 
-ImageLayout findLayout(const ModelPort &port) {
-  ImageLayout layout;
-  for (const DeclaredDim &dim : port.shape.value_or(std::vector<DeclaredDim>()))
-    layout.sizes.push_back(dim.size);
-  const auto rank = int64_t(layout.sizes.size());
-  if (rank == 2)
-    return layout;
-  if (rank == 3 || rank == 4) {
-    const bool channelsFirst = isChannelCount(layout.sizes[rank - 3]);
-    layout.channelAxis = channelsFirst ? rank - 3 : rank - 1;
-    layout.heightAxis = channelsFirst ? rank - 2 : rank - 3;
-    if (isChannelCount(layout.sizes[layout.channelAxis]))
-      return layout;
+/// Where the pixels lie in an input.
+class ImageLayout {
+public:
+  explicit ImageLayout(const ModelPort &port) : port_(port) {
+    for (const DeclaredDim &dim : port.shape.value_or(std::vector<DeclaredDim>()))
+      sizes_.push_back(dim.size);
+    const auto rank = int64_t(sizes_.size());
+    if (rank == 1 || rank == 2)
+      return;
+    if (rank == 3 || rank == 4) {
+      const bool channelsFirst = isChannelCount(sizes_[rank - 3]);
+      channelAxis_ = channelsFirst ? rank - 3 : rank - 1;
+      heightAxis_ = channelsFirst ? rank - 2 : rank - 3;
+      if (isChannelCount(sizes_[channelAxis_]))
+        return;
+    }
+    refuseInput("which is not an image with 1, 3 or 4 channels");
   }
-  refuse("the input ", quoted(port.name), " is ", port,
-         ", which is not an image with 1, 3 or 4 channels; give a .pb or .npy file");
-}
 
-/// Interleaved bytes, row by row.
-struct Pixels {
-  int width = 0;
-  int height = 0;
-  std::vector<uint8_t> bytes;
+  /// Fixes the open sizes, and answers the size to which the picture is to be resized.
+  PictureSize fit(PictureSize own) {
+    const PictureSize size = isFlat(own) ? fitFlat(own) : fitPlane(own);
+    for (int64_t &open : sizes_)
+      open = open < 0 ? 1 : open;
+    return size;
+  }
+
+  const Ints &sizes() const { return sizes_; }
+  int channels() const { return channelAxis_ == kAbsent ? 1 : int(sizes_[channelAxis_]); }
+  int64_t channelStride() const {
+    return channelAxis_ == kAbsent ? 1 : rowMajorStrides(sizes_)[channelAxis_];
+  }
+  int64_t pixelStride() const { return channelAxis_ > heightAxis_ ? channels() : 1; }
+
+private:
+  [[noreturn]] void refuseInput(StringRef reason) const {
+    refuse("the input ", quoted(port_.name), " is ", port_, ", ", reason,
+           "; give an .npy or .pb file");
+  }
+
+  /// Whether one axis holds all the pixels, as in [784], [batch, 784] and [1, 784, 1].
+  bool isFlat(PictureSize own) const {
+    if (sizes_.size() == 1)
+      return true;
+    const int64_t height = sizes_[heightAxis_], width = sizes_[heightAxis_ + 1];
+    if (sizes_.size() == 2 && height < 0)
+      return width > 1 && width != own.width;
+    return channels() == 1 && (height == 1) != (width == 1);
+  }
+
+  PictureSize fitFlat(PictureSize own) {
+    int64_t &count = sizes_.size() == 1 || sizes_[heightAxis_ + 1] == 1 ? sizes_[heightAxis_]
+                                                                        : sizes_[heightAxis_ + 1];
+    if (count < 0 || count == own.width * own.height) {
+      count = own.width * own.height;
+      return own;
+    }
+    const auto side = int64_t(std::llround(std::sqrt(double(count))));
+    if (side * side != count)
+      refuseInput(text("which is flat, and ", count, " is neither the pixels of this picture of ",
+                       own, " nor a square, so it does not tell a width or an order of colours"));
+    return {side, side};
+  }
+
+  PictureSize fitPlane(PictureSize own) {
+    int64_t &height = sizes_[heightAxis_], &width = sizes_[heightAxis_ + 1];
+    if (sizes_.size() == 2 && height > 0 && width / kMostAspectRatio > height &&
+        own != PictureSize{width, height})
+      refuseInput(text("which may be a batch of flat rows, and the picture of ", own,
+                       " does not have its size"));
+    height = height < 0 ? own.height : height;
+    width = width < 0 ? own.width : width;
+    return {width, height};
+  }
+
+  const ModelPort &port_;
+  /// An open size is negative.
+  Ints sizes_;
+  int64_t channelAxis_ = kAbsent;
+  /// The width's axis is the next.
+  int64_t heightAxis_ = 0;
 };
-
-void checkPixelCount(int64_t width, int64_t height) {
-  if (width == 0 || height == 0 || width > kMaxPixels / height)
-    refuse("an image of ", width, "x", height, " is outside 1..", kMaxPixels, " pixels");
-}
-
-Pixels decode(ArrayRef<uint8_t> file, int channels) {
-  Pixels pixels;
-  const int length = int(std::min<size_t>(file.size(), INT_MAX));
-  int channelsInFile = 0;
-  if (stbi_info_from_memory(file.data(), length, &pixels.width, &pixels.height, &channelsInFile))
-    checkPixelCount(std::abs(int64_t(pixels.width)), std::abs(int64_t(pixels.height)));
-  const std::unique_ptr<uint8_t, void (*)(void *)> decoded(
-      stbi_load_from_memory(file.data(), length, &pixels.width, &pixels.height, &channelsInFile,
-                            channels),
-      stbi_image_free);
-  if (!decoded) {
-    const char *reason = stbi_failure_reason();
-    refuse("cannot be decoded as an image: ", reason ? reason : "it is corrupt");
-  }
-  pixels.bytes.assign(decoded.get(),
-                      decoded.get() + int64_t(pixels.width) * pixels.height * channels);
-  return pixels;
-}
-
-/// With a triangle filter, which is the bilinear resizing that training pipelines use.
-Pixels resize(const Pixels &from, int64_t width, int64_t height, int channels) {
-  checkPixelCount(width, height);
-  Pixels to{int(width), int(height), std::vector<uint8_t>(width * height * channels)};
-  if (!stbir_resize_uint8_generic(from.bytes.data(), from.width, from.height, 0, to.bytes.data(),
-                                  to.width, to.height, 0, channels, STBIR_ALPHA_CHANNEL_NONE, 0,
-                                  STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
-                                  nullptr))
-    refuse("cannot be resized to ", width, "x", height);
-  return to;
-}
 
 std::vector<double> perChannel(ArrayRef<double> values, double fallback, int channels,
                                StringRef option) {
@@ -100,58 +114,73 @@ std::vector<double> perChannel(ArrayRef<double> values, double fallback, int cha
   return values;
 }
 
-Tensor layOut(const Pixels &pixels, const ImageLayout &layout, ElementType element,
-              const ImageNormalization &normalization) {
-  const int channels = layout.channels();
-  const std::vector<double> mean = perChannel(normalization.mean, 0, channels, "--mean");
-  const std::vector<double> deviation = perChannel(normalization.deviation, 1, channels, "--std");
-  if (llvm::is_contained(deviation, 0))
+void checkNormalization(const ImageNormalization &normalization) {
+  if (llvm::is_contained(normalization.deviation, 0))
     refuse("--std must not be 0");
-  const TensorType type{element, toShape(layout.sizes)};
-  checkLimits(type);
-  Tensor tensor(type);
-  const Ints strides = rowMajorStrides(layout.sizes);
-  const int64_t channelStride = layout.channelAxis == kAbsent ? 1 : strides[layout.channelAxis];
-  const int64_t pixelStride = strides[layout.heightAxis + 1];
-  const int64_t pixelCount = int64_t(pixels.width) * pixels.height;
-  for (int64_t i = 0; i < tensor.elementCount(); ++i) {
-    const int64_t channel = i / channelStride % channels;
-    const double byte = pixels.bytes[i / pixelStride % pixelCount * channels + channel];
-    tensor.setNumber(i,
-                     isFloat(element) ? (byte / 255 - mean[channel]) / deviation[channel] : byte);
-  }
-  return tensor;
+  if (llvm::any_of(normalization.mean, [](double mean) { return mean > 1; }) ||
+      llvm::any_of(normalization.deviation, [](double std) { return std >= kLeastByteDeviation; }))
+    refuse("--mean and --std look made for pixels of 0..255, but pixels are scaled to 0..1 first; "
+           "divide them by 255");
 }
 
-Tensor toInput(ArrayRef<uint8_t> file, const ModelPort &port,
+/// What white becomes in an integer input: the file's own number, or a byte's.
+double whiteLevel(const ModelPort &port, ElementType element, int fileBits) {
+  if (element == ElementType::U8)
+    return 255;
+  if (fileBits > elementBits(element) - int(isSignedInteger(element)))
+    refuse("the input ", quoted(port.name), " is ", port, ", which cannot hold pixels of ",
+           fileBits, " bits; give an .npy file");
+  return (1 << fileBits) - 1;
+}
+
+/// From 0 to 1. Grey is the luma of ITU-R 601.
+double level(const std::array<uint16_t, 4> &pixel, int64_t channel, int channels) {
+  return (channels == 1 ? (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000.0
+                        : pixel[channel]) /
+         Picture::kFullScale;
+}
+
+Tensor toInput(StringRef file, bool isTga, const ModelPort &port,
                const ImageNormalization &normalization) {
   const ElementType element = port.element.value_or(ElementType::F32);
   if (element != ElementType::U8 && elementBits(element) < 16)
     refuse("the input ", quoted(port.name), " is ", port, ", which cannot hold pixels");
-  ImageLayout layout = findLayout(port);
-  Pixels pixels = decode(file, layout.channels());
-  if (layout.height() < 0)
-    layout.height() = pixels.height;
-  if (layout.width() < 0)
-    layout.width() = pixels.width;
-  if (layout.sizes[0] < 0)
-    layout.sizes[0] = 1;
-  if (layout.width() != pixels.width || layout.height() != pixels.height)
-    pixels = resize(pixels, layout.width(), layout.height(), layout.channels());
-  return layOut(pixels, layout, element, normalization);
+  ImageLayout layout(port);
+  const int channels = layout.channels();
+  const std::vector<double> mean = perChannel(normalization.mean, 0, channels, "--mean");
+  const std::vector<double> deviation = perChannel(normalization.deviation, 1, channels, "--std");
+  const Picture picture =
+      decodePicture(file, isTga, channels == 4, [&](PictureSize own) { return layout.fit(own); });
+
+  const TensorType type{element, toShape(layout.sizes())};
+  checkLimits(type);
+  Tensor tensor(type);
+  const double white = isFloat(element) ? 1 : whiteLevel(port, element, picture.bits);
+  const int64_t channelStride = layout.channelStride(), pixelStride = layout.pixelStride();
+  for (int64_t i = 0; i < tensor.elementCount(); ++i) {
+    const int64_t channel = i / channelStride % channels;
+    const double x =
+        level(picture.pixels[i / pixelStride % picture.pixels.size()], channel, channels);
+    tensor.setNumber(i, isFloat(element) ? (x - mean[channel]) / deviation[channel]
+                                         : std::round(x * white));
+  }
+  return tensor;
 }
 
 } // namespace
 
 bool isImageFile(StringRef path) {
-  static constexpr StringRef kExtensions[] = {".png", ".jpg", ".jpeg", ".bmp",
-                                              ".gif", ".pgm", ".ppm",  ".tga"};
+  static constexpr StringRef kExtensions[] = {".png", ".jpg",  ".jpeg", ".jpe", ".jfif",
+                                              ".tif", ".tiff", ".webp", ".bmp", ".gif",
+                                              ".pbm", ".pgm",  ".ppm",  ".pnm", ".tga"};
   return llvm::is_contained(kExtensions, llvm::sys::path::extension(path).lower());
 }
 
 Tensor readImage(StringRef path, const ModelPort &port, const ImageNormalization &normalization) {
+  checkNormalization(normalization);
   const MappedFile file = mapFile(path);
-  return withContext(path, [&] { return toInput(file.bytes, port, normalization); });
+  const bool isTga = llvm::sys::path::extension(path).equals_insensitive(".tga");
+  return withContext(path, [&] { return toInput(file.chars(), isTga, port, normalization); });
 }
 
 } // namespace dlac

@@ -28,11 +28,12 @@ void warnIfContradicted(StringRef path, const ModelPort &port, const TensorType 
     warn(text(path, ": output ", quoted(port.name), " is declared as ", port, ", but is ", type));
 }
 
-void warnOfNewerOpset(const OnnxModel &model) {
+/// An opset can change what an operator computes and leave its attributes as they were.
+void checkOpset(const OnnxModel &model) {
   if (const auto opset = model.opsets.find("");
       opset != model.opsets.end() && opset->second > kNewestOpset)
-    warn(text(model.file.path(), ": opset ", opset->second, " is read as ", kNewestOpset,
-              ", the last that dlac knows; compare the results with another runtime's"));
+    refuse("its opset ", opset->second, " is newer than ", kNewestOpset,
+           ", the last that dlac knows; export it for that one, or use onnx.version_converter");
 }
 
 void addOutputs(const OnnxModel &model, ArrayRef<Item> items, Graph &graph) {
@@ -51,6 +52,7 @@ void addOutputs(const OnnxModel &model, ArrayRef<Item> items, Graph &graph) {
 }
 
 void buildGraph(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
+  checkOpset(model);
   if (model.graph.outputs.empty())
     refuse("the model has no outputs");
   addOutputs(model, importBody(model, options, graph), graph);
@@ -60,7 +62,6 @@ void buildGraph(const OnnxModel &model, const ImportOptions &options, Graph &gra
 
 std::unique_ptr<Graph> importModel(StringRef path, const ImportOptions &options) {
   const OnnxModel model = readModel(path);
-  warnOfNewerOpset(model);
   auto graph = std::make_unique<Graph>();
   withContext(path, [&] { buildGraph(model, options, *graph); });
   graph->eraseDeadCode();

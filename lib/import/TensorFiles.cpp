@@ -2,8 +2,11 @@
 
 #include "import/format/FileKinds.h"
 #include "import/format/Npy.h"
+#include "import/format/Npz.h"
 #include "import/format/TensorProto.h"
 #include "import/format/Wire.h"
+
+#include <llvm/Support/Path.h>
 
 namespace dlac {
 namespace {
@@ -16,7 +19,15 @@ constexpr int kSequenceField = 5;
 
 Tensor readTensor(const SourceFile &file) {
   if (isNpy(file.bytes()))
-    return readNpy(file);
+    return readNpy(file.bytes(), [&](const TensorType &type, StringRef stored) {
+      return file.readTensor(type, stored);
+    });
+  if (isNpz(file.bytes())) {
+    const std::vector<NamedTensor> arrays = readNpz(file);
+    if (arrays.size() != 1)
+      refuse("it holds ", arrays.size(), " arrays, where one is expected; save that one alone");
+    return arrays.front().tensor;
+  }
   try {
     return StoredTensor{file.bytes()}.read(file);
   } catch (const Error &error) {
@@ -42,6 +53,18 @@ Tensors readParts(const SourceFile &file, PortKind kind) {
 
 Tensor readTensorFile(StringRef path) {
   return readPortFile(path, {}).front();
+}
+
+bool isNpzFile(StringRef path) {
+  return llvm::sys::path::extension(path).equals_insensitive(".npz");
+}
+
+std::vector<NamedTensor> readArrays(StringRef path) {
+  const SourceFile file(path);
+  return withContext(path, [&] {
+    refuseFailedDownload(file.bytes());
+    return readNpz(file);
+  });
 }
 
 Tensors readPortFile(StringRef path, const ModelPort &port) {

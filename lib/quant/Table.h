@@ -26,11 +26,19 @@ struct TensorStatistics {
   bool operator==(const TensorStatistics &) const = default;
 };
 
+struct ModelRecord {
+  /// For messages only.
+  std::string file;
+  std::string fingerprint;
+};
+
 struct CalibrationTable {
   /// How the ranges were found, for the reader.
   std::string method;
   int64_t sampleCount = 0;
   std::vector<TensorStatistics> tensors;
+  /// What it was measured on. Other tools' tables, and those of version 1, do not say.
+  std::optional<ModelRecord> model;
 };
 
 std::string printTable(const CalibrationTable &table);

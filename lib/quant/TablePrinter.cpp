@@ -42,6 +42,11 @@ std::string measuredLine(const TensorStatistics &tensor) {
               "}");
 }
 
+std::string modelEntry(const ModelRecord &model) {
+  return text(",\n", R"(  "model": {"file": )", jsonString(model.file), R"(, "fingerprint": )",
+              jsonString(model.fingerprint), "}");
+}
+
 } // namespace
 
 // One line for each tensor, with the long lists last, so that the ranges are easy to read and edit.
@@ -54,6 +59,7 @@ std::string printTable(const CalibrationTable &table) {
       channels.push_back(channelLine(tensor));
   }
   return text("{\n  \"format\": \"dlac calibration\",\n  \"version\": ", kTableVersion,
+              table.model ? modelEntry(*table.model) : "",
               ",\n  \"method\": ", jsonString(table.method),
               ",\n  \"samples\": ", table.sampleCount, ",\n  \"ranges\": {\n",
               joined(llvm::map_range(table.tensors, rangeLine), ",\n"),

@@ -119,6 +119,15 @@ std::vector<TensorStatistics> parseTensors(const json::Object &ranges,
   return tensors;
 }
 
+std::optional<ModelRecord> parseModel(const json::Object *entry) {
+  if (!entry)
+    return {};
+  const auto file = entry->getString("file"), fingerprint = entry->getString("fingerprint");
+  if (!file || !fingerprint)
+    refuse(R"("model" must have a "file" and a "fingerprint", both in quotes)");
+  return ModelRecord{file->str(), fingerprint->str()};
+}
+
 CalibrationTable parseJsonTable(StringRef contents) {
   const json::Value document = parseJson(contents);
   const json::Object &root = objectOf(&document, "a calibration table");
@@ -141,7 +150,8 @@ CalibrationTable parseJsonTable(StringRef contents) {
   return {.method = method ? method->str() : "",
           .sampleCount = sampleCount ? *sampleCount : 0,
           .tensors = parseTensors(objectOf(root.get("ranges"), "\"ranges\""), section("channels"),
-                                  section("measured"))};
+                                  section("measured")),
+          .model = parseModel(section("model"))};
 }
 
 /// "NAME: 3c010a14", the bits of an f32 scale. A name may hold colons and spaces.

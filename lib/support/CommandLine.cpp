@@ -3,7 +3,7 @@
 #include "dlac/WrongResult.h"
 
 #include "support/Affixes.h"
-#include "support/OutputFile.h"
+#include "support/Interrupts.h"
 
 #include <CLI/CLI.hpp>
 
@@ -33,6 +33,8 @@ int reportRefusal(StringRef message) {
 
 /// LLVM's streams abort at exit over an error that nobody looked at.
 int finishOutput(int status) {
+  // If another thread is handling an interrupt, this one must not end the process under it.
+  { const DeferInterrupts wait; }
   llvm::outs().flush();
   const std::error_code error = llvm::outs().error();
   llvm::outs().clear_error();
@@ -47,7 +49,7 @@ void guardProcess() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
-  removeUnfinishedFilesOnSignal();
+  cleanUpOnInterrupt();
   // An output file would take the number of a closed standard stream, and get what is printed.
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     if (fcntl(descriptor, F_GETFD) < 0)

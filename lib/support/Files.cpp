@@ -1,5 +1,7 @@
 #include "support/Files.h"
 
+#include "support/Interrupts.h"
+
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/FileSystem.h>
@@ -57,7 +59,8 @@ bool isFolder(StringRef path) {
 void makeFolders(StringRef path) {
   if (path.empty() || isFolder(path))
     return;
-  if (fileExists(path))
+  // Another process may have made the folder just now.
+  if (fileExists(path) && !isFolder(path))
     refuse(path, ": is a file, where a folder is expected");
   if (const std::error_code error = fs::create_directories(path, true, fs::all_all))
     refuse(path, ": cannot make this folder: ", error.message());
@@ -81,13 +84,16 @@ ScratchFolder::ScratchFolder() {
   llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, parent);
   // LLVM's own function would take a percent sign in the parent's path for a part to randomise.
   path_ = joinPath(parent, "dlac-XXXXXX");
+  const DeferInterrupts defer;
   if (!mkdtemp(path_.data()))
     refuse("cannot make a temporary folder: ", std::strerror(errno),
            "; set TMPDIR to a writable one");
+  removeOnInterrupt(path_);
 }
 
 ScratchFolder::~ScratchFolder() {
   (void)fs::remove_directories(path_);
+  keepOnInterrupt(path_);
 }
 
 } // namespace dlac

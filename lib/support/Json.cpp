@@ -8,6 +8,17 @@ namespace dlac {
 
 constexpr size_t kMostDepth = 64;
 
+/// One key can be spelt with and without escapes.
+static std::string unescaped(StringRef spelling) {
+  if (!spelling.contains('\\'))
+    return spelling.str();
+  llvm::Expected<llvm::json::Value> key = llvm::json::parse(text('"', spelling, '"'));
+  if (key)
+    return key->getAsString()->str();
+  llvm::consumeError(key.takeError());
+  return spelling.str();
+}
+
 /// Finds what LLVM's parser lets pass. It refuses deep nesting, and returns the first key that
 /// stands twice in one object, which means something only if the text is valid.
 static std::optional<StringRef> scanStructure(StringRef contents) {
@@ -29,7 +40,8 @@ static std::optional<StringRef> scanStructure(StringRef contents) {
       continue;
     } else if (c == ']' || c == '}') {
       keysByLevel.pop_back();
-    } else if (c == ':' && !repeatedKey && !keysByLevel.back().insert(lastString).second) {
+    } else if (c == ':' && !repeatedKey &&
+               !keysByLevel.back().insert(unescaped(lastString)).second) {
       repeatedKey = lastString;
     }
   }
@@ -45,8 +57,8 @@ llvm::json::Value parseJson(StringRef contents) {
                ? "; JSON has no comments, trailing or decimal commas, single quotes or NaN"
                : "; save it as UTF-8");
   if (repeatedKey)
-    warn(text("the key ", quoted(*repeatedKey),
-              " stands twice in one JSON object, and the last one counts"));
+    refuse("line ", contents.take_front(repeatedKey->data() - contents.data()).count('\n') + 1,
+           ": the key ", quoted(*repeatedKey), " stands twice in one JSON object; remove one");
   return std::move(*json);
 }
 

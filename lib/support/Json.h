@@ -6,7 +6,8 @@
 
 namespace dlac {
 
-/// Refuses text that is not JSON, or is nested deeply enough to exhaust the parser's stack.
+/// Refuses text that is not JSON, has a key twice in one object, or is nested deeply enough to
+/// exhaust the parser's stack.
 llvm::json::Value parseJson(StringRef contents);
 
 /// A name from a file as a JSON string, which must be valid UTF-8.

@@ -2,15 +2,19 @@
 
 #include "support/Affixes.h"
 #include "support/Files.h"
+#include "support/FolderLock.h"
+#include "support/Interrupts.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
-#include <llvm/Support/Signals.h>
 
 #include <csignal>
+#include <list>
+#include <map>
+#include <optional>
 #include <random>
 #include <unistd.h>
 
@@ -20,8 +24,6 @@ namespace {
 namespace fs = llvm::sys::fs;
 using llvm::sys::path::filename;
 using llvm::sys::path::parent_path;
-
-bool handlesSignals = false;
 
 /// A device, a pipe or the name of an open descriptor can be written, but not replaced.
 bool isWrittenInPlace(StringRef path) {
@@ -44,10 +46,6 @@ std::string temporaryBeside(StringRef path) {
 }
 
 } // namespace
-
-void removeUnfinishedFilesOnSignal() {
-  handlesSignals = true;
-}
 
 struct OutputFiles::Pending {
   std::string path;
@@ -72,10 +70,12 @@ struct OutputFiles::Pending {
     (void)close();
     if (!temporary.empty()) {
       (void)fs::remove(temporary);
-      llvm::sys::DontRemoveFileOnSignal(temporary);
+      keepOnInterrupt(temporary);
     }
-    for (const std::string &folder : newFolders)
+    for (const std::string &folder : newFolders) {
       rmdir(folder.c_str());
+      keepOnInterrupt(folder);
+    }
   }
 };
 
@@ -97,18 +97,18 @@ llvm::raw_ostream &OutputFiles::open(StringRef path) {
   for (StringRef folder = parent_path(path); !folder.empty() && !fileExists(folder);
        folder = parent_path(folder))
     file->newFolders.push_back(folder.str());
-  makeFolders(parent_path(path));
-
+  // Opening a pipe can take for ever, so an interrupt does not wait for that.
   const bool inPlace = isWrittenInPlace(path);
+  std::optional<DeferInterrupts> defer;
   if (!inPlace) {
-    if (llvm::any_of(pending_, [&](const auto &other) { return isSameEntry(other->path, path); }))
+    defer.emplace();
+    for (const std::string &folder : llvm::reverse(file->newFolders))
+      removeOnInterrupt(folder, Removal::IfEmpty);
+    makeFolders(parent_path(path));
+    if (has(path))
       refuse(path, ": two outputs name the same file");
     file->temporary = temporaryBeside(path);
-    if (handlesSignals) {
-      llvm::sys::RemoveFileOnSignal(file->temporary);
-      // LLVM takes this signal for a crash, but the write that fails reports it.
-      std::signal(SIGXFSZ, SIG_IGN);
-    }
+    removeOnInterrupt(file->temporary);
   }
   // Looking it up fails for a name that is too long, which otherwise only the rename would show.
   std::error_code error = fs::access(path, fs::AccessMode::Exist);
@@ -125,22 +125,58 @@ void OutputFiles::add(StringRef path, ArrayRef<uint8_t> contents) {
   add(path, llvm::toStringRef(contents));
 }
 
+bool OutputFiles::has(StringRef path) const {
+  return llvm::any_of(pending_, [&](const auto &file) { return isSameEntry(file->path, path); });
+}
+
+void OutputFiles::forEachFile(
+    const std::function<void(StringRef path, const MappedFile &)> &visit) const {
+  for (const auto &file : pending_)
+    if (!file->temporary.empty()) {
+      file->stream->flush();
+      visit(file->path, mapFile(file->temporary));
+    }
+}
+
+/// Each once, and in an order that all processes share, so that none waits for ever.
+std::vector<StringRef> OutputFiles::foldersToLock() const {
+  if (pending_.size() == 1 && !findOlder_)
+    return {};
+  std::map<fs::UniqueID, StringRef> byIdentity;
+  for (const auto &file : pending_)
+    if (fs::UniqueID identity; !file->temporary.empty() &&
+                               !fs::getUniqueID(joinPath(parent_path(file->path), "."), identity))
+      byIdentity.emplace(identity, parent_path(file->path));
+  std::vector<StringRef> folders;
+  llvm::append_range(folders, llvm::make_second_range(byIdentity));
+  return folders;
+}
+
 void OutputFiles::commit() {
   for (const auto &file : pending_)
     if (const std::error_code error = file->close())
       refuse(file->path, ": cannot be written: ", error.message());
-  // An interrupt waits, so that it cannot leave some of the files new and others old.
+  // An interrupt waits, so that it cannot leave some of the files new and others old. The mask
+  // is for a host that has no handlers of ours.
+  const DeferInterrupts defer;
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &before);
   const auto unblock =
       llvm::make_scope_exit([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  std::list<FolderLock> locks;
+  for (const StringRef folder : foldersToLock())
+    locks.emplace_back(folder);
+  const std::vector<std::string> older = findOlder_ ? findOlder_() : std::vector<std::string>();
   for (const auto &file : pending_) {
     if (file->temporary.empty())
       continue;
     if (const std::error_code error = fs::rename(file->temporary, file->path))
       refuse(file->path, ": cannot be replaced: ", error.message());
   }
+  for (const std::string &path : older)
+    if (!has(path))
+      (void)fs::remove(path);
   pending_.clear();
 }
 

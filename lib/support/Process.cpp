@@ -1,5 +1,6 @@
 #include "support/Process.h"
 
+#include "support/Affixes.h"
 #include "support/Files.h"
 
 #include <llvm/Support/Allocator.h>
@@ -7,6 +8,8 @@
 #include <llvm/Support/Program.h>
 #include <llvm/Support/StringSaver.h>
 #include <llvm/Support/Threading.h>
+
+#include <unistd.h>
 
 namespace dlac {
 
@@ -20,11 +23,17 @@ ProcessResult runProcess(ArrayRef<std::string> arguments, unsigned timeLimitSeco
   const ScratchFolder scratch;
   const std::string log = scratch.file("output");
   const std::vector<StringRef> words(arguments.begin(), arguments.end());
+  const std::string temporaryFolder = "TMPDIR=" + scratch.path();
+  std::vector<StringRef> environment = {temporaryFolder};
+  for (char **variable = environ; variable && *variable; ++variable)
+    if (!startsWith(*variable, "TMPDIR="))
+      environment.emplace_back(*variable);
   std::string failure;
   bool neverStarted = false;
   const int status =
-      llvm::sys::ExecuteAndWait(*program, words, {}, {StringRef(), StringRef(log), StringRef(log)},
-                                timeLimitSeconds, /*MemoryLimit=*/0, &failure, &neverStarted);
+      llvm::sys::ExecuteAndWait(*program, words, ArrayRef<StringRef>(environment),
+                                {StringRef(), StringRef(log), StringRef(log)}, timeLimitSeconds,
+                                /*MemoryLimit=*/0, &failure, &neverStarted);
   if (neverStarted)
     refuse("cannot run ", quoted(arguments.front()), ": ", failure);
   return {status, mapFile(log).chars().str() + failure};

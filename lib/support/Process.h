@@ -15,7 +15,7 @@ struct ProcessResult {
 };
 
 /// Runs `arguments[0]`, looked up on PATH. Refuses if it cannot be started.
-/// A time limit of 0 means none.
+/// A time limit of 0 means none. Its TMPDIR is a folder that goes when it ends.
 ProcessResult runProcess(ArrayRef<std::string> arguments, unsigned timeLimitSeconds = 0);
 
 /// Splits a command that a user typed into words, honouring quotes and backslashes.

@@ -3,6 +3,7 @@
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
 #include "support/OutputFile.h"
+#include "targets/c/Companions.h"
 #include "targets/c/LayerProfiles.h"
 
 #include <llvm/Support/Format.h>
@@ -31,11 +32,12 @@ void CProgram::write(StringRef folder) const {
 void CProgram::addFiles(StringRef folder, OutputFiles &files) const {
   const ModelText model = generateModelText(*graph_, plans_, storage_, options_.text);
   const std::string stem = joinPath(folder, options_.text.name);
-  files.add(stem + ".h", model.header);
-  writeSource(model, options_.text, files.open(stem + ".c"));
-  model.weights.writeFile(files.open(stem + ".weights"));
   if (options_.hasMain)
     files.add(stem + "_main.c", exampleText(*graph_, options_.text.name));
+  files.add(stem + ".h", model.header + listCompanions(files));
+  writeSource(model, options_.text, files.open(stem + ".c"));
+  model.weights.writeFile(files.open(stem + ".weights"));
+  files.supersede([stem] { return findCompanions(stem + ".h"); });
 }
 
 double CProgram::flops(const Graph &graph) const {

@@ -3,7 +3,6 @@
 #include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"
-#include "quant/Quantize.h"
 #include "support/Process.h"
 #include "targets/c/CProgram.h"
 #include "targets/c/PointwiseLoop.h"
@@ -99,12 +98,6 @@ public:
     for (const Op &op : coreOps())
       all.push_back({op.name().str()});
     return all;
-  }
-
-  void legalize(Graph &graph, const CompileOptions &options, PassManager &) const override {
-    if (!options.calibration.empty() || (options.precision == "int8" && !quant::isQuantized(graph)))
-      warn("the C target computes in the model's own types, and ignores --precision and "
-           "--calibration; for int8 C, give it a quantised model");
   }
 
   std::unique_ptr<Program> compile(std::unique_ptr<Graph> graph, const CompileOptions &options,

@@ -17,7 +17,7 @@ public:
     writeSizeChecks();
     writeLayers(graph_, plans, options_.probes, body_);
     writeOutputShapes();
-    body_.weights.setCode(joined(body_.sources) + body_.code.text());
+    body_.weights.setCode(joined(body_.sources) + joined(body_.customSources) + body_.code.text());
     return {header(), source(), std::move(body_.weights)};
   }
 

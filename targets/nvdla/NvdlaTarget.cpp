@@ -15,6 +15,7 @@ namespace backend = nvdla::backend;
 class NvdlaTarget final : public Target {
 public:
   StringRef name() const override { return "nvdla"; }
+  bool choosesPrecision() const override { return true; }
   std::vector<TargetOption> options() const override { return backend::nvdlaOptions(); }
 
   void legalize(Graph &graph, const CompileOptions &options, PassManager &passes) const override {

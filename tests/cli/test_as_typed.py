@@ -77,7 +77,7 @@ def test_options_mean_the_same_however_they_are_typed(dlac, tmp_path, words):
         (["run", "--input", DIGITS / "seven.png", MODEL, "-o", "out"], "MODEL is required, before", 2),
         (["test", DIGITS, "--timeout", "-5"], "--timeout -5", 2),
         (["test", DIGITS, "--tolerance", "0,01"], "such as 5e-3", 2),
-        (["run", MODEL, "--input", DIGITS / "seven.png", "--mean", "127.5", "-o", "out"], "divide them by 255", 0),
+        (["run", MODEL, "--input", DIGITS / "seven.png", "--mean", "127.5", "-o", "out"], "divide them by 255", 2),
         (["calibrate", MODEL, "--data", DIGITS, "--percentile", "99", "-o", "out"], "--method percentile only", 0),
     ],
 )
@@ -89,3 +89,26 @@ def test_a_dimensions_name_keeps_its_x(dlac, tmp_path):
     save_model(tmp_path / "net.onnx", [helper.make_node("Relu", ["x"], ["y"])], {"x": ["n"]}, {"y": ["n"]})
     dlac("set-dims", "net.onnx", "--input-shape", "x=index", "-o", "named.onnx")
     assert json.loads(dlac("inspect", "named.onnx", "--json"))["inputs"][0]["type"] == "f32[index]"
+
+
+@pytest.mark.parametrize("target", ["c", "reference"])
+@pytest.mark.parametrize("option", [["--precision", "int8"], ["--calibration", "table.json"]])
+def test_an_option_that_the_target_would_ignore_is_refused(dlac, tmp_path, target, option):
+    dlac("calibrate", MODEL, "--data", DIGITS, "-o", "table.json")
+    printed = dlac("run", MODEL, "-t", target, *option, "--input", DIGITS / "seven.png", "-o", "out", status=2)
+    assert "would ignore" in printed and option[0] in printed
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--dim", "n=1", "--dim", "n=2"], "'n' is given twice"),
+        (["--input-shape", "x=1", "--input-shape", "x=2"], "'x' is given twice"),
+        (["--config", "twice.json"], "line 2: the key 'base' stands twice"),
+        (["--precision", "int8", "--calibration", "twice.json"], "line 2: the key 'base' stands twice"),
+    ],
+)
+def test_a_key_that_stands_twice_is_refused(dlac, tmp_path, words, cause):
+    (tmp_path / "twice.json").write_text('{"base": "nv_full",\n "base": "nv_small"}')
+    assert cause in dlac("compile", MODEL, *words, "-o", "out", status=2)

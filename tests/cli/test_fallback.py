@@ -2,8 +2,9 @@ import os
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
-from mixed_models import error_of, save_with_softmax, softmax
+from mixed_models import WEIGHTS, error_of, save_with_softmax, softmax
 from small_models import read_tensor
 
 FALLBACK = ("model.onnx", "--fallback", "c")
@@ -67,6 +68,33 @@ def test_nvidias_runtime_gives_the_simulators_bytes(dlac, tmp_path, simulator):
         outputs.append((tmp_path / "output_0.bin").read_bytes())
         (tmp_path / "output_0.bin").unlink()
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize("program", ["model_simulator", "model_nvidia"])
+def test_a_program_refuses_another_models_loadable(dlac, tmp_path, simulator, program):
+    if program == "model_nvidia" and "NVDLA_UMD" not in os.environ:
+        pytest.skip("NVDLA_UMD does not name NVIDIA's runtime")
+    dlac("compile", *FALLBACK, "-o", "out", "--main")
+    build(tmp_path / "out", program)
+    retrained = onnx.load(str(tmp_path / "model.onnx"))
+    retrained.graph.initializer[0].raw_data = (-WEIGHTS).tobytes()
+    onnx.save(retrained, str(tmp_path / "retrained.onnx"))
+    dlac("compile", "retrained.onnx", "--fallback", "c", "-o", "other")
+
+    for name, words in ("model_0.nvdla", "does not belong to this program"), ("model.weights", "another model"):
+        own, other = (tmp_path / "out" / name).read_bytes(), (tmp_path / "other" / name).read_bytes()
+        assert len(own) == len(other)
+        (tmp_path / "out" / name).write_bytes(other)
+        failed = run_program(tmp_path, program, DLAC_SIMULATOR=f"'{simulator}'")
+        assert failed.returncode == 2 and words in failed.stderr
+        assert not (tmp_path / "output_0.bin").exists()
+        (tmp_path / "out" / name).write_bytes(own)
+
+
+def test_a_run_is_not_disturbed_by_loadables_in_the_current_folder(dlac, tmp_path):
+    (tmp_path / "model_0.nvdla").write_text("another model's")
+    dlac("run", *FALLBACK, "--input", "x.npy", "--output-dir", "out")
+    assert error_of(read_tensor(tmp_path / "out/output_0.pb"), softmax) < 5e-3
 
 
 def test_keep_leaves_what_a_runner_needs_to_repeat_a_part(dlac, tmp_path, simulator):

@@ -32,8 +32,8 @@ def test_a_calibrated_model_reads_the_seven(dlac, tmp_path, table, config, fallb
 
 def test_only_a_target_that_ignores_the_table_says_so(dlac, table):
     arguments = ["compile", MODEL, "--precision", "int8", "--calibration", table]
-    assert "ignores --precision" in dlac(*arguments, "--target", "c", "-o", "c")
-    assert "ignores" not in dlac(*arguments, "--fallback", "c", "-o", "mixed")
+    assert "would ignore" in dlac(*arguments, "--target", "c", "-o", "c", status=2)
+    assert "ignore" not in dlac(*arguments, "--fallback", "c", "-o", "mixed")
 
 
 def test_inspect_shows_the_scales_and_the_simulator_the_configuration(dlac, tmp_path, table):

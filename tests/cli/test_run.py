@@ -41,7 +41,7 @@ def test_inputs_go_in_order_or_by_name(dlac, tmp_path, difference, inputs):
     [
         (np.zeros([1, 4], np.int64), "element type"),
         (np.zeros([1, 5], np.float32), "f32[1,5]"),
-        (np.zeros([4], np.float32), "f32[N,4]"),
+        (np.zeros([1, 1, 4], np.float32), "f32[N,4]"),
     ],
 )
 def test_an_input_that_does_not_fit_is_refused(dlac, tmp_path, difference, data, words):

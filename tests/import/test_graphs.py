@@ -220,17 +220,18 @@ def test_gru_unit_keeps_the_state_of_an_ended_sequence(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("node", "mean", "deviation"),
+    "node",
     [
-        ("RandomNormal<shape=[1, 20000], mean=3.0, scale=2.0>()", 3, 2),
-        ("RandomUniform<shape=[1, 20000], low=1.0, high=7.0>()", 4, 3**0.5),
-        ("Multinomial<sample_size=20000>(logits)", 0.75, 0.1875**0.5),
-        ("Bernoulli(chances)", 0.75, 0.1875**0.5),
+        "RandomNormal<shape=[1, 2], seed=3.0>()",
+        "RandomUniform<shape=[1, 2]>()",
+        "RandomNormalLike(x)",
+        "RandomUniformLike(x)",
+        "Multinomial<sample_size=2>(x)",
+        "Bernoulli(x)",
+        "Dropout(x, ratio, training)",
     ],
 )
-def test_random_draws_follow_their_distribution(tmp_path, node, mean, deviation):
-    constants = {"logits": np.log(np.float32([[1, 3]])), "chances": np.full((1, 20000), 0.75, np.float32)}
-    model = parse(f"() => (float[1,20000] y) {{ draws = {node} y = Cast<to=1>(draws) }}", **constants)
-    assert dlac("run", save(tmp_path, model), "--target", "reference", "--output-dir", tmp_path).returncode == 0
-    draws = onnx.numpy_helper.to_array(onnx.load_tensor(str(tmp_path / "output_0.pb")))
-    assert (draws.mean(), draws.std()) == pytest.approx((mean, deviation), rel=0.03)
+def test_random_numbers_are_not_frozen(tmp_path, node):
+    graph = f"(float[1,2] x) => (float[1,2] y) {{ draws = {node} y = Cast<to=1>(draws) }}"
+    model = parse(graph, ratio=np.float32(0.5), training=np.bool_(True))
+    assert "would be the same in every run" in refusal(tmp_path, model)

@@ -79,9 +79,38 @@ def test_a_crop_may_reach_into_the_padding_of_the_other_end(tmp_path):
 
 
 @pytest.mark.parametrize("opset", [9, 17, 29])
-def test_an_unknown_attribute_gets_a_warning(tmp_path, opset):
+def test_an_unknown_attribute_is_refused(tmp_path, opset):
     model = parse("(float[1,1,4] x) => (float[1,1,3] y) { y = MaxPool<kernel_shape=[2], stride=[2]>(x) }", opset)
-    assert "MaxPool 'y': the attribute 'stride' is ignored" in warnings(tmp_path, model)
+    assert "MaxPool 'y': the attribute 'stride' is unknown" in refusal(tmp_path, model)
+
+
+def test_an_attribute_that_stands_twice_is_refused(tmp_path):
+    model = parse("(float[4] x) => (float[4] y) { y = Elu<alpha=1.0, alpha=2.0>(x) }")
+    assert "Elu 'y': the attribute 'alpha' stands twice" in refusal(tmp_path, model)
+
+
+def test_an_initializer_that_stands_twice_is_refused_if_the_two_differ(tmp_path):
+    model = parse("(float[4] x) => (float[4] y) { y = Add(x, w) }", w=floats(4))
+    model.graph.initializer.append(model.graph.initializer[0])
+    assert warnings(tmp_path, model) == ""
+    model.graph.initializer[1].raw_data = bytes(16)
+    (tmp_path / "other").mkdir()
+    assert "the initializer 'w' stands twice" in refusal(tmp_path / "other", model)
+
+
+def test_a_function_takes_only_its_own_attributes(tmp_path):
+    function = '<domain: "local", opset_import: ["" : 17]> f<slope>(a) => (b) { b = Elu<alpha: float = @slope>(a) }'
+    model = parse("(float[4] x) => (float[4] y) { y = local.f<slop=2.0>(x) }", functions=function)
+    assert "the attribute 'slop' is not one of its function's" in refusal(tmp_path, model)
+
+
+def test_legacy_attributes_that_mean_nothing_still_load(tmp_path):
+    model = parse(
+        """(float[4] x) => (float[4] y) {
+          a = Relu<consumed_inputs=[0], __scope="block1">(x) y = Dropout<is_test=1, ratio=0.5>(a) }""",
+        opset=1,
+    )
+    check(tmp_path, model, ([floats(4)], [floats(4).clip(0)]), targets=["reference"])
 
 
 def test_attributes_without_effect_get_none(tmp_path):
@@ -94,5 +123,5 @@ def test_attributes_without_effect_get_none(tmp_path):
     assert warnings(tmp_path, model) == ""
 
 
-def test_an_opset_of_the_future_gets_a_warning(tmp_path):
-    assert "opset 99 is read as" in warnings(tmp_path, parse("(float[2] x) => (float[2] y) { y = Neg(x) }", 99))
+def test_an_opset_of_the_future_is_refused(tmp_path):
+    assert "opset 99 is newer than" in refusal(tmp_path, parse("(float[2] x) => (float[2] y) { y = Neg(x) }", 99))

@@ -73,13 +73,10 @@ TEST(Messages, ShowTheBytesOfANameThatAreNotText) {
   EXPECT_EQ(quoted("\u00e9\n\xff\xc3"), "'\u00e9\\x0a\\xff\\xc3'");
 }
 
-TEST(Json, AKeyThatStandsTwiceInAnObjectGetsAWarning) {
-  testing::internal::CaptureStderr();
-  parseJson(R"({"a": {"a": "\"a\": ["}, "b": [{"a": 1}, {"a": "\\"}]})");
-  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
-  testing::internal::CaptureStderr();
-  EXPECT_EQ(parseJson(R"({"a": {"b": 1}, "a": 2})"), parseJson(R"({"a": 2})"));
-  EXPECT_TRUE(StringRef(testing::internal::GetCapturedStderr()).contains("'a' stands twice"));
+TEST(Json, AKeyThatStandsTwiceInAnObjectIsRefused) {
+  EXPECT_NO_THROW(parseJson(R"({"a": {"a": "\"a\": ["}, "b": [{"a": 1}, {"a": "\\"}]})"));
+  EXPECT_TRUE(isRefused([] { parseJson(R"({"a": {"b": 1}, "a": 2})"); }, "'a' stands twice"));
+  EXPECT_TRUE(isRefused([] { parseJson(R"([{"a/b": 1, "a\/b": 2}])"); }, "stands twice"));
 }
 
 TEST(Json, DeepNestingIsRefused) {

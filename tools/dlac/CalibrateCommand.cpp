@@ -39,7 +39,7 @@ void addCalibrateCommand(Command &program) {
                     "--std 0.229,0.224,0.225 -o net.json",
                     "dlac compile net.onnx --config nv_small --calibration net.json -o net.nvdla"});
   command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
-  command.option("--data", options.dataFolder, "Images, .npy or .pb files, in subfolders too")
+  command.option("--data", options.dataFolder, "Images, .npy, .npz or .pb files, in subfolders too")
       .valueName("DIR")
       .required();
   command.option("-o,--output", arguments->table, "The table, as JSON")

@@ -104,7 +104,8 @@ RunOptions BuildFlags::runOptions() const {
 
 void InputFlags::addTo(Command &command) {
   command
-      .list("-i,--input", inputs_, "A .pb, .npy or image file for each input, in order or by name")
+      .list("-i,--input", inputs_,
+            "An image, .npy or .pb file for each input, in order or by name; or one .npz file")
       .valueName("[NAME=]FILE");
   addNormalizationTo(command);
 }
@@ -116,12 +117,9 @@ void InputFlags::addNormalizationTo(Command &command) {
 }
 
 InputFiles InputFlags::inputFiles() const {
-  const auto mean = withContext("--mean", [&] { return parseNumbers(joined(mean_, ",")); });
-  if (llvm::any_of(mean, [](double value) { return value > 1; }))
-    warn("--mean is above 1, but pixels are scaled to 0..1 first; if it and --std are for 0..255, "
-         "divide them by 255");
   return {inputs_,
-          {mean, withContext("--std", [&] { return parseNumbers(joined(deviation_, ",")); })}};
+          {withContext("--mean", [&] { return parseNumbers(joined(mean_, ",")); }),
+           withContext("--std", [&] { return parseNumbers(joined(deviation_, ",")); })}};
 }
 
 } // namespace dlac

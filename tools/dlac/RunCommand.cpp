@@ -28,6 +28,18 @@ std::string topClass(const Tensor &scores) {
   return text(", top class ", best, " (", scores.numberAt(best), ")");
 }
 
+std::string outputPath(StringRef folder, size_t index) {
+  return joinPath(folder, text("output_", index, ".pb"));
+}
+
+/// They may be those of a model with more outputs.
+std::vector<std::string> findOutputs(StringRef folder) {
+  std::vector<std::string> paths;
+  while (fileExists(outputPath(folder, paths.size())))
+    paths.push_back(outputPath(folder, paths.size()));
+  return paths;
+}
+
 int run(const Arguments &arguments) {
   ModelRunner runner(arguments.model, arguments.build.buildOptions());
   const LoadedInputs inputs = readInputs(runner, arguments.inputs.inputFiles());
@@ -42,11 +54,12 @@ int run(const Arguments &arguments) {
     Tensor &output = outputs[index];
     if (inputs.cameInProgramLayout && !model.transposes.outputs[index].empty())
       output = output.transposed(model.transposes.outputs[index]);
-    const std::string path = joinPath(arguments.outputFolder, text("output_", index, ".pb"));
+    const std::string path = outputPath(arguments.outputFolder, index);
     files.add(path, encodeTensorProto(output, model.outputNames[index]));
     summary += text(path, ": ", quoted(model.outputNames[index]), " ", output.type(),
                     topClass(output), "\n");
   }
+  files.supersede([&] { return findOutputs(arguments.outputFolder); });
   files.commit();
   llvm::outs() << summary;
   return kSuccess;

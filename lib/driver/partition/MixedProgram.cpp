@@ -14,6 +14,14 @@
 namespace dlac {
 namespace {
 
+void keepBuffers(StringRef folder, ArrayRef<Tensor> inputs, ArrayRef<Tensor> outputs) {
+  OutputFiles files;
+  for (const auto &[stem, tensors] : {std::pair("input_", inputs), std::pair("output_", outputs)})
+    for (size_t index = 0; index < tensors.size(); ++index)
+      files.add(joinPath(folder, text(stem, index, ".bin")), tensors[index].bytes());
+  files.commit();
+}
+
 class MixedProgram final : public Program {
 public:
   MixedProgram(std::unique_ptr<Graph> graph, std::unique_ptr<Accelerator> accelerator,
@@ -58,8 +66,12 @@ public:
     accelerator_->serve(deviceOptions, [&](RunOptions hostOptions) {
       if (options.onLayer)
         hostOptions.onLayer = [&](LayerResult layer) { trace.recordHost(std::move(layer)); };
+      // The host would replace the folder's files with its own alone.
+      hostOptions.keepFolder.clear();
       outputs = host_->run(inputs, hostOptions);
     });
+    if (!options.keepFolder.empty())
+      keepBuffers(options.keepFolder, inputs, outputs);
     if (options.onLayer)
       trace.replay(options.onLayer);
     return outputs;

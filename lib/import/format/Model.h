@@ -72,6 +72,8 @@ using Opsets = std::map<std::string, int64_t>;
 struct OnnxFunction {
   OnnxGraph body;
   Opsets opsets;
+  /// Of all the attributes that it declares, with a default or without.
+  std::vector<std::string> attributeNames;
   std::vector<Attribute> defaults;
 };
 

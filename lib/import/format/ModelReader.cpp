@@ -136,7 +136,10 @@ OnnxGraph readGraph(StringRef message, int depth) {
     } else if (field.number != GraphProto::kValueInfoFieldNumber) {
       const StoredTensor tensor{field.payload,
                                 field.number == GraphProto::kSparseInitializerFieldNumber};
-      graph.initializers[tensor.name()] = tensor;
+      // Tools that merge graphs repeat an initializer as it is.
+      const auto [entry, isNew] = graph.initializers.emplace(tensor.name(), tensor);
+      if (!isNew && entry->second.message != tensor.message)
+        refuse("the initializer ", quoted(tensor.name()), " stands twice; remove or rename one");
     }
   }
   for (const auto &input : proto.input())
@@ -173,6 +176,9 @@ void readFunction(StringRef message, OnnxModel &model) {
     else if (field.number == kFunctionDefaultsField)
       function.defaults.push_back(readAttribute(field.payload, 0));
   }
+  llvm::append_range(function.attributeNames, proto.attribute());
+  for (const Attribute &fallback : function.defaults)
+    function.attributeNames.push_back(fallback.name);
   orderNodes(function.body);
   model.functions[{canonicalDomain(proto.domain()), proto.name(),
                    findPayload(fields, kFunctionOverloadField).str()}] = std::move(function);

@@ -81,8 +81,8 @@ bool isNpy(StringRef bytes) {
   return bytes.consume_front(kMagic);
 }
 
-Tensor readNpy(const SourceFile &file) {
-  StringRef bytes = file.bytes();
+Tensor readNpy(StringRef bytes,
+               llvm::function_ref<Tensor(const TensorType &, StringRef)> readElements) {
   const StringRef header = takeHeader(bytes);
   const StringRef descriptor =
       valueOf(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
@@ -94,7 +94,7 @@ Tensor readNpy(const SourceFile &file) {
   checkLimits(type);
   if (int64_t(bytes.size()) < type.mostBytes())
     refuse("the .npy file is truncated: it has ", bytes.size(), " bytes for ", type);
-  Tensor tensor = file.readTensor(type, bytes);
+  Tensor tensor = readElements(type, bytes);
   if (descriptor[0] == '>')
     tensor = swapBytes(tensor);
   return isColumnMajor ? reverseAxes(tensor) : tensor;

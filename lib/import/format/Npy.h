@@ -3,9 +3,13 @@
 
 #include "import/format/SourceFile.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace dlac::importer {
 
 bool isNpy(StringRef bytes);
-Tensor readNpy(const SourceFile &file);
+/// `readElements` makes a tensor of a part of the bytes.
+Tensor readNpy(StringRef bytes,
+               llvm::function_ref<Tensor(const TensorType &, StringRef)> readElements);
 
 } // namespace dlac::importer

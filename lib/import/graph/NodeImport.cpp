@@ -125,15 +125,15 @@ ElementType NodeImport::floatElement() const {
   return ElementType::F32;
 }
 
-void NodeImport::warnOfUnreadAttributes() const {
+void NodeImport::checkAllAttributesRead() const {
   for (const auto &[name, attribute] : attributes_)
-    if (!llvm::is_contained(read_, name))
-      warn(text(node_.describe(), ": the attribute ", quoted(name),
-                " is ignored, so the result may be wrong; dlac knows none of that name here"));
+    if (!llvm::is_contained(read_, name) && !isRemark(name))
+      refuse("the attribute ", quoted(name),
+             " is unknown here, or an input overrides it; correct its spelling, or remove it");
 }
 
 Items NodeImport::finish(Results results) {
-  warnOfUnreadAttributes();
+  checkAllAttributesRead();
   for (Item &item : results) {
     for (Part &part : item.parts) {
       if (isHalf(part.value->element()))

@@ -52,7 +52,7 @@ public:
 
   const Attributes &attributes() const { return attributes_; }
   bool hasAttr(StringRef name) const { return attributes_.contains(name); }
-  /// Import warns of an attribute that the rule has not read. These may be left unread.
+  /// Import refuses an attribute that the rule has not read. These may be left unread.
   void ignoreAttrs(ArrayRef<StringRef> names) { llvm::append_range(read_, names); }
   int64_t intAttr(StringRef name, std::optional<int64_t> fallback = {});
   bool flag(StringRef name, bool fallback = false) { return intAttr(name, fallback) != 0; }
@@ -91,15 +91,14 @@ public:
 private:
   const Attribute *findAttribute(StringRef name, Attribute::Kind kind, bool isRequired);
   ElementType floatElement() const;
-  void warnOfUnreadAttributes() const;
+  void checkAllAttributesRead() const;
 
   Scope &scope_;
   const OnnxNode &node_;
   int64_t opset_;
   Items operands_;
   Attributes attributes_;
-  /// The first opset has this hint about memory on many operators.
-  SmallVector<StringRef> read_{"consumed_inputs"};
+  SmallVector<StringRef> read_;
 };
 
 /// Makes a value whose type is the model's ready for computing.

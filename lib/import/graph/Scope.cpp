@@ -4,6 +4,8 @@
 #include "import/rules/Rules.h"
 #include "support/Half.h"
 
+#include <llvm/ADT/StringSet.h>
+
 namespace dlac::importer {
 namespace {
 
@@ -27,6 +29,15 @@ const OnnxFunction *findFunction(const OnnxModel &model, const OnnxNode &node) {
   return found == model.functions.end() ? nullptr : &found->second;
 }
 
+bool refersTo(const OnnxGraph &body, StringRef attributeName) {
+  for (const OnnxNode &node : body.nodes)
+    for (const Attribute &attribute : node.attributes)
+      if (attribute.reference == attributeName ||
+          (attribute.graph && refersTo(*attribute.graph, attributeName)))
+        return true;
+  return false;
+}
+
 /// For a node that is not imported, because an operand of it could not be.
 void listUnknownOperators(const OnnxModel &model, const OnnxNode &node, Problems &problems) {
   if (!findFunction(model, node) && !findRule(node))
@@ -45,6 +56,11 @@ void refuseIfAny(const Problems &problems) {
 }
 
 } // namespace
+
+bool isRemark(StringRef attributeName) {
+  // The first opset has this hint about memory, and ONNX's checker leaves the prefix to tools.
+  return attributeName == "consumed_inputs" || attributeName.consume_front("__");
+}
 
 Dim Session::newSymbol(StringRef stem, int64_t most) {
   std::string name = text(stem, "_", symbols_.size());
@@ -93,7 +109,10 @@ Item Scope::lookup(StringRef name) const {
 
 Attributes Scope::attributesOf(const OnnxNode &node) const {
   Attributes attributes;
+  llvm::StringSet<> names;
   for (const Attribute &attribute : node.attributes) {
+    if (!names.insert(attribute.name).second)
+      refuse("the attribute ", quoted(attribute.name), " stands twice; remove one");
     if (attribute.reference.empty())
       attributes[attribute.name] = &attribute;
     else if (callAttributes_.contains(attribute.reference))
@@ -104,6 +123,11 @@ Attributes Scope::attributesOf(const OnnxNode &node) const {
 
 Items Scope::call(const OnnxFunction &function, ArrayRef<Item> arguments,
                   Attributes attributes) const {
+  for (const auto &[name, attribute] : attributes)
+    if (!llvm::is_contained(function.attributeNames, name) && !isRemark(name) &&
+        !refersTo(function.body, name))
+      refuse("the attribute ", quoted(name),
+             " is not one of its function's; correct its spelling, or remove it");
   for (const Attribute &fallback : function.defaults)
     attributes.emplace(fallback.name, &fallback);
   Scope body(*this, resolver_);

@@ -35,6 +35,9 @@ private:
 /// Attributes by name, with references to a caller's attributes followed.
 using Attributes = std::map<StringRef, const Attribute *>;
 
+/// Whether an attribute of this name means nothing, on whatever node it stands.
+bool isRemark(StringRef attributeName);
+
 class Scope {
 public:
   /// The scope of the model's own graph.

@@ -42,6 +42,7 @@ Results crop(NodeImport &n) {
 }
 
 Shape fillShape(NodeImport &n) {
+  n.ignoreAttrs({"shape", "input_as_shape", "extra_shape"});
   if (!n.has(0))
     return toShape(n.intsAttr("shape", Ints()));
   Shape shape = n.flag("input_as_shape") ? n.sizesInput(0) : n.input()->shape();

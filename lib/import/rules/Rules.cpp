@@ -10,12 +10,12 @@ using RuleTable = std::map<std::pair<StringRef, StringRef>, const Rule *>;
 RuleTable collectRules() {
   RuleTable table;
   for (const ArrayRef<Rule> family :
-       {attentionRules(),   constantRules(),     controlRules(),       einsumRules(),
-        elementwiseRules(), experimentalRules(), indexingRules(),      lossRules(),
-        matrixRules(),      nGramRules(),        normalizationRules(), quantizationRules(),
-        randomRules(),      recurrentRules(),    reductionRules(),     resizeRules(),
-        samplingRules(),    selectionRules(),    sequenceRules(),      shapeRules(),
-        signalRules(),      sliceRules(),        windowRules()})
+       {attentionRules(),    constantRules(),    controlRules(),      dropoutRules(),
+        einsumRules(),       elementwiseRules(), experimentalRules(), indexingRules(),
+        lossRules(),         matrixRules(),      nGramRules(),        normalizationRules(),
+        quantizationRules(), recurrentRules(),   reductionRules(),    resizeRules(),
+        samplingRules(),     selectionRules(),   sequenceRules(),     shapeRules(),
+        signalRules(),       sliceRules(),       windowRules()})
     for (const Rule &rule : family)
       table[rule.name.contains('.') ? rule.name.rsplit('.') : std::pair(StringRef(), rule.name)] =
           &rule;

@@ -20,6 +20,7 @@ struct Rule {
 ArrayRef<Rule> attentionRules();
 ArrayRef<Rule> constantRules();
 ArrayRef<Rule> controlRules();
+ArrayRef<Rule> dropoutRules();
 ArrayRef<Rule> einsumRules();
 ArrayRef<Rule> elementwiseRules();
 ArrayRef<Rule> experimentalRules();
@@ -29,7 +30,6 @@ ArrayRef<Rule> matrixRules();
 ArrayRef<Rule> nGramRules();
 ArrayRef<Rule> normalizationRules();
 ArrayRef<Rule> quantizationRules();
-ArrayRef<Rule> randomRules();
 ArrayRef<Rule> recurrentRules();
 ArrayRef<Rule> reductionRules();
 ArrayRef<Rule> resizeRules();

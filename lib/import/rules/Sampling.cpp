@@ -64,8 +64,8 @@ Results affineGrid(NodeImport &n) {
 
 Results roiAlign(NodeImport &n) {
   constexpr StringRef kAttribute = "coordinate_transformation_mode";
-  const bool halfPixel =
-      n.opset() >= 16 && n.choiceAttr(kAttribute, {"half_pixel", "output_half_pixel"}) == 0;
+  const bool halfPixel = (n.opset() >= 16 || n.hasAttr(kAttribute)) &&
+                         n.choiceAttr(kAttribute, {"half_pixel", "output_half_pixel"}) == 0;
   const RoiPoolOp op{RoiMode(n.choiceAttr("mode", {"avg", "max"})), n.intAttr("output_height", 1),
                      n.intAttr("output_width", 1), n.intAttr("sampling_ratio", 0),
                      halfPixel ? -INFINITY : 1};

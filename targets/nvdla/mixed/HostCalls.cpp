@@ -3,6 +3,7 @@
 #include "ir/ops/Control.h"
 #include "support/Files.h"
 #include "targets/nvdla/emit/Numbers.h"
+#include "targets/nvdla/mixed/Fingerprint.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallString.h>
@@ -41,7 +42,8 @@ std::string configArgument(StringRef nameOrPath) {
 class CallBuilder {
 public:
   CallBuilder(const HostCall &call, const Compiled &compiled, Builder &host)
-      : call_(call), settings_(compiled.settings), network_(*compiled.network), host_(host) {}
+      : call_(call), settings_(compiled.settings), network_(*compiled.network), host_(host),
+        fingerprint_(fingerprintLiteral(compiled.emitted.loadable)) {}
 
   Node &addNodes(std::vector<Value *> &ports) {
     for (size_t index = 0; index < ports.size(); ++index) {
@@ -120,8 +122,8 @@ private:
              "};\n  static const dlac_loadable loadable = {", stringLiteral(call_.fileName()), ", ",
              stringLiteral(configArgument(settings_.configName)), ", ",
              settings_.descriptors == DescriptorLayout::Y2018 ? "\"2018\", " : "\"2019\", ",
-             network_.inputs.size(), ", ", network_.outputs.size(),
-             ", bytes};\n  return dlac_device_run(&loadable, inputs, outputs);\n"));
+             network_.inputs.size(), ", ", network_.outputs.size(), ", bytes, ", fingerprint_,
+             "};\n  return dlac_device_run(&loadable, inputs, outputs);\n"));
     op.sharedSource = "#include \"dlac_device.h\"";
     op.buildFlags = call_.buildFlags;
     for (const NamedView &port : network_.outputs)
@@ -133,6 +135,7 @@ private:
   const Settings &settings_;
   const Network &network_;
   Builder &host_;
+  const std::string fingerprint_;
 };
 
 } // namespace

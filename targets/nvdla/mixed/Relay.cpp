@@ -83,7 +83,9 @@ void relaySimulations(llvm::function_ref<void(std::vector<std::string> prefix)> 
     }
   });
   const std::exception_ptr programFailure = failureOf([&] {
-    runProgram({"env", text("DLAC_SIMULATOR=", kSimulator), "DLAC_RELAY=" + folder.path()});
+    // The loadables stay in memory, and files of their names elsewhere must not be checked.
+    runProgram({"env", text("DLAC_SIMULATOR=", kSimulator), "DLAC_RELAY=" + folder.path(),
+                "DLAC_LOADABLES=" + folder.path(), "TMPDIR=" + folder.path()});
   });
   // Enough empty words to end a request that was cut short, and then the series.
   requests.write(StringRef("\0\0\0\0", 4));

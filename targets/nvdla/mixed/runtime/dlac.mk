@@ -23,3 +23,4 @@ $(NAME)_nvidia: $(OBJECTS) dlac_device_nvidia.o
 dlac_device_nvidia.o: CPPFLAGS += -isystem $(or $(NVDLA_UMD),$(error set NVDLA_UMD))/core/include
 
 $(OBJECTS): $(NAME).h
+dlac_device_simulator.o dlac_device_nvidia.o: dlac_device.h

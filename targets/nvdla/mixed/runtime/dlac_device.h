@@ -4,6 +4,7 @@
 #define DLAC_DEVICE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -19,7 +20,18 @@ typedef struct {
   int input_count, output_count;
   // The size of each input's raw buffer, and then of each output's.
   const size_t *buffer_bytes;
+  // dlac_fingerprint of the file. A file with another one belongs to another program.
+  uint64_t fingerprint;
 } dlac_loadable;
+
+#define DLAC_FINGERPRINT_START 0xcbf29ce484222325u
+
+// FNV-1a. `so_far` is DLAC_FINGERPRINT_START, or the result for the bytes before these.
+static inline uint64_t dlac_fingerprint(uint64_t so_far, const void *bytes, size_t count) {
+  for (size_t i = 0; i < count; ++i)
+    so_far = (so_far ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3u;
+  return so_far;
+}
 
 // Names the folder of the loadables, which is otherwise $DLAC_LOADABLES or else the current one.
 // Call it before any model runs. The string must last until dlac_device_close.

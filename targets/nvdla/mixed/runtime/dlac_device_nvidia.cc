@@ -41,6 +41,9 @@ public:
     std::ifstream file(path, std::ios::binary);
     contents_.assign(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
     require(!contents_.empty(), "cannot be read; DLAC_LOADABLES names the folder");
+    require(dlac_fingerprint(DLAC_FINGERPRINT_START, contents_.data(), contents_.size()) ==
+                loadable.fingerprint,
+            kStale);
     isLoaded_ = runtime_->load(contents_.data(), 0);
     require(isLoaded_, "NVIDIA's runtime cannot load it");
 

@@ -50,6 +50,19 @@ static int read_buffer(const char *path, void *buffer, size_t bytes) {
   return is_whole ? 0 : fail(path, "is missing or has the wrong size; is the loadable stale?");
 }
 
+// A file that cannot be opened here is left for the simulator to find or to miss.
+static int is_another_loadable(const dlac_loadable *loadable, const char *path) {
+  FILE *file = fopen(path, "rb");
+  uint64_t fingerprint = DLAC_FINGERPRINT_START;
+  char chunk[4096];
+  if (!file)
+    return 0;
+  for (size_t count; (count = fread(chunk, 1, sizeof chunk, file)) > 0;)
+    fingerprint = dlac_fingerprint(fingerprint, chunk, count);
+  fclose(file);
+  return fingerprint != loadable->fingerprint;
+}
+
 static int succeeds(const char **words) {
   pid_t child;
   int status;
@@ -75,13 +88,15 @@ static int simulate(const dlac_loadable *loadable, const exchange *files) {
                                         loadable->config,
                                         "--descriptors",
                                         loadable->descriptors};
+  snprintf(script, sizeof script, "%s \"$@\"", setting("DLAC_SIMULATOR", "nvdla-sim"));
+  snprintf(path, sizeof path, "%s/%s",
+           loadable_folder ? loadable_folder : setting("DLAC_LOADABLES", "."), loadable->file_name);
+  if (is_another_loadable(loadable, path))
+    return fail(path, "does not belong to this program; compile the model again");
   const char **words = calloc(FIXED_WORDS + 2 * (size_t)loadable->input_count, sizeof *words);
   int count = 0;
   if (!words)
     return fail(loadable->file_name, "there is not enough memory");
-  snprintf(script, sizeof script, "%s \"$@\"", setting("DLAC_SIMULATOR", "nvdla-sim"));
-  snprintf(path, sizeof path, "%s/%s",
-           loadable_folder ? loadable_folder : setting("DLAC_LOADABLES", "."), loadable->file_name);
   for (; count < FIXED_WORDS - 1; ++count)
     words[count] = fixed[count];
   for (int i = 0; i < loadable->input_count; ++i) {

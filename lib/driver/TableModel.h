@@ -1,0 +1,13 @@
+// Ties a calibration table to the model that it was measured on.
+#pragma once
+
+#include "quant/Table.h"
+
+namespace dlac {
+
+quant::ModelRecord recordModel(StringRef modelPath);
+
+/// Refuses a table that records another model. One without a record is taken on trust.
+void checkTableModel(StringRef tablePath, StringRef modelPath);
+
+} // namespace dlac
