@@ -60,9 +60,11 @@ Interval absOf(Interval x) {
 /// The reference's own results at the ends and at the turning point.
 Interval unaryBounds(const UnaryOp &op, Interval x) {
   using enum UnaryFn;
+  // A Clip's missing bound is the largest float, and says nothing of the value's size.
+  const auto bound = [](double limit) { return std::abs(limit) < 3e38 ? limit : limit * INFINITY; };
   if (op.fn == Relu || op.fn == Clip)
-    return clamped(x,
-                   op.fn == Relu ? kNotNegative : Interval{std::min(op.alpha, op.beta), op.beta});
+    return clamped(x, op.fn == Relu ? kNotNegative
+                                    : Interval{bound(std::min(op.alpha, op.beta)), bound(op.beta)});
   if (op.fn == Sin || op.fn == Cos)
     return {-1, 1};
   if (op.fn == Reciprocal)

@@ -1,5 +1,6 @@
 // Conv(Pad(x)) and Pool(Pad(x)) take the padding into their window, when only spatial axes are
 // padded and the fill is what the window's own padding acts as.
+#include "analysis/ValueRanges.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Window.h"
 #include "passes/Match.h"
@@ -32,12 +33,6 @@ std::optional<SpatialPad> spatialPad(const Value *x, Window window) {
   return SpatialPad{x->producer()->input(), *fill, std::move(window)};
 }
 
-bool isNeverNegative(const Value *x) {
-  const auto *op = x->producedBy<UnaryOp>();
-  return op &&
-         (op->fn == UnaryFn::Relu || (op->fn == UnaryFn::Clip && op->alpha >= 0 && op->beta >= 0));
-}
-
 bool everyWindowMeetsData(const Window &window) {
   for (int64_t axis = 0; axis < window.rank(); ++axis)
     if (window.dilations[axis] != 1 ||
@@ -60,7 +55,7 @@ Value *foldIntoPool(Node &node, PoolOp op, Builder &builder) {
   // Some exporters write the lowest float for minus infinity.
   const bool actsAsPadding =
       op.kind == PoolKind::Max
-          ? pad->fill <= -1e38 || (pad->fill <= 0 && isNeverNegative(pad->source))
+          ? pad->fill <= -1e38 || pad->fill <= ValueRanges(node.graph())[pad->source].proven.least
           : pad->fill == 0 && (op.countIncludePad || !op.window.isPadded());
   if (!actsAsPadding)
     return nullptr;

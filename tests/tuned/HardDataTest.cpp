@@ -119,13 +119,15 @@ TEST_F(HardData, AnOutlierLeavesItsNeighboursAccurate) {
   expectEachElement(3e-5, 1e-5);
 }
 
-TEST_F(HardData, LongMeansAndTinyProbabilitiesKeepTheirDigits) {
+TEST_F(HardData, MeansAndTinyProbabilitiesKeepTheirDigits) {
   Value *flat = c.conv(image(
                            2, [](auto...) { return 0.7; }, 600),
                        {.channels = 4});
   c.check("mean", c.add(ReduceOp{ReduceKind::Mean, {2, 3}}, {flat}));
   Value *logits = image(1, [](int64_t, int64_t, int64_t x) { return -4.0 * double(x); });
   c.check("log of softmax", c.unary(Log, c.add(SoftmaxOp{3}, {logits})));
+  Value *offset = image(1, [&](auto...) { return 1e6 + 10 * noise(); });
+  c.check("layer norm", c.add(LayerNormOp{3, 1e-5}, {offset}));
   expectEachElement(1e-6, 3e-5);
 }
 

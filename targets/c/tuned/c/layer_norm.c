@@ -32,10 +32,14 @@ static void layer_norm_jobs(const void *context, ptrdiff_t worker, ptrdiff_t fir
   for (ptrdiff_t row = first; row < end; ++row) {
     const float *const in = rows.in + row * length;
     /* Summing about the first value keeps a large common offset out of the rounding. */
-    const float mean = rows.subtracts_mean ? in[0] + mean_about(in, length, in[0], 0) : 0;
-    const vec factor = 1.f / vec_sqrt(vec_splat(mean_about(in, length, mean, 1) + rows.epsilon));
+    const float first = rows.subtracts_mean ? in[0] : 0;
+    const float above_first = rows.subtracts_mean ? mean_about(in, length, first, 0) : 0;
+    /* The mean is these two together. One float would round it by as much as the row's spread. */
+    const float mean = first + above_first, rest = first - mean + above_first;
+    const float variance = mean_about(in, length, mean, 1) - rest * rest;
+    const vec factor = 1.f / vec_sqrt(vec_max(vec_zero(), vec_splat(variance)) + rows.epsilon);
     for (ptrdiff_t i = 0; i < length; i += VEC_LANES) {
-      vec y = (vec_load_up_to(in + i, length - i) - mean) * factor;
+      vec y = (vec_load_up_to(in + i, length - i) - mean - rest) * factor;
       if (rows.scale)
         y *= vec_load_up_to(rows.scale + i, length - i);
       if (rows.bias)
