@@ -65,8 +65,8 @@ std::string compareLayer(const Arguments &arguments, const Draft &draft, StringR
                          uint64_t &theirDigest) {
   writeFile(path, serializeLoadable(draft.finish()));
   try {
-    const Run ours =
-        runLoadable({NVDLA_SIM, "--strict"}, path, arguments.config, draft.outputCount());
+    // Not strict, since the C model also runs the image layers that the RTL gets wrong.
+    const Run ours = runLoadable({NVDLA_SIM}, path, arguments.config, draft.outputCount());
     const Run theirs =
         runLoadable(splitCommand(arguments.runner), path, arguments.config, draft.outputCount());
     theirDigest = draft.digest(theirs.outputs);

@@ -188,6 +188,7 @@ void planImage(ConvJob &job, const Checker &checker) {
   checker.expectRange("kernel_channel_csc", op.kernelChannelCsc, 1, 128);
   checker.expectMultiple("kernel_channel_csc", op.kernelChannelCsc, perPixel);
   checkWindows(job, {ceilDiv(op.kernelChannelCsc, perPixel), op.kernelHeightCsc}, checker);
+  checkImageFaults(job, layout.firstPlaneBytes, checker);
   if (op.postExtension == 0)
     return addSteps(job, op.kernelHeightCsc, checker);
 
@@ -231,13 +232,17 @@ void planOutput(ConvJob &job, const Checker &checker) {
   job.output.batch = op.batch;
   checker.expectEqual("input_width_cmac", op.inputWidthCmac, op.dst.width, "dst_data's width");
   checker.expectEqual("input_height_cmac", op.inputHeightCmac, op.dst.height, "dst_data's height");
-  if (op.dst.width == 1 && op.dst.height == 1)
-    checker.requireEqual("dst_data.line_stride", op.dst.lineStride, checker.config().atomBytes,
+  const int atomBytes = checker.config().atomBytes;
+  if (op.dst.width == 1 && op.dst.height == 1) {
+    checker.requireEqual("dst_data.line_stride", op.dst.lineStride, atomBytes,
                          "or the firmware rejects a 1x1 output");
-  // The accumulator pairs a batch's atoms by this stride, and the SDP by its own.
-  else if (op.batch > 1 && op.dst.height > 1)
-    checker.expectMultiple("in a batch, dst_data.line_stride", op.dst.lineStride,
-                           2 * checker.config().atomBytes);
+    if (atomBytes != 8 && atomBytes != 32)
+      checker.warn("the driver knows only atoms of 8 and 32 bytes, so with ", atomBytes,
+                   " the firmware rejects a 1x1 output");
+  } else if (op.batch > 1 && op.dst.height > 1) {
+    // The accumulator pairs a batch's atoms by this stride, and the SDP by its own.
+    checker.expectMultiple("in a batch, dst_data.line_stride", op.dst.lineStride, 2 * atomBytes);
+  }
 }
 
 } // namespace

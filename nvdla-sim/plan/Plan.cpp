@@ -30,6 +30,7 @@ public:
 
   Plan run() {
     checkMemories();
+    checkDriverLimits(loadable_, plan_.warnings);
     for (const std::vector<uint16_t> &tasks : loadable_.submits)
       for (size_t task : tasks) {
         const TaskContext context{loadable_, config_, memory_, plan_.warnings, task};
@@ -164,6 +165,8 @@ private:
       PlannedOperation next{index, label(context.task, index, name(op.kind)), op};
       const Checker checker(context, next, 0);
       next.job = planEmu(op, checker);
+      if (index == 1 && layout_ == DescriptorLayout::Y2018)
+        checker.warn("the 2018 runtime executes only the first operation of a CPU task");
       hazards_.startTask();
       account(next, {index++}, checker);
       plan_.layers.push_back({context.task, {std::move(next)}});

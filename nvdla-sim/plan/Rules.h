@@ -35,6 +35,11 @@ private:
   std::array<std::shared_ptr<const Lut>, engineCount> loaded_;
 };
 
+/// The sizes of the memories must be known to be modest.
+void checkDriverLimits(const Loadable &loadable, std::vector<std::string> &warnings);
+/// `pixelBytes` are those of the first plane.
+void checkImageFaults(const ConvJob &job, int pixelBytes, const Checker &checker);
+
 ConvJob planConv(const ConvOp &op, const Checker &checker);
 /// `feeder` is the job that feeds it on the fly, if any.
 SdpJob planSdp(const SdpOp &op, const ConvJob *feeder, LutRules &luts, const Checker &checker);

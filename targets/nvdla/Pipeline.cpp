@@ -25,6 +25,8 @@ constexpr NetworkStep kSteps[] = {
     {"nvdla-legalize", legalizeLayers},
     {"nvdla-fuse", fuseSteps},
     {"nvdla-finish-int8", finishIntegerLayers},
+    // After fusion, which the copy behind such a layer would stop.
+    {"nvdla-single-pixels", widenSinglePixels},
     // Before the modes, since Winograd mode needs to know whose memory it writes.
     {"nvdla-in-place", placeInPlace},
     {"nvdla-modes", chooseModes},

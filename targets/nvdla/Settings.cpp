@@ -65,6 +65,7 @@ Machine readMachine(const CompileOptions &options) {
     refuse(machine.config.name, " has no fp16; use --precision int8, or --config nv_full");
   if (options.precision == "int8" || !machine.config.hasFp16)
     machine.precision = Precision::Int8;
+  machine.hasRuntimeOf2018 = options.option("--descriptors") == "2018";
   machine.clockMHz = positiveNumberOf(options, "--clock");
   machine.dramBytesPerCycle =
       std::min<double>(positiveNumberOf(options, "--bandwidth") * 1e3 / machine.clockMHz,
@@ -130,7 +131,7 @@ std::vector<TargetOption> nvdlaOptions() {
 
 Settings readSettings(const CompileOptions &options) {
   Settings settings{readMachine(options), options.config};
-  if (options.option("--descriptors") == "2018")
+  if (settings.machine.hasRuntimeOf2018)
     settings.descriptors = DescriptorLayout::Y2018;
   const int level = std::stoi(options.option("-O"));
   for (size_t i = 0; i < std::size(kSwitches); ++i) {

@@ -236,6 +236,43 @@ TEST(Int8RandomGraphs, CalibratedWithOtherAtomsAndFewBanks) {
       R"("atom_bytes": 16, "atomic_c": 32, "atomic_k": 16, "entry_bytes": 32, "bank_count": 8, "bank_entries": 128)"));
 }
 
+TEST(Int8Configurations, FirstLayersAvoidTheFaultsOfImageMode) {
+  const std::pair<Ints, Window> cases[] = {
+      {{1, 1, 2, 28}, Window::dense({1, 17})},
+      {{1, 1, 3, 42}, Window::dense({2, 26})},
+      {{1, 3, 9, 33}, same(7, 2)},
+      {{1, 3, 2, 12}, {{1, 32}, {1, 1}, {1, 1}, {0, 31}, {0, 0}}},
+      {{1, 3, 2, 42}, {{1, 32}, {1, 1}, {1, 1}, {0, 0}, {0, 29}}},
+      {{1, 3, 9, 30}, same(5, 3)}};
+  for (const auto &[input, window] : cases) {
+    Model model;
+    model.output(model.conv(model.input(input), 8, window));
+    EXPECT_EQ(faultOf(calibrated(model, "nv_small"), model.graph, model), "") << joined(input);
+    for (float &value : model.inputs[0].mutableData<float>())
+      value = std::round(value * 64) / 64;
+    const TargetOptions pixels{{"--input-format", input[1] == 1 ? "r8" : "rgba8"},
+                               {"--pixel-mean", "128"},
+                               {"--pixel-scale", "0.015625"}};
+    EXPECT_EQ(faultOf(calibrated(model, "nv_small", pixels), model.graph, model), "")
+        << joined(input);
+  }
+}
+
+TEST(Int8Configurations, AtomsOfSixteenBytesConvolveToTwoPixels) {
+  const std::string config = configWith(
+      "nv_small", R"("atom_bytes": 16, "atomic_c": 32, "atomic_k": 16, "entry_bytes": 32)");
+  const std::pair<Ints, Window> cases[] = {{{1, 40, 1, 1}, same(1)},
+                                           {{1, 3, 5, 5}, Window::dense({5, 5})},
+                                           {{3, 20, 2, 2}, same(3, 2)},
+                                           {{1, 20, 30, 2}, same(3, 11)}};
+  for (const auto &[input, window] : cases) {
+    Model model;
+    Value *y = model.conv(model.input(input), 40, window);
+    model.output(model.binary(BinaryFn::Add, y, model.input(y->sizes())));
+    EXPECT_EQ(faultOf(calibrated(model, config), model.graph, model), "") << joined(input);
+  }
+}
+
 TEST(Int8Configurations, MayHaveMoreKernelsInAGroupThanLanesInAnAtom) {
   Model model;
   model.output(model.conv(model.input({3, 40, 2, 2}), 40, same(3, 2)));

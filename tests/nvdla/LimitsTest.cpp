@@ -100,8 +100,9 @@ TEST(Limits, AnyPoolingFits) {
 
 TEST(Limits, OperationsPastOneTasksAddressesTakeSeveralTasks) {
   Model m;
-  m.output(
-      m.add(SliceOp{{0, 0, 59, 59}, {1, 1, 60, 60}, {1, 1, -1, -1}}, {m.input({1, 1, 60, 60})}));
+  for (int64_t height = 100; height < 140; ++height)
+    m.output(m.add(SliceOp{{0, 0, height - 1, 0}, {1, 1, height, 2}, {1, 1, -1, 1}},
+                   {m.input({1, 1, height, 2})}));
   const TargetOptions older{{"--descriptors", "2018"}};
   EXPECT_TRUE(matchesReference(m, older));
   EXPECT_EQ(Inspection(m, older).loadable.tasks.size(), 2);
@@ -155,9 +156,6 @@ TEST(Limits, WhatNoLoadableCanHoldIsRefusedByName) {
       {{1, 1, 1, 1}, ExpandOp{{1, 1, 20000, 20000}}, "'v0': 1 channel(s) of 20000x20000"},
       {{1, 2, 40000}, PoolOp{PoolKind::Max, wide}, "'v0': its window is 20000"},
       {{4000000, 8, 2, 2}, PoolOp{PoolKind::Max, same(3)}, "'v0' goes past the limit of 1048576"},
-      {{1, 1, 2000, 2000},
-       SliceOp{{0, 0, 1999, 1999}, {1, 1, 2000, 2000}, {1, 1, -1, -1}},
-       "'v0' goes past the limit of 1048576 hardware operations"},
       {{1, 1, 3},
        PadOp{{0, 0, 0}, {0, 0, 400000}, PadMode::Reflect},
        "'v0' goes past the limit of 65536 layers"},

@@ -17,7 +17,10 @@ void expectNvidiasResults(const std::string &configName) {
   int count = 0;
   for (uint64_t seed = 0, digest = 0; lines >> seed >> digest; ++count) {
     const Draft draft = randomLayer(seed, config);
-    const Result result = simulate(draft.finish(), {}, {.config = config, .strict = true});
+    const Result result = simulate(draft.finish(), {}, {.config = config});
+    // The digests are the C model's, which has none of those faults.
+    for (const std::string &warning : result.warnings)
+      EXPECT_TRUE(mentions(warning, "in image mode the RTL")) << "seed " << seed;
     EXPECT_EQ(draft.digest(result.outputs), digest) << "seed " << seed << ", " << draft.about;
   }
   EXPECT_GE(count, 100);

@@ -49,8 +49,6 @@ void emitSoftmax(const LayerEmitter &emitter, const Network &network) {
   const Layer &layer = emitter.layer;
   const HostSoftmax &softmax = *layer.as<HostSoftmax>();
   const Machine &machine = emitter.machine();
-  if (layer.isInt8() && emitter.settings.descriptors == DescriptorLayout::Y2018)
-    refuse(layer.name, ": the 2018 runtime has no int8 softmax; use --descriptors 2019");
   // The runtime leaves the idle lanes as it finds them, and the engines need them finite.
   const bool enginesReadIt = llvm::any_of(network.layers, [&](const Layer &other) {
     return !other.as<InPlace>() && llvm::any_of(other.reads(), [&](const Region &region) {

@@ -12,6 +12,8 @@ struct Command {
   const Layer *layer = nullptr;
   /// What its lookup table holds, if it uses one.
   const Curve *curve = nullptr;
+  /// It and those that follow may depend on the layer's commands before it.
+  bool startsPass = false;
 
   Operation *operation() { return std::get_if<Operation>(&work); }
   const Operation *operation() const { return std::get_if<Operation>(&work); }

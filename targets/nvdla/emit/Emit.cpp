@@ -2,6 +2,7 @@
 #include "targets/nvdla/emit/Emit.h"
 
 #include "loadable/Annotations.h"
+#include "targets/nvdla/emit/Footprint.h"
 #include "targets/nvdla/emit/Link.h"
 #include "targets/nvdla/ports/Packing.h"
 
@@ -26,9 +27,9 @@ void releaseWeightsAtEnds(MutableArrayRef<Command> commands) {
 
 class TaskWriter {
 public:
-  TaskWriter(const Settings &settings, Memories &memories)
-      : settings_(settings), builder_(settings.descriptors), memoryIds_(memories.addTo(builder_)) {
-    emitted_.poolMemory = memoryIds_[Memories::kPool];
+  TaskWriter(const Settings &settings, Memories &memories, int64_t operations)
+      : settings_(settings), memories_(memories), builder_(settings.descriptors) {
+    memories.addTo(builder_, operations);
     emitted_.constantBytes = memories.constantBytes();
     annotations_.config = settings.machine.config.name;
   }
@@ -51,7 +52,8 @@ public:
     }
     std::vector<uint16_t> addresses;
     for (const auto &[start, position] : starts_)
-      addresses.push_back(builder_.addAddress(memoryIds_[start.first], start.second));
+      addresses.push_back(addressOf(start));
+    requireAddresses(*commands.back().layer);
     if (commands.front().operation())
       addDlaTask(commands, addresses);
     else
@@ -72,16 +74,19 @@ public:
       ++tensor;
     }
     emitted_.loadable = builder_.finish();
+    requireLoadable(emitted_.loadable);
     annotate(emitted_.loadable, annotations_);
     return std::move(emitted_);
   }
 
 private:
-  /// A memory's index, and an offset in it.
+  /// A memory's id, and an offset in it.
   using Start = std::pair<int, uint32_t>;
 
   bool takes(Command &next, const Command &first, size_t count) const {
     if (next.work.index() != first.work.index())
+      return false;
+    if (!next.operation() && count > 0 && settings_.machine.hasRuntimeOf2018)
       return false;
     return (next.operation() && isFused(*next.operation())) ||
            (count + kLongestChain <= maxTaskOperations &&
@@ -89,8 +94,23 @@ private:
   }
 
   /// The 2018 layout has no offsets, so each start needs an address of its own.
-  Start startOf(int16_t memory, uint32_t offset) const {
-    return {memory, settings_.descriptors == DescriptorLayout::Y2018 ? offset : 0};
+  Start startOf(Memories::Place place) const {
+    return {place.memory, settings_.descriptors == DescriptorLayout::Y2018 ? place.offset : 0};
+  }
+
+  /// Tasks share their addresses, since ids are scarce.
+  uint16_t addressOf(Start start) {
+    const auto [entry, isNew] = addressIds_.try_emplace(start);
+    if (isNew)
+      entry->second = builder_.addAddress(start.first, start.second);
+    return entry->second;
+  }
+
+  void requireAddresses(const Layer &layer) const {
+    // Each list of descriptors has a memory and an address.
+    if (int64_t(addressIds_.size()) + driver::kOpenFiles > driver::kAddresses)
+      refuse(layer.name, " takes the model past the ", driver::kAddresses,
+             " addresses that NVIDIA's runtime can number; --descriptors 2019 needs far fewer");
   }
 
   template <class Visit>
@@ -107,19 +127,20 @@ private:
 
   void noteStarts(Command &command) {
     forEachPlace(command, [&](int16_t memory, uint32_t offset) {
-      starts_.insert({startOf(memory, offset), taskAddress(starts_.size())});
+      starts_.insert({startOf(memories_.placeOf(memory, offset)), taskAddress(starts_.size())});
     });
   }
 
   void relocate(Command &command) {
     forEachPlace(command, [&](int16_t &address, uint32_t &offset) {
-      const Start start = startOf(address, offset);
+      const Memories::Place place = memories_.placeOf(address, offset);
+      const Start start = startOf(place);
       address = starts_[start];
-      offset -= start.second;
+      offset = place.offset - start.second;
     });
   }
 
-  static PoolWrite poolWriteOf(Command &command) {
+  PoolWrite poolWriteOf(Command &command) const {
     DataCube cube;
     if (const auto *emu = std::get_if<EmuOp>(&command.work)) {
       const EmuBuffer &row = emu->dst;
@@ -128,9 +149,10 @@ private:
     } else {
       cube = *cubesOf(*command.operation()).back();
     }
-    return cube.address == Memories::kPool
-               ? PoolWrite{&command.layer->output.feature->owner(), cube}
-               : PoolWrite{};
+    if (cube.address != Memories::kPool)
+      return {};
+    const Memories::Place place = memories_.placeOf(cube.address, cube.offset);
+    return {&command.layer->output.feature->owner(), cube, place.memory, place.offset};
   }
 
   void addDlaTask(MutableArrayRef<Command> commands, ArrayRef<uint16_t> addresses) {
@@ -163,8 +185,9 @@ private:
   }
 
   const Settings &settings_;
+  const Memories &memories_;
   LoadableBuilder builder_;
-  std::vector<uint16_t> memoryIds_;
+  llvm::DenseMap<Start, uint16_t> addressIds_;
   /// Of the current task, with their positions in its address list.
   llvm::MapVector<Start, int16_t> starts_;
   Annotations annotations_;
@@ -176,7 +199,7 @@ private:
 Emitted emitLoadable(const Network &network, const Settings &settings) {
   Memories memories(network);
   std::vector<Command> commands = generateCommands(network, settings, memories);
-  TaskWriter writer(settings, memories);
+  TaskWriter writer(settings, memories, int64_t(commands.size()));
   for (MutableArrayRef<Command> rest = commands; !rest.empty();)
     rest = rest.drop_front(writer.addTask(rest));
   return writer.finish(network);

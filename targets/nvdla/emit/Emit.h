@@ -10,12 +10,15 @@ namespace dlac::nvdla::backend {
 /// stores nothing there.
 struct PoolWrite {
   const Feature *owner = nullptr;
+  /// Its offset counts from the start of the pool.
   DataCube cube;
+  /// Where that is in the loadable.
+  uint16_t memory = 0;
+  uint32_t memoryOffset = 0;
 };
 
 struct Emitted {
   Loadable loadable;
-  uint16_t poolMemory = 0;
   int64_t constantBytes = 0;
   /// By task, then by operation.
   std::vector<std::vector<PoolWrite>> writes;

@@ -57,7 +57,8 @@ public:
       ++operationAt(index - 1).dependencyCount;
     } else {
       chainStart_ = index;
-      layerStart_ = commands_[index].layer == commands_[layerStart_].layer ? layerStart_ : index;
+      if (commands_[index].startsPass || commands_[index].layer != commands_[passStart_].layer)
+        passStart_ = index;
     }
 
     for (Engine other : {Engine::Sdp, Engine::Pdp, Engine::Cdp})
@@ -87,9 +88,9 @@ private:
     ++operationAt(to).dependencyCount;
   }
 
-  /// The tiles of a layer are independent, although their ranges of bytes interleave.
+  /// The tiles of a pass are independent, although their ranges of bytes interleave.
   bool mustPrecede(int earlier, const Accesses &accesses) const {
-    return overlaps_ ? earlier < layerStart_ && conflict(finished_[earlier], accesses)
+    return overlaps_ ? earlier < passStart_ && conflict(finished_[earlier], accesses)
                      : earlier < chainStart_;
   }
 
@@ -105,7 +106,7 @@ private:
 
   MutableArrayRef<Command> commands_;
   bool overlaps_;
-  int chainStart_ = 0, layerStart_ = 0;
+  int chainStart_ = 0, passStart_ = 0;
   std::array<std::vector<int>, engineCount> queues_;
   /// How many of the second engine's operations the first has waited for.
   std::array<std::array<size_t, engineCount>, engineCount> awaitedCounts_{};

@@ -1,5 +1,8 @@
 #include "targets/nvdla/emit/Memories.h"
 
+#include "targets/nvdla/emit/Bins.h"
+#include "targets/nvdla/emit/Footprint.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac::nvdla::backend {
@@ -7,12 +10,22 @@ namespace {
 
 /// What weights need; the other constants need less.
 constexpr int64_t kConstantAlignmentBytes = 256;
-constexpr int16_t kFirstPort = 2;
+constexpr int16_t kFirstPort = 3;
+/// An operation's descriptors, twice over for the driver's rounding.
+constexpr int64_t kDriverBytesPerOperation = 2048;
 
 uint32_t checkedBytes(int64_t bytes) {
   if (bytes > limit::kMemoryBytes)
-    refuse("the model needs ", bytes, " bytes in one memory, and descriptors reach only 4 GiB");
+    refuse("the model needs ", bytes >> 20, " MiB, and NVIDIA's driver has ",
+           driver::kPoolBytes >> 20, "; make it smaller, or use --target c");
   return uint32_t(bytes);
+}
+
+void requireOneMemory(StringRef what, int64_t bytes) {
+  if (bytes > driver::kLargestMemoryBytes)
+    refuse(what, " takes ", ceilDiv(bytes, int64_t(1) << 20),
+           " MiB in one piece, and NVIDIA's driver gives at most ",
+           driver::kLargestMemoryBytes >> 20, "; make the tensor smaller, or use --target c");
 }
 
 TensorDescriptor describePort(const Network &network, const NamedView &port) {
@@ -46,11 +59,16 @@ TensorDescriptor describePort(const Network &network, const NamedView &port) {
 } // namespace
 
 Memories::Memories(const Network &network) : network_(network) {
+  const auto ports = int64_t(network.inputs.size() + network.outputs.size());
+  if (ports > driver::kOpenFiles)
+    refuse("the model has ", ports, " inputs and outputs, and NVIDIA's runtime takes one of ",
+           driver::kOpenFiles, " open files for each; join some, or use --target c");
+  for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
+    requireOneMemory(quoted(port.name), network.storedBytes(*port.view.feature));
+  for (const Layer &layer : network.layers)
+    requireOneMemory(text("the result of ", layer.name),
+                     network.storedBytes(layer.output.feature->owner()));
   checkedBytes(network.poolBytes);
-  const size_t ports = network.inputs.size() + network.outputs.size();
-  if (ports > INT16_MAX - kFirstPort)
-    refuse("the model has ", ports, " inputs and outputs, and the limit is ",
-           INT16_MAX - kFirstPort);
 }
 
 DataCube Memories::addConstant(Bytes bytes) {
@@ -124,19 +142,76 @@ DataCube Memories::onTheFly(int64_t channels, int64_t height, int64_t width,
                    precision);
 }
 
-std::vector<uint16_t> Memories::addTo(LoadableBuilder &builder) {
-  std::vector<uint16_t> ids(kFirstPort);
-  if (network_.poolBytes > 0)
-    ids[kPool] = builder.addScratch(network_.poolBytes);
-  if (constantBytes_ > 0)
-    ids[kConstants] = builder.addScratch(constantBytes_);
-  for (auto &[offset, bytes] : std::exchange(constants_, {}))
-    builder.setContents(ids[kConstants], offset, std::move(bytes));
+std::vector<Memories::Block> Memories::smallestBlocks() const {
+  std::vector<Span> features;
+  for (const Layer &layer : network_.layers)
+    if (const Feature &owner = layer.output.feature->owner(); owner.role == Role::Scratch)
+      features.push_back({owner.offsetBytes, network_.storedBytes(owner)});
+  std::ranges::sort(features, {}, &Span::begin);
+  std::vector<Block> blocks;
+  for (const Span &feature : features) {
+    if (blocks.empty() || feature.begin >= blocks.back().bytes.end())
+      blocks.push_back({kPool, feature});
+    Span &last = blocks.back().bytes;
+    last.size = std::max(last.size, feature.end() - last.begin);
+  }
+  for (const auto &[offset, bytes] : constants_) {
+    requireOneMemory("a constant", int64_t(bytes.size()));
+    blocks.push_back({kConstants, {offset, int64_t(bytes.size())}});
+  }
+  if (stagingBytes_ > 0)
+    blocks.push_back({kStaging, {0, stagingBytes_}});
+  return blocks;
+}
+
+void Memories::addInBins(LoadableBuilder &builder) {
+  blocks_ = smallestBlocks();
+  std::vector<int64_t> sizes;
+  for (const Block &block : blocks_)
+    sizes.push_back(block.bytes.size);
+  const Bins bins = packIntoBins(sizes, kConstantAlignmentBytes);
+  std::vector<uint16_t> ids;
+  for (const int64_t bytes : bins.sizeBytes)
+    ids.push_back(builder.addScratch(bytes));
+  for (auto [block, place] : llvm::zip(blocks_, bins.places))
+    block.place = {ids[place.bin], uint32_t(place.offsetBytes)};
+}
+
+void Memories::addTo(LoadableBuilder &builder, int64_t operations) {
+  for (const Block &whole : {Block{kPool, {0, network_.poolBytes}},
+                             {kConstants, {0, constantBytes_}},
+                             {kStaging, {0, stagingBytes_}}})
+    if (whole.bytes.size > 0)
+      blocks_.push_back(whole);
+  // Each task's lists take whole pages too.
+  int64_t driverBytes =
+      operations * kDriverBytesPerOperation + driver::kOpenFiles * driverBytesFor(1);
+  for (const Block &block : blocks_)
+    driverBytes += driverBytesFor(block.bytes.size);
+  for (const NamedView &port : llvm::concat<const NamedView>(network_.inputs, network_.outputs))
+    driverBytes += driverBytesFor(network_.storedBytes(*port.view.feature));
+  if (driverBytes > driver::kPoolBytes)
+    addInBins(builder);
+  else
+    for (Block &block : blocks_)
+      block.place = {builder.addScratch(block.bytes.size)};
+
+  for (auto &[offset, bytes] : std::exchange(constants_, {})) {
+    const Place place = placeOf(kConstants, offset);
+    builder.setContents(place.memory, place.offset, std::move(bytes));
+  }
+  int16_t index = kFirstPort;
   for (const NamedView &port : network_.inputs)
-    ids.push_back(builder.addInput(describePort(network_, port)));
+    blocks_.push_back({index++, {}, {builder.addInput(describePort(network_, port))}});
   for (const NamedView &port : network_.outputs)
-    ids.push_back(builder.addOutput(describePort(network_, port)));
-  return ids;
+    blocks_.push_back({index++, {}, {builder.addOutput(describePort(network_, port))}});
+}
+
+Memories::Place Memories::placeOf(int16_t index, uint32_t offset) const {
+  const Block &block = *std::prev(
+      std::ranges::upper_bound(blocks_, std::pair(index, int64_t(offset)), {},
+                               [](const Block &b) { return std::pair(b.index, b.bytes.begin); }));
+  return {block.place.memory, uint32_t(block.place.offset + offset - block.bytes.begin)};
 }
 
 } // namespace dlac::nvdla::backend

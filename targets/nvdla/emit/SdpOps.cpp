@@ -159,9 +159,14 @@ void TailEmitter::emit(const Tile &tile, const DataCube &source, ConvMode mode) 
   sdp.dst = layer.pooling ? emitter_.memories.onTheFly(source.channel, source.height, source.width,
                                                        sdp.dstPrecision)
                           : destination;
-  for (size_t i = 0; i < operands_.size(); ++i)
+  for (size_t i = 0; i < operands_.size(); ++i) {
     if (operands_[i].tensorStep || operands_[i].bytesPerLane > 0)
       sdp.*kOperandFields[i] = operandCube(operands_[i], tile);
+    // NVIDIA never verifies a per-element operand of one pixel, whose bytes are those of this mode.
+    OperandMode &operandMode = (sdp.*kStageFields[i]).mode;
+    if (operandMode == OperandMode::PerElement && source.width * source.height == 1)
+      operandMode = OperandMode::PerChannel;
+  }
   emitter_.add(sdp, curve_);
   if (layer.pooling)
     emitPooling(tile, sdp.dst, destination);

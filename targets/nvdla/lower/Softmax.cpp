@@ -35,10 +35,24 @@ void addSoftmax(Context &context, const Value &result, Region from, Region to,
   context.add({.input = coarse, .output = to, .steps = {Step::perElement(Step::Kind::Max, fine)}});
 }
 
-bool suitsRuntime(const Node &node) {
+/// Why the runtime cannot compute it, or empty.
+std::string runtimeViolation(const Node &node, const Machine &machine) {
   const SoftmaxOp &softmax = *node.as<SoftmaxOp>();
-  return !softmax.logarithm &&
-         product(node.input()->sizes()) <= kMostSoftmaxCount * node.input()->size(softmax.axis);
+  const int64_t rows = product(node.input()->sizes()) / node.input()->size(softmax.axis);
+  if (softmax.logarithm)
+    return "the runtime has no LogSoftmax";
+  if (machine.hasRuntimeOf2018 && !machine.config.hasFp16)
+    return "the 2018 runtime has no int8 softmax (--descriptors 2019 has)";
+  const int64_t mostRows = machine.hasRuntimeOf2018 ? 1 : kMostSoftmaxCount;
+  return rows > mostRows ? text("the runtime takes at most ", mostRows, " rows") : "";
+}
+
+/// Each task costs half a second and several open files.
+bool isOneOfMany(const Node &node) {
+  int64_t count = 0;
+  return llvm::any_of(node.graph().nodes(), [&](const Node &other) {
+    return other.as<SoftmaxOp>() && ++count > driver::kTolerableCpuTasks;
+  });
 }
 
 Operand lowerSoftmaxBySteps(Context &context, const Operand &x, const SoftmaxOp &softmax) {
@@ -56,7 +70,8 @@ Operand lowerSoftmaxBySteps(Context &context, const Operand &x, const SoftmaxOp 
 /// The runtime wants each row's atoms side by side, where a feature has a surface for each.
 Operand lowerSoftmax(Context &context, const Node &node) {
   const Operand x = context.operand(node.input());
-  if (!suitsRuntime(node))
+  if (!runtimeViolation(node, context.network().machine).empty() ||
+      (!context.isInt8() && isOneOfMany(node)))
     return lowerSoftmaxBySteps(context, x, *node.as<SoftmaxOp>());
   const int64_t axis = node.as<SoftmaxOp>()->axis, length = x.shape[axis];
   const Layout layout = layoutOf(x.shape, axis);
@@ -88,10 +103,10 @@ std::string softmaxViolation(const Node &node, const Machine &machine) {
   const int64_t length = node.input()->size(node.as<SoftmaxOp>()->axis);
   if (length > kMostSoftmaxCount)
     return text("its rows have ", length, " elements, and the limit is ", kMostSoftmaxCount);
-  return suitsRuntime(node) || machine.config.hasFp16
+  const std::string violation = runtimeViolation(node, machine);
+  return violation.empty() || machine.config.hasFp16
              ? ""
-             : text("the runtime takes at most ", kMostSoftmaxCount,
-                    " rows and has no LogSoftmax, and ", machine.config.name, " has no fp16");
+             : text(violation, ", and ", machine.config.name, " has no fp16");
 }
 
 } // namespace
@@ -100,7 +115,7 @@ Rules softmaxRules(const Machine &machine) {
   const Constraint softmaxFits{
       text("A row has at most ", kMostSoftmaxCount,
            " elements. The runtime computes up to as many rows on "
-           "the CPU; more rows, and a logarithm, need hardware with fp16."),
+           "the CPU; more rows, a logarithm and the 2018 descriptors need hardware with fp16."),
       [machine](const Node &node) { return softmaxViolation(node, machine); }};
   return {{SoftmaxOp::kName, lowerSoftmax, {computesOnFloats(), softmaxFits}}};
 }

@@ -30,6 +30,19 @@ constexpr int64_t kLrnWindow = 9;
 constexpr int64_t kMemoryBytes = UINT32_MAX;
 } // namespace limit
 
+/// What NVIDIA's runtime and Linux driver can load.
+namespace driver {
+constexpr int64_t kPoolBytes = 1 << 30;
+/// The next power of two would leave no room for the descriptors.
+constexpr int64_t kLargestMemoryBytes = kPoolBytes / 2;
+/// A process usually may have 1024, and needs some of its own.
+constexpr int64_t kOpenFiles = 1000;
+/// The runtime reads their ids as signed 16-bit numbers.
+constexpr int64_t kAddresses = 1 << 15;
+/// Each waits for a poll that comes every 500 ms.
+constexpr int64_t kTolerableCpuTasks = 4;
+} // namespace driver
+
 /// What the compiler takes on. Past these, a loadable would near the 2 GiB at which its format
 /// ends, or take minutes to write.
 namespace budget {
@@ -53,6 +66,8 @@ struct Machine {
   double dramBytesPerCycle = 20;
   /// The memory latency that every chain of fused operations waits for once.
   int64_t startCycles = 1200;
+  /// The runtime of 2018 runs only the first operation of a CPU task, and only in fp16.
+  bool hasRuntimeOf2018 = false;
 
   Machine at(Precision other) const {
     Machine machine = *this;
@@ -70,6 +85,9 @@ struct Machine {
   }
   /// The kernels that the multipliers work on at once.
   int64_t groupKernels() const { return config.atomicK / elementBytes(); }
+
+  /// The firmware takes a convolution's 1x1 output only with an atom that the driver knows.
+  bool convolvesToOnePixel() const { return atomBytes() == 8 || atomBytes() == 32; }
 
   int64_t cycles(Work work) const {
     return startCycles +

@@ -2,6 +2,7 @@
 
 #include "ir/ops/Control.h"
 #include "support/Files.h"
+#include "targets/nvdla/emit/Footprint.h"
 #include "targets/nvdla/emit/Numbers.h"
 #include "targets/nvdla/mixed/Fingerprint.h"
 
@@ -43,7 +44,8 @@ class CallBuilder {
 public:
   CallBuilder(const HostCall &call, const Compiled &compiled, Builder &host)
       : call_(call), settings_(compiled.settings), network_(*compiled.network), host_(host),
-        fingerprint_(fingerprintLiteral(compiled.emitted.loadable)) {}
+        fingerprint_(fingerprintLiteral(compiled.emitted.loadable)),
+        footprint_(footprintOf(compiled.emitted.loadable)) {}
 
   Node &addNodes(std::vector<Value *> &ports) {
     for (size_t index = 0; index < ports.size(); ++index) {
@@ -122,7 +124,8 @@ private:
              "};\n  static const dlac_loadable loadable = {", stringLiteral(call_.fileName()), ", ",
              stringLiteral(configArgument(settings_.configName)), ", ",
              settings_.descriptors == DescriptorLayout::Y2018 ? "\"2018\", " : "\"2019\", ",
-             network_.inputs.size(), ", ", network_.outputs.size(), ", bytes, ", fingerprint_,
+             network_.inputs.size(), ", ", network_.outputs.size(), ", bytes, ", fingerprint_, ", ",
+             footprint_.openFiles, ", ", footprint_.driverBytes,
              "};\n  return dlac_device_run(&loadable, inputs, outputs);\n"));
     op.sharedSource = "#include \"dlac_device.h\"";
     op.buildFlags = call_.buildFlags;
@@ -136,6 +139,7 @@ private:
   const Network &network_;
   Builder &host_;
   const std::string fingerprint_;
+  const Footprint footprint_;
 };
 
 } // namespace

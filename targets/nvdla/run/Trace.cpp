@@ -133,14 +133,14 @@ double rootMeanSquare(ArrayRef<float> numbers, const Grid &grid) {
 } // namespace
 
 void Trace::record(const sim::CompletedOperation &operation) {
-  const auto &[owner, cube] = compiled_.emitted.writes[operation.task][operation.index];
+  const auto &[owner, cube, memoryId, memoryOffset] =
+      compiled_.emitted.writes[operation.task][operation.index];
   if (!owner)
     return;
   const Network &network = *compiled_.network;
   Bytes &memory = memories_[owner];
   memory.resize(network.storedBytes(*owner));
-  const SharedBytes written =
-      operation.readMemory(compiled_.emitted.poolMemory, cube.offset, cube.size);
+  const SharedBytes written = operation.readMemory(memoryId, memoryOffset, cube.size);
   for (int64_t surface = 0; surface < network.machine.at(owner->precision).surfaces(cube.channel);
        ++surface)
     for (int64_t row = 0; row < cube.height; ++row) {

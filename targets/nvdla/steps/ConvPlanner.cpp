@@ -1,6 +1,7 @@
 #include "targets/nvdla/steps/ConvPlanner.h"
 
 #include "targets/nvdla/steps/Cost.h"
+#include "targets/nvdla/steps/ImageMode.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -184,6 +185,8 @@ private:
     if (plan_.mode == Mode::Winograd)
       return std::min(inputs - kWinogradBlock, byPixels) / kWinogradBlock * kWinogradBlock;
     const int64_t height = layer_.input.rows.size / conv_.sweep.images;
+    if (awaitsSecondColumn_ && inputs < rows.extent())
+      return 0;
     int64_t middle =
         std::min(plan_.skipsRows ? inputs : mostOutputs(rows, height, inputs), byPixels);
     if (rows.stride > limit::kConvStride && !plan_.skipsRows)
@@ -205,8 +208,9 @@ private:
     const std::vector<Cut> columnCuts = cutColumns(layer_, plan_);
     int64_t entries = 0, widest = 0;
     for (const Cut &columns : columnCuts) {
-      entries =
-          std::max(entries, entriesPerSlice(columns.head, chunks_.lanes, plan_.mode, machine_));
+      const Reach read =
+          awaitsSecondColumn_ ? Reach{{0, columns.head.paddedSize() + 1}} : columns.head;
+      entries = std::max(entries, entriesPerSlice(read, chunks_.lanes, plan_.mode, machine_));
       widest = std::max({widest, columns.head.input.size, columns.middle.input.size});
     }
     const bool isWinograd = plan_.mode == Mode::Winograd;
@@ -237,6 +241,9 @@ private:
   bool isLegalTile(const Cut &rows, const Cut &columns) const {
     if (plan_.mode == Mode::Winograd &&
         std::min(rows.output.size, columns.output.size) < 2 * kWinogradBlock)
+      return false;
+    if (rows.middle.input.size * columns.middle.input.size == 1 &&
+        !machine_.convolvesToOnePixel() && !awaitsSecondColumn_)
       return false;
     if (rows.head.input.size * columns.head.input.size == 1 && hasStridedPixels(layer_.input) &&
         chunks_.lanes > machine_.atomLanes())
@@ -284,6 +291,8 @@ private:
   const Machine machine_;
   const Connectivity connectivity_;
   const TailCost tail_;
+  /// The plan must still fit once the input has that column, and all its padding, in memory.
+  const bool awaitsSecondColumn_ = needsSecondColumn(layer_, machine_);
 
   ConvPlan plan_;
   Chunks chunks_;
@@ -320,16 +329,22 @@ bool hasLegalTaps(const Slide &slide) {
   return slide.kernel <= limit::kConvKernel && slide.dilation <= limit::kConvDilation;
 }
 
+bool needsSecondColumn(const Layer &layer, const Machine &machine) {
+  const auto *conv = layer.as<Convolution>();
+  if (!conv || machine.convolvesToOnePixel())
+    return false;
+  // A longer stride than the hardware has takes a tile for each row.
+  const Slide &rows = conv->sweep.rows;
+  return conv->sweep.columns.outputs == 1 &&
+         (rows.outputs == 1 || rows.stride > limit::kConvStride);
+}
+
 std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &settings) {
   if (!isExpressible(layer))
     return std::nullopt;
-  const std::optional<Pixels> &pixels = layer.input.feature->pixels;
-  if (!pixels)
+  if (!layer.input.feature->pixels)
     return Search(layer, settings, Mode::Direct).run();
-  const Sweep &sweep = layer.as<Convolution>()->sweep;
-  if (sweep.rows.dilation > 1 || sweep.columns.dilation > 1 || layer.input.columns.begin > 0 ||
-      sweep.columns.pad < 0 ||
-      sweep.columns.kernel * pixels->components > limit::kImageKernelChannels)
+  if (!suitsImageMode(layer, settings.machine) || needsSecondColumn(layer, settings.machine))
     return std::nullopt;
   return Search(layer, settings, Mode::Image).run();
 }
@@ -337,7 +352,8 @@ std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &sett
 std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &settings) {
   const Sweep &sweep = layer.as<Convolution>()->sweep;
   auto isPlain = [](const Slide &slide) {
-    return slide.kernel == 3 && slide.stride == 1 && slide.dilation == 1;
+    // NVIDIA never verifies Winograd mode with more padding at the top or on the left.
+    return slide.kernel == 3 && slide.stride == 1 && slide.dilation == 1 && slide.pad <= 1;
   };
   const bool wholeRows = sweep.rows.outputs % kWinogradBlock == 0;
   const bool wholeBlocks = wholeRows && sweep.columns.outputs % kWinogradBlock == 0;

@@ -11,6 +11,9 @@ bool hasLegalPadding(const Slide &slide, int64_t inputSize);
 /// Whether it can express this kernel size and dilation.
 bool hasLegalTaps(const Slide &slide);
 
+/// Whether it is a convolution whose tiles are single pixels, on hardware that cannot have those.
+bool needsSecondColumn(const Layer &layer, const Machine &machine);
+
 /// In direct mode, or in image mode if the input is pixels. Nothing if no tiling makes it fit.
 std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &settings);
 /// Nothing if Winograd mode does not apply, or if its whole blocks would not fit the output.

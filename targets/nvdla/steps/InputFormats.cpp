@@ -1,6 +1,7 @@
 // An input of a few channels wastes most of each atom and of the multipliers. As pixels it takes a
 // quarter of the memory or less, and image mode multiplies a whole kernel row at once.
 #include "targets/nvdla/steps/ConvPlanner.h"
+#include "targets/nvdla/steps/ImageMode.h"
 #include "targets/nvdla/steps/Steps.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -22,7 +23,12 @@ std::optional<int64_t> readerCycles(const Network &network, const Feature &input
   for (const Layer &layer : network.layers) {
     if (!reads(layer, input))
       continue;
-    const auto plan = layer.as<Convolution>() ? planConvolution(layer, settings) : std::nullopt;
+    if (!layer.as<Convolution>())
+      return std::nullopt;
+    Layer trial = layer;
+    if (layer.input.feature->pixels)
+      padKernelForImageMode(trial, network.machine);
+    const std::optional<ConvPlan> plan = planConvolution(trial, settings);
     if (!plan)
       return std::nullopt;
     cycles += plan->cycles;
@@ -83,7 +89,7 @@ void convertToFeature(Network &network, const NamedView &port, const Settings &s
       text("input ", quoted(port.name)), input.whole(), converted->whole(),
       Convolution{Filter::selecting(lanes, lanes), {{input.height}, {input.width}}}};
   if (!planConvolution(conversion, settings))
-    refuse(conversion.name, " is too wide for image mode; use --input-format feature");
+    refuse(conversion.name, " does not fit image mode; use --input-format feature");
   network.layers.insert(network.layers.begin(), conversion);
 }
 
@@ -135,6 +141,9 @@ void chooseInputFormats(Network &network, const Settings &settings) {
     else if (settings.uses(Optimization::ImageMode) && !settings.featureInputs)
       usePixelsIfFaster(network, *port.view.feature, settings);
   }
+  for (Layer &layer : network.layers)
+    if (layer.input.feature->pixels)
+      padKernelForImageMode(layer, network.machine);
   if (settings.pixels && !foundImage)
     refuse("--input-format: no input is an image of at most ", mostChannels, " channels");
 }

@@ -155,7 +155,7 @@ private:
         splitsLanes ? hasLegalPadding(sweep.rows, height) && hasLegalPadding(sweep.columns, width)
                     : pixels == rows.paddedSize() * columns.paddedSize();
     if (!keepsPadding || (pixels == 1 && hasStridedPixels(layer.input))) {
-      isolateInput(layer, rows, columns);
+      isolateInput(network_, layer, rows, columns);
       return addConvolution(std::move(layer));
     }
     splitInTwo(std::move(layer), splitsLanes);
@@ -175,40 +175,6 @@ private:
     half.steps = {Step::perElement(Step::Kind::Add, layer.output)};
     const std::optional<ConvPlan> halfPlan = planConvolution(half, settings_);
     return halfPlan && 2 * halfPlan->cycles < plan.cycles - plan.cycles / 16;
-  }
-
-  /// Copies just what the convolution reads, padding included, to a feature of its own.
-  void isolateInput(Layer &layer, const Reach &rows, const Reach &columns) {
-    Sweep &sweep = layer.as<Convolution>()->sweep;
-    if (sweep.images > budget::kLayersPerNode)
-      refuseOverBudget(layer.name, budget::kLayersPerNode, "layers for one node");
-    const Span channels{0, layer.input.channels.size};
-    const int64_t height = rows.paddedSize(), width = columns.paddedSize();
-    const Region padded = network_.addFeature(channels.size, sweep.images * height, width).whole();
-    padded.feature->grid = layer.input.feature->grid;
-    auto clear = [&](Span someRows, Span someColumns) {
-      if (someRows.size == 0 || someColumns.size == 0)
-        return;
-      const Region zeros = network_.addConstant(
-          {ElementType::F32, {channels.size, someRows.size, someColumns.size}});
-      zeros.feature->grid = padded.feature->grid;
-      network_.addCopy(layer.name, zeros, padded.part(channels, someRows, someColumns));
-    };
-    for (int64_t image = 0; image < sweep.images; ++image) {
-      const Span middle{image * height + rows.padBefore, rows.input.size};
-      const Span inside{columns.padBefore, columns.input.size};
-      const Span source{image * layer.input.rows.size / sweep.images + rows.input.begin,
-                        middle.size};
-      if (middle.size > 0 && inside.size > 0)
-        network_.addCopy(layer.name, layer.input.part(channels, source, columns.input),
-                         padded.part(channels, middle, inside));
-      clear({image * height, rows.padBefore}, {0, width});
-      clear({middle.end(), rows.padAfter}, {0, width});
-      clear(middle, {0, columns.padBefore});
-      clear(middle, {inside.end(), columns.padAfter});
-    }
-    layer.input = padded;
-    sweep.rows.pad = sweep.columns.pad = 0;
   }
 
   /// Lanes come first while a group of kernels reads more than one block of them.
@@ -267,6 +233,38 @@ private:
 };
 
 } // namespace
+
+void isolateInput(Network &network, Layer &layer, const Reach &rows, const Reach &columns) {
+  Sweep &sweep = layer.as<Convolution>()->sweep;
+  if (sweep.images > budget::kLayersPerNode)
+    refuseOverBudget(layer.name, budget::kLayersPerNode, "layers for one node");
+  const Span channels{0, layer.input.channels.size};
+  const int64_t height = rows.paddedSize(), width = columns.paddedSize();
+  const Region padded = network.addFeature(channels.size, sweep.images * height, width).whole();
+  padded.feature->grid = layer.input.feature->grid;
+  auto clear = [&](Span someRows, Span someColumns) {
+    if (someRows.size == 0 || someColumns.size == 0)
+      return;
+    const Region zeros =
+        network.addConstant({ElementType::F32, {channels.size, someRows.size, someColumns.size}});
+    zeros.feature->grid = padded.feature->grid;
+    network.addCopy(layer.name, zeros, padded.part(channels, someRows, someColumns));
+  };
+  for (int64_t image = 0; image < sweep.images; ++image) {
+    const Span middle{image * height + rows.padBefore, rows.input.size};
+    const Span inside{columns.padBefore, columns.input.size};
+    const Span source{image * layer.input.rows.size / sweep.images + rows.input.begin, middle.size};
+    if (middle.size > 0 && inside.size > 0)
+      network.addCopy(layer.name, layer.input.part(channels, source, columns.input),
+                      padded.part(channels, middle, inside));
+    clear({image * height, rows.padBefore}, {0, width});
+    clear({middle.end(), rows.padAfter}, {0, width});
+    clear(middle, {0, columns.padBefore});
+    clear(middle, {inside.end(), columns.padAfter});
+  }
+  layer.input = padded;
+  sweep.rows.pad = sweep.columns.pad = 0;
+}
 
 void legalizeLayers(Network &network, const Settings &settings) {
   Legalizer legalizer(network, settings);

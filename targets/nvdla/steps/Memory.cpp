@@ -51,6 +51,32 @@ MemoryPlan sideBySide(ArrayRef<LiveBuffer> buffers) {
   return plan;
 }
 
+/// What the plan puts past the driver's largest memory is planned anew behind the rest. So no
+/// buffer crosses the seam, and the pool can be cut there.
+MemoryPlan withSeams(ArrayRef<LiveBuffer> buffers, bool reusesMemory) {
+  MemoryPlan plan =
+      reusesMemory ? planMemory(buffers, kFeatureAlignmentBytes) : sideBySide(buffers);
+  std::vector<size_t> positions;
+  std::vector<LiveBuffer> beyond;
+  int64_t seam = 0;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const int64_t end = plan.offsetBytes[i] + roundUp(buffers[i].sizeBytes, kFeatureAlignmentBytes);
+    if (end <= driver::kLargestMemoryBytes) {
+      seam = std::max(seam, end);
+    } else {
+      positions.push_back(i);
+      beyond.push_back(buffers[i]);
+    }
+  }
+  if (beyond.empty() || seam == 0)
+    return plan;
+  const MemoryPlan rest = withSeams(beyond, reusesMemory);
+  for (auto [position, offset] : llvm::zip(positions, rest.offsetBytes))
+    plan.offsetBytes[position] = seam + offset;
+  plan.arenaBytes = seam + rest.arenaBytes;
+  return plan;
+}
+
 Allocation allocate(const Network &network, const Order &order, bool reusesMemory) {
   llvm::MapVector<Feature *, LiveBuffer> lives;
   for (int64_t step = 0; step < int64_t(order.size()); ++step)
@@ -62,8 +88,7 @@ Allocation allocate(const Network &network, const Order &order, bool reusesMemor
     allocation.features.push_back(owner);
     buffers.push_back(buffer);
   }
-  allocation.plan =
-      reusesMemory ? planMemory(buffers, kFeatureAlignmentBytes) : sideBySide(buffers);
+  allocation.plan = withSeams(buffers, reusesMemory);
   return allocation;
 }
 

@@ -22,6 +22,8 @@ typedef struct {
   const size_t *buffer_bytes;
   // dlac_fingerprint of the file. A file with another one belongs to another program.
   uint64_t fingerprint;
+  // What it takes while NVIDIA's runtime has it loaded: open files, and bytes of the driver's pool.
+  size_t open_files, driver_bytes;
 } dlac_loadable;
 
 #define DLAC_FINGERPRINT_START 0xcbf29ce484222325u

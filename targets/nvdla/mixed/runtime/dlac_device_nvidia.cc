@@ -1,5 +1,6 @@
 // The device behind NVIDIA's user-mode runtime. It is C++11, and needs the runtime's core/include
-// on the include path and libnvdla_runtime. Each loadable is loaded by its first run, and stays.
+// on the include path and libnvdla_runtime. Each loadable is loaded by its first run, and stays
+// unless another needs its room.
 #include "dlac_device.h"
 #include "nvdla/IRuntime.h"
 
@@ -8,7 +9,6 @@
 #include <cstring>
 #include <fstream>
 #include <iterator>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
@@ -98,7 +98,32 @@ private:
 struct Device {
   std::mutex mutex;
   const char *folder = nullptr;
-  std::map<const dlac_loadable *, std::unique_ptr<LoadedPart>> parts;
+  // In the order of their loading.
+  std::vector<std::pair<const dlac_loadable *, std::unique_ptr<LoadedPart>>> parts;
+
+  bool hasRoomFor(const dlac_loadable &loadable) const {
+    // Of the usual 1024 open files, a quarter is left to the application.
+    const size_t mostFiles = 768, poolBytes = size_t(1) << 30;
+    size_t files = loadable.open_files, bytes = loadable.driver_bytes;
+    for (const auto &part : parts) {
+      files += part.first->open_files;
+      bytes += part.first->driver_bytes;
+    }
+    return files <= mostFiles && bytes <= poolBytes;
+  }
+
+  LoadedPart &loaded(const dlac_loadable &loadable) {
+    for (const auto &part : parts)
+      if (part.first == &loadable)
+        return *part.second;
+    // Parts run in a cycle, so the newest is needed last. Its going also leaves the pool no holes.
+    while (!parts.empty() && !hasRoomFor(loadable))
+      parts.pop_back();
+    std::unique_ptr<LoadedPart> part(new LoadedPart);
+    part->load(loadable, pathOf(loadable));
+    parts.emplace_back(&loadable, std::move(part));
+    return *parts.back().second;
+  }
 
   std::string pathOf(const dlac_loadable &loadable) const {
     const char *chosen = folder ? folder : std::getenv("DLAC_LOADABLES");
@@ -121,16 +146,11 @@ void dlac_device_open(const char *folder) {
 int dlac_device_run(const dlac_loadable *loadable, const void *const inputs[],
                     void *const outputs[]) {
   const std::lock_guard<std::mutex> lock(device().mutex);
-  std::unique_ptr<LoadedPart> &part = device().parts[loadable];
   try {
-    if (!part) {
-      part.reset(new LoadedPart);
-      part->load(*loadable, device().pathOf(*loadable));
-    }
-    part->run(inputs, outputs);
+    device().loaded(*loadable).run(inputs, outputs);
     return 0;
   } catch (const std::exception &error) {
-    part.reset();
+    device().parts.clear();
     std::fprintf(stderr, "%s: %s\n", device().pathOf(*loadable).c_str(), error.what());
     return 1;
   }
