@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
 namespace dlac {
 
@@ -92,7 +93,9 @@ ScratchFolder::ScratchFolder() {
 }
 
 ScratchFolder::~ScratchFolder() {
-  (void)fs::remove_directories(path_);
+  // LLVM's function leaves a FIFO, and the folder with it.
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
   keepOnInterrupt(path_);
 }
 

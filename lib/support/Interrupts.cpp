@@ -78,7 +78,6 @@ void forEachChild(llvm::function_ref<void(pid_t)> visit) {
 
 /// What a child leaves running becomes a child too, and is met in a later round.
 void endChildren() {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
   pid_t asked[kMostAskedChildren];
   size_t askedCount = 0;
   // A round can miss an orphan that arrives behind its back, so it takes two quiet ones.
@@ -132,6 +131,8 @@ void cleanUpOnInterrupt() {
   if (state)
     return;
   state = new State;
+  // Ctrl-C can end a child before the handler runs, and its children must still be found.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (waitpid(-1, nullptr, WNOHANG) >= 0)
     forEachChild([](pid_t child) { state->inheritedChildren.push_back(child); });
   struct sigaction action = {};

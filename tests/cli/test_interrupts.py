@@ -77,3 +77,11 @@ def test_a_child_that_will_not_stop_is_killed(interrupt):
 
 def test_nohup_is_obeyed(interrupt):
     interrupt([*RUN, "--target", "c"], signal.SIGHUP, signal.SIGTERM, prefix=["nohup"])
+
+
+@pytest.mark.parametrize("options", [["--target", "c"], ["--fallback", "c"]])
+def test_a_run_that_ends_by_itself_leaves_nothing_either(dlac, tmp_path, monkeypatch, options):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    dlac(*RUN, *options)
+    assert not list(temporary.iterdir())

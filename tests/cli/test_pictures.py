@@ -148,3 +148,13 @@ def test_a_name_is_only_a_name_and_the_contents_tell_the_format(read, tmp_path):
 def test_a_normalisation_that_would_go_wrong_is_refused(read, tmp_path, options, element, words):
     photograph().save(tmp_path / "a.png")
     assert words in read("a.png", [8, 8, 3], *options, element=element, status=2)
+
+
+@pytest.mark.parametrize("marker", [b"\xff\xdb", b"\xff\xd9"])
+def test_a_webcams_stray_bytes_do_no_harm_and_hide_no_cut(read, tmp_path, marker):
+    photograph().convert("RGB").save(path := tmp_path / "a.jpg")
+    expected, stray = read(path), path.read_bytes().replace(marker, bytes(20) + marker, 1)
+    path.write_bytes(stray)
+    assert np.array_equal(read(path), expected)
+    path.write_bytes(stray[:-60])
+    assert "truncated" in read(path, status=2)

@@ -15,8 +15,11 @@ namespace {
 static_assert(QuantumDepth == 16, "GraphicsMagick must be built with 16 bits for each sample");
 
 /// GraphicsMagick decodes these itself. For some others it would run programs or open files.
-constexpr StringRef kFormats[] = {"PNG", "JPEG", "TIFF", "BIGTIFF", "WEBP",
-                                  "BMP", "GIF",  "PBM",  "PGM",     "PPM"};
+constexpr StringRef kFormats[] = {"PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PBM", "PGM", "PPM"};
+
+/// What libjpeg warns of in whole pictures from webcams and phones.
+constexpr StringRef kHarmlessWarnings[] = {"extraneous bytes", "Invalid SOS parameters",
+                                           "JFIF revision"};
 
 /// It is loaded for the first picture, since that takes longer than compiling a small model.
 void *findFunction(const char *name) {
@@ -52,7 +55,10 @@ void refuseIfSerious(const ExceptionInfo &problem) {
   const StringRef reason = problem.reason ? problem.reason : "";
   if (problem.severity == ResourceLimitError)
     refuse("the picture is too large: the limit is ", kMaxPixels, " pixels (", reason, ")");
-  if (problem.severity >= ErrorException || problem.severity == CorruptImageWarning)
+  const bool isHarmless =
+      llvm::any_of(kHarmlessWarnings, [&](StringRef words) { return reason.contains(words); });
+  if (problem.severity >= ErrorException ||
+      (problem.severity == CorruptImageWarning && !isHarmless))
     refuse("the picture is truncated or damaged (", reason, "); copy or save it again");
 }
 
@@ -75,6 +81,18 @@ std::string findFormat(StringRef file, bool isTga) {
   if (!isTga)
     refuse("not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM or TGA picture; convert it to one");
   return "TGA";
+}
+
+/// Whether an end marker follows the start of the scans. Segments before them may hold a thumbnail.
+bool hasJpegEnd(StringRef file) {
+  for (StringRef rest = file.substr(2); (rest = rest.substr(rest.find('\xff'))).size() >= 4;) {
+    const uint8_t marker = rest[1];
+    if (marker == 0xda)
+      return rest.contains("\xff\xd9");
+    const bool isStray = marker == 0 || marker == 0xff;
+    rest = rest.substr(isStray ? 1 : 2 + llvm::support::endian::read16be(rest.data() + 2));
+  }
+  return false;
 }
 
 ImagePointer readFirstFrame(StringRef file, StringRef format) {
@@ -158,6 +176,9 @@ Picture decode(StringRef file, bool isTga, bool keepsAlpha,
   static std::once_flag once;
   std::call_once(once, initialize);
   const std::string format = findFormat(file, isTga);
+  // Only the first warning is reported, so a harmless one could hide that of a cut.
+  if (format == "JPEG" && !hasJpegEnd(file))
+    refuse("the picture is truncated: the JPEG has no end; copy or save it again");
   ImagePointer image = readFirstFrame(file, format);
   const OrientationType orientation = findOrientation(*image, file, format);
   checkSamples(*image, file, format);
