@@ -24,10 +24,11 @@ std::string port(int number, const std::string &name, char elementCode, char len
                field(1, name) + field(2, field(1, std::string{'\x08', elementCode} + shape)));
 }
 
-/// y = opType(x: f32[6], s: i64[2]), with the integer attribute gain = 3.
+/// y = opType(x: f32[6], s: i64[2]). A plug-in's operator has the integer attribute gain = 3.
 std::unique_ptr<Graph> importOneNode(const std::string &opType, ImportOptions options) {
   const std::string node = field(1, "x") + field(1, "s") + field(2, "y") + field(3, "first") +
-                           field(4, opType) + field(5, field(1, "gain") + "\x18\3");
+                           field(4, opType) +
+                           (options.customOp ? field(5, field(1, "gain") + "\x18\3") : "");
   const std::string graph =
       field(1, node) + port(11, "x", 1, 6) + port(11, "s", 7, 2) + field(12, field(1, "y"));
   const ScratchFolder folder;
