@@ -112,12 +112,6 @@ void restoreRounding(Graph &graph) {
     const Value &result = *node.output();
     return isRounded(result) ? rounded(builder, node.input(), *result.quantization) : nullptr;
   });
-  for (Node &node : graph.nodes())
-    for (size_t index = 0; !node.as<QuantizeOp>() && index < node.inputs().size(); ++index)
-      if (Value *x = node.input(index); x && x->isGraphInput() && x->quantization) {
-        Builder builder(node);
-        graph.setOperand(node, index, rounded(builder, x, *x->quantization));
-      }
 }
 
 } // namespace dlac::quant

@@ -22,12 +22,26 @@ bool followsFromUser(const Value &value) {
   return value.producer() && value.soleUser() && clampOf(*value.soleUser());
 }
 
+/// The top score swings far from one input to the next, so it gets as much headroom as the many
+/// small scores can spare.
+Range rangeOfScores(const TensorStatistics &scores, double count) {
+  constexpr double kLeastHeadroom = 1.25, kMostHeadroom = 4;
+  // With this many steps in an ordinary score, rounding is 2% of it.
+  constexpr double kWantedSteps = 14;
+  const double most = scores.range.most;
+  const double rms = scores.measured && scores.measured->rms
+                         ? *scores.measured->rms
+                         : std::max(1 / count, most / std::sqrt(count));
+  return {0, std::min(std::max(std::min(UINT8_MAX * rms / kWantedSteps, kMostHeadroom * most),
+                               kLeastHeadroom * most),
+                      1.0)};
+}
+
 /// Symmetric tables give even a Relu's result a negative half, which would waste a bit.
-Range fittedTo(Range range, const Value &value) {
-  // The top score swings far from one input to the next.
-  constexpr double kScoreHeadroom = 4;
-  if (value.producedBy<SoftmaxOp>() && !value.producer()->as<SoftmaxOp>()->logarithm)
-    return {0, std::min(kScoreHeadroom * range.most, 1.0)};
+Range fittedTo(const TensorStatistics &tensor, const Value &value) {
+  if (const auto *softmax = value.producedBy<SoftmaxOp>(); softmax && !softmax->logarithm)
+    return rangeOfScores(tensor, double(value.dim(softmax->axis).most()));
+  const Range range = tensor.range;
   const std::optional<Range> bounds = value.producer() ? clampOf(*value.producer()) : std::nullopt;
   return bounds ? Range{std::clamp(range.least, bounds->least, bounds->most),
                         std::clamp(range.most, bounds->least, bounds->most)}
@@ -54,7 +68,7 @@ StatisticsByValue lookUpStatistics(const Graph &graph, const CalibrationTable &t
   std::vector<std::string> missing;
   for (const auto &[value, key] : keyedActivations(graph)) {
     if (const TensorStatistics *found = byName.lookup(key))
-      (statistics[value] = *found).range = fittedTo(found->range, *value);
+      (statistics[value] = *found).range = fittedTo(*found, *value);
     else if (!value->name.empty() && value->isUsed() && !followsFromOperands(*value) &&
              !followsFromUser(*value))
       missing.push_back(quoted(key));

@@ -1,8 +1,10 @@
 #include "quant/Calibrator.h"
 
+#include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "kernels/Evaluator.h"
 #include "quant/Layers.h"
+#include "quant/Parts.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,8 +14,16 @@ namespace {
 bool holdsScores(const Value &value) {
   return value.isGraphOutput() || llvm::any_of(value.users(), [](const Node *user) {
            return user->as<SoftmaxOp>() || user->as<ArgReduceOp>() ||
-                  (onlySelects(*user) && holdsScores(*user->output()));
+                  ((onlySelects(*user) || user->as<ConcatOp>()) && holdsScores(*user->output()));
          });
+}
+
+/// Such channels may get scales of their own, for which their extremes are needed.
+bool hasUnequalKernels(const Value &value) {
+  constexpr double kLeastSpread = 4;
+  const std::vector<double> sizes =
+      value.producer() ? kernelSizes(*value.producer(), 1) : std::vector<double>();
+  return !sizes.empty() && std::ranges::max(sizes) > kLeastSpread * std::ranges::min(sizes);
 }
 
 /// The axis that the layers with weights read as channels, if there are any and they agree.
@@ -54,7 +64,9 @@ void Calibrator::Record::observeChannels(const Tensor &floats, int64_t axis) {
 void Calibrator::Record::observe(const Value &value, const Tensor &tensor) {
   const Tensor floats = tensor.asFloats();
   histogram.add(floats.data<float>());
-  meter.add(floats, value.isGraphInput());
+  if (!measuresAxes)
+    measuresAxes = value.isGraphInput() || hasUnequalKernels(value);
+  meter.add(floats, *measuresAxes);
   keepsExtremes = holdsScores(value);
   if (const std::optional<int64_t> axis = channelAxisOf(value); axis && floats.elementCount() > 0)
     observeChannels(floats, *axis);
@@ -83,9 +95,9 @@ CalibrationTable Calibrator::table(const RangeOptions &options) const {
   if (const auto first = llvm::find_if(
           records_, [](const Record &record) { return record.meter.measurement().heldNan; });
       first != records_.end())
-    warn(
-        text("tensor ", quoted(first->key),
-             " holds NaN for some samples, which its range leaves out; int8 gives a number there"));
+    warn(text(
+        "tensor ", quoted(first->key),
+        " holds NaN for some samples, which its range leaves out; its nodes will need the CPU"));
   for (const Record &record : records_) {
     const Histogram &histogram = record.histogram;
     const Range range =

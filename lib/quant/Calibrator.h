@@ -27,6 +27,8 @@ private:
     /// The largest score is what a classifier is asked for, so it is never clipped.
     bool keepsExtremes = false;
     Meter meter;
+    /// Decided at the first sample.
+    std::optional<bool> measuresAxes;
     std::vector<float> channelMagnitudes;
     std::vector<double> channelSums;
     int64_t valuesPerChannel = 0;

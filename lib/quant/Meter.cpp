@@ -19,7 +19,7 @@ Interval storable(Interval extremes) {
 
 } // namespace
 
-void Meter::add(const Tensor &floats, bool isInput) {
+void Meter::add(const Tensor &floats, bool measuresAxes) {
   const float *data = floats.data<float>().data();
   float least = INFINITY, most = -INFINITY;
   double squares = 0;
@@ -38,7 +38,7 @@ void Meter::add(const Tensor &floats, bool isInput) {
   seen_.heldInfinity |= nans + finites < floats.elementCount();
   squares_ += squares;
   count_ += double(finites);
-  if (isInput)
+  if (measuresAxes)
     addAxes(floats);
 }
 

@@ -9,7 +9,7 @@ namespace dlac::quant {
 class Meter {
 public:
   /// `floats` is f32.
-  void add(const Tensor &floats, bool isInput);
+  void add(const Tensor &floats, bool measuresAxes);
   Measurement measurement() const;
 
 private:

@@ -1,7 +1,6 @@
 #include "targets/nvdla/Pipeline.h"
 
 #include "targets/nvdla/int8/Int8.h"
-#include "targets/nvdla/int8/Precisions.h"
 #include "targets/nvdla/lower/Lowering.h"
 #include "targets/nvdla/lower/Rewrites.h"
 #include "targets/nvdla/steps/Steps.h"
@@ -61,7 +60,6 @@ Compiled buildLoadable(const Graph &graph, const Settings &settings, PassManager
   warnOfLostGuards(graph);
   if (network.machine.precision == Precision::Fp16)
     warnOfExtremeNormalizations(graph);
-  warnOfInt8Roundings(graph, network.machine);
   passes.step("nvdla-emit", [&] { compiled.emitted = emitLoadable(network, settings); });
   return compiled;
 }

@@ -172,7 +172,7 @@ def test_a_part_never_starts_at_a_tensor_without_a_range(dlac, tmp_path):
     assert np.mean(got == run_model(dlac, tmp_path, "--target", "reference")) > 0.95
 
 
-def test_a_rounded_interpolation_is_close_or_warned_of(dlac, tmp_path):
+def test_a_rounded_interpolation_is_close_or_refused(dlac, tmp_path):
     resize = helper.make_node("Resize", ["r", "", "scales"], ["big"], mode="linear")
     nodes = [constant("scales", [1, 1, 3, 3]), *rounding("x", "r", 1 / 32), resize, *rounding("big", "y", 1 / 32)]
     save_model(tmp_path / "model.onnx", nodes, {"x": (1, 4, 6, 6)}, {"y": (1, 4, 18, 18)})
@@ -180,7 +180,7 @@ def test_a_rounded_interpolation_is_close_or_warned_of(dlac, tmp_path):
     expected = run_model(dlac, tmp_path, "--target", "reference")
     for options in [[], ["--config", "nv_small", "--fallback", "c"]]:
         assert np.mean(run_model(dlac, tmp_path, *options) == expected) > 0.97
-    assert "after each tap" in dlac("compile", "model.onnx", "--config", "nv_small", "-o", "net")
+    assert "after each tap" in dlac("compile", "model.onnx", "--config", "nv_small", "-o", "net", status=2)
 
 
 def test_a_bias_that_one_stage_cannot_hold_is_refused(dlac, tmp_path):

@@ -209,7 +209,14 @@ void expectCalibratedGraphsWork(const std::string &config) {
 void expectQuantizedGraphsWork(const std::string &config) {
   forEachRandomGraph(config, [&](Model &model) {
     const auto graph = quantized(model, model.random() % 2 ? ElementType::U8 : ElementType::I8);
-    return faultOf(compileInInt8(*graph, {.config = config}), *graph, model);
+    try {
+      return faultOf(compileInInt8(*graph, {.config = config}), *graph, model);
+    } catch (const Error &error) {
+      // Only fp16 interpolates with the model's one rounding.
+      if (config == "nv_full" || !StringRef(error.what()).contains("after each tap"))
+        throw;
+      return std::string();
+    }
   });
 }
 
@@ -399,8 +406,12 @@ double errorWith(const Model &model, StringRef config, TargetOptions options) {
 TEST(Int8Accuracy, EqualizationRescuesSmallChannels) {
   Model model;
   addLopsidedPair(model);
-  EXPECT_LT(errorWith(model, "nv_small", {}),
-            errorWith(model, "nv_small", {{"--equalize", "off"}}) / 3);
+  EXPECT_LT(errorWith(model, "nv_small", {}), 0.025);
+  EXPECT_TRUE(isRefused(
+      [&] {
+        calibrated(model, "nv_small", {{"--equalize", "off"}});
+      },
+      "too coarse"));
 }
 
 TEST(Int8Accuracy, LayersInFp16AreNotRoundedToInt8) {

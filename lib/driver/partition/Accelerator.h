@@ -17,6 +17,8 @@ struct AcceleratorCosts {
   double secondsPerElement = 0;
   /// Why the value cannot be converted for this user on the device, or empty. It may be unset.
   std::function<std::string(const Value &, const Node &user)> inputViolation;
+  /// Why this result of a node on the device cannot go to the CPU, or empty. It may be unset.
+  std::function<std::string(const Value &)> outputViolation;
 };
 
 /// One serves one model. The C program that runs on the CPU is called the host.

@@ -61,7 +61,7 @@ public:
 
   Partition run(ArrayRef<OperatorSupport> operators) {
     applyConstraints(operators);
-    rejectInputs();
+    rejectPorts();
     // A model that the device can run whole is left whole, as it is without a fallback.
     const bool isMixed = !result_.reasons.empty();
     if (isMixed) {
@@ -69,7 +69,7 @@ public:
       weighConversions();
     }
     do {
-      rejectInputs();
+      rejectPorts();
       formStages();
     } while (isMixed && dropWorstPart());
     return std::move(result_);
@@ -96,6 +96,28 @@ private:
             !isOnDevice(input->producer()))
           if (std::string violation = costs_.inputViolation(*input, *node); !violation.empty())
             result_.reasons[node] = {std::move(violation)};
+  }
+
+  std::string outputViolation(const Value &value) const {
+    return costs_.outputViolation && value.producer() ? costs_.outputViolation(value) : "";
+  }
+
+  /// In reverse order, since a node that moves to the CPU makes outputs of its operands.
+  void rejectOutputs() {
+    for (const Node *node : llvm::reverse(nodes_))
+      for (const Value *result : node->outputs())
+        if (isOnDevice(node) &&
+            !llvm::all_of(result->users(), [&](const Node *user) { return isOnDevice(user); }))
+          if (std::string violation = outputViolation(*result); !violation.empty())
+            result_.reasons[node] = {std::move(violation)};
+  }
+
+  void rejectPorts() {
+    for (size_t before = SIZE_MAX; before != result_.reasons.size();) {
+      before = result_.reasons.size();
+      rejectInputs();
+      rejectOutputs();
+    }
   }
 
   /// Who names a device wants it used, however small the model. So the largest product stays.
@@ -128,7 +150,8 @@ private:
     // A value is converted once if its producer and its users are not all on one side.
     const auto addValue = [&](const Value *value) {
       const size_t in = cut.addVertex(), out = cut.addVertex();
-      cut.addEdge(in, out, weightOf(conversionSeconds(*value)));
+      cut.addEdge(in, out,
+                  weightOf(outputViolation(*value).empty() ? conversionSeconds(*value) : INFINITY));
       SmallVector<const Node *> ends(value->users().begin(), value->users().end());
       ends.push_back(value->producer());
       if (value->isGraphOutput())

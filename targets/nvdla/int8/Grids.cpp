@@ -1,5 +1,6 @@
-// Lowering leaves a grid on each feature that holds a tensor with a known range. The others get
-// theirs here: from what is moved into them, from what they are moved into, or from bounds.
+// Lowering leaves a grid on each feature that holds a tensor with a known range. The others, which
+// lie inside a node or on the way to a rounding, get theirs here: from what is moved into them,
+// from what they are moved into, or from bounds.
 #include "quant/Layers.h"
 #include "support/Half.h"
 #include "targets/nvdla/int8/Int8.h"
@@ -62,13 +63,11 @@ Range after(const Step &step, Range x) {
     return rangeOf(results);
   }
   const Range y = step.tensor ? rangeOf(*step.tensor.feature) : rangeOf(step.constants);
-  const auto [least, most] =
-      std::minmax({x.least * y.least, x.least * y.most, x.most * y.least, x.most * y.most});
   switch (step.kind) {
   case Kind::Add:
-    return {x.least + y.least, x.most + y.most};
+    return x + y;
   case Kind::Mul:
-    return {least, most};
+    return x * y;
   case Kind::PRelu:
     return hull({0, x.most}, {std::min(x.least * y.most, 0.0), std::max(x.least * y.least, 0.0)});
   case Kind::Min:

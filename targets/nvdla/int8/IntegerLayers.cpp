@@ -137,6 +137,14 @@ void centerFactor(Network &network, Layer &layer, Step &step) {
   step.tensor = centered;
 }
 
+/// The ALU can only shift its operand up, so of two very unequal tensors that must be the coarser.
+void leadWithFinerTensor(Layer &layer, Step &step) {
+  if (step.isPerElement() && layer.as<Stream>() && step.kind != Kind::Mul &&
+      step.kind != Kind::PRelu &&
+      layer.input.feature->grid.scale > INT16_MAX * step.tensor.feature->grid.scale)
+    std::swap(layer.input, step.tensor);
+}
+
 /// A stage's operands have 16 bits and one shift, so one stage alone may not hold them all.
 void requireAccuracy(const Layer &layer, const Machine &machine) {
   constexpr double kMostSteps = 2;
@@ -185,8 +193,10 @@ void adaptToIntegers(Network &network, const Settings &settings) {
       if (layer.output.feature->grid.source != Grid::Source::LooseBound)
         thinKernelGroups(network, layer, settings);
     }
-    if (layer.isInt8() && layer.steps.size() == 1)
+    if (layer.isInt8() && layer.steps.size() == 1) {
       centerFactor(network, layer, layer.steps.front());
+      leadWithFinerTensor(layer, layer.steps.front());
+    }
     network.layers.push_back(std::move(layer));
   }
 }

@@ -1,12 +1,14 @@
 #include "targets/nvdla/int8/Precisions.h"
 
+#include "analysis/Measurement.h"
 #include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
-#include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
 #include "quant/Layers.h"
+#include "support/Half.h"
+#include "targets/nvdla/int8/GraphGrids.h"
 #include "targets/nvdla/int8/Int8.h"
+#include "targets/nvdla/ports/Ports.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>
@@ -16,56 +18,45 @@ namespace {
 
 using Kind = Step::Kind;
 
-/// Its worst case is far too wide to serve as a range.
-bool sumsProducts(const Node &node) {
-  return node.as<dlac::ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>();
+std::string rangeViolationInInt8(const Value &value) {
+  if (hasRange(value))
+    return {};
+  const std::string name = value.name.empty() ? "a tensor" : quoted(value.name);
+  if (!value.measured)
+    return name + " has no range for int8 (a table from dlac calibrate would give it one)";
+  if (value.measured->heldNan || value.measured->heldInfinity)
+    return name + " held NaN or an infinity in calibration, which int8 cannot";
+  return text(name, " spans ", value.measured->extremes.least, " to ",
+              value.measured->extremes.most,
+              ", and 255 steps of that are too coarse for what the model needs of it");
 }
 
-/// Whether the value has a grid, or meets one before it has to be stored. The pass of a convolution
-/// has room for one step on the way.
-bool reachesGrid(const Value &value, bool hasRoom = true) {
-  const Node *user = value.soleUser();
-  if (value.quantization || !user || user->as<QuantizeOp>())
-    return value.quantization || user;
-  if (quant::clampOf(*user) || quant::onlySelects(*user) || user->as<ConcatOp>())
-    return reachesGrid(*user->output(), false);
-  const auto *unary = user->as<UnaryOp>();
-  const auto *binary = user->as<BinaryOp>();
-  const bool isOneStep =
-      (unary && unary->fn == UnaryFn::LeakyRelu) ||
-      (binary && binary->fn == BinaryFn::Add && user->input(user->input() == &value)->quantization);
-  return hasRoom && isOneStep && reachesGrid(*user->output(), false);
-}
-
-/// Whether a table, the model or the grids before it say what range the value has.
-bool hasRange(const Value &value) {
-  constexpr int kMostDepth = 12;
-  // Level by level, since the paths to a value can be exponentially many.
-  llvm::SmallSetVector<const Value *, 8> values;
-  values.insert(&value);
-  size_t next = 0;
-  for (int depth = 0; depth < kMostDepth; ++depth)
-    for (const size_t end = values.size(); next < end; ++next) {
-      const Value *x = values[next];
-      if (!x || x->quantization || x->constant() || !isFloat(x->element()))
-        continue;
-      const Node *node = x->producer();
-      if (!node || (sumsProducts(*node) && !reachesGrid(*x)))
-        return false;
-      if (!sumsProducts(*node))
-        values.insert(node->inputs().begin(), node->inputs().end());
-    }
-  return true;
+/// An interpolation takes a pass and a rounding for each tap.
+std::string resizeViolation(const Node &node) {
+  const auto *resize = node.as<ResizeOp>();
+  if (!resize || resize->mode == ResizeMode::Nearest)
+    return {};
+  if (quant::isRoundedNext(*node.output()) || !node.output()->quantization)
+    return "int8 would round it after each tap, and the model does so once";
+  bool shrinks = false;
+  for (int64_t axis = 0; axis < node.input()->rank(); ++axis)
+    shrinks |= node.output()->size(axis) < node.input()->size(axis);
+  return resize->mode == ResizeMode::Cubic || (resize->antialias && shrinks)
+             ? "int8 would round it after each tap, and it has more than two along an axis"
+             : "";
 }
 
 /// Why int8 cannot compute the node, or empty.
 std::string integerViolation(const Node &node, const Machine &machine) {
+  if (isPortScale(node))
+    return {};
   SmallVector<const Value *> values(node.inputs().begin(), node.inputs().end());
   values.push_back(node.output());
   for (const Value *value : values)
-    if (value && !hasRange(*value))
-      return text(value->name.empty() ? "a tensor" : quoted(value->name),
-                  " has no range for int8 (a table from dlac calibrate would give it one)");
+    if (std::string violation = value ? rangeViolationInInt8(*value) : ""; !violation.empty())
+      return violation;
+  if (std::string violation = resizeViolation(node); !violation.empty())
+    return violation;
   const auto *binary = node.as<BinaryOp>();
   if (binary && binary->fn == BinaryFn::Div && !node.input(1)->constant() &&
       chainsEndingIn(node).empty())
@@ -75,11 +66,43 @@ std::string integerViolation(const Node &node, const Machine &machine) {
   return {};
 }
 
+/// Why fp16 cannot take over a tensor from int8 either, as far as calibration shows, or empty.
+std::string halfViolation(const Value *value) {
+  // Below this, even its largest numbers have fewer than eight bits.
+  constexpr double kLeastMagnitude = 0x1p-16;
+  const Measurement *measured = value ? value->measured.get() : nullptr;
+  if (!measured)
+    return {};
+  const double magnitude = measured->extremes.magnitude();
+  if (measured->heldNan || measured->heldInfinity)
+    return "neither can fp16 on this hardware";
+  return magnitude > kHalfMax || (magnitude > 0 && magnitude < kLeastMagnitude)
+             ? text("a magnitude of ", magnitude, " is outside fp16's range")
+         : measured->needsFp32 ? "fp16 has too few digits for it as well"
+                               : "";
+}
+
 bool wantsFp16(const Node &node, const Settings &settings) {
   // In int8 the runtime's softmax has seven bits, and truncates.
   return settings.machine.config.hasFp16 &&
-         (node.as<SoftmaxOp>() || interpolatesForModelsRounding(node) ||
-          isChosenForFp16(node, settings) || !integerViolation(node, settings.machine).empty());
+         (node.as<SoftmaxOp>() || isChosenForFp16(node, settings) ||
+          !integerViolation(node, settings.machine).empty());
+}
+
+/// A value without a grid has no way from int8 to a node in fp16.
+bool feedsFp16(const Value &value, const Settings &settings) {
+  llvm::SmallSetVector<const Value *, 8> reached;
+  reached.insert(&value);
+  for (size_t next = 0; next < reached.size() && settings.machine.config.hasFp16; ++next)
+    if (const Value *x = reached[next]; !x->quantization && isFloat(x->element()))
+      for (const Node *user : x->users()) {
+        if (isPortScale(*user))
+          continue;
+        if (wantsFp16(*user, settings))
+          return true;
+        reached.insert(user->output());
+      }
+  return false;
 }
 
 Operand lowerQuantize(Context &context, const Node &node) {
@@ -129,28 +152,22 @@ Feature &addPass(Context &context, Feature &from, int64_t lanes, Precision preci
 
 } // namespace
 
-bool interpolatesForModelsRounding(const Node &node) {
-  const auto *resize = node.as<ResizeOp>();
-  return resize && resize->mode != ResizeMode::Nearest && quant::isRoundedNext(*node.output());
+std::string outputViolationInInt8(const Value &result, const Machine &machine) {
+  return machine.config.hasFp16 || result.quantization || !isFloat(result.element()) ||
+                 isPortScale(*result.producer())
+             ? ""
+             : "its result would go to the CPU with no range for int8";
 }
 
-void warnOfInt8Roundings(const Graph &graph, const Machine &machine) {
-  // Past this, the scores that truncate to 0 can add up to half of the whole.
-  constexpr int64_t kMostScores = 64;
-  if (machine.config.hasFp16)
-    return;
-  for (const Node &node : graph.nodes())
-    if (const auto *softmax = node.as<SoftmaxOp>();
-        softmax && node.input()->size(softmax->axis) > kMostScores)
-      warn(text(node.describe(), ": the runtime's int8 Softmax makes every score under 1/127 a 0; "
-                                 "--fallback c computes it in floats"));
-    else if (interpolatesForModelsRounding(node))
-      warn(text(node.describe(), ": int8 rounds it after each tap, and the model only once, so it "
-                                 "can be a few steps off; --fallback c runs it on the CPU"));
+const Value &roundedOnArrival(const Value &input, const Machine &machine) {
+  const Node *user = input.soleUser();
+  if (machine.precision != Precision::Int8 || !user || !quant::isRounded(*user->output()))
+    return input;
+  return *user->output();
 }
 
 std::string portViolationInInt8(const Value &input, const Node &user, const Machine &machine) {
-  const bool getsGrid = input.quantization || !isFloat(input.element()) || user.as<QuantizeOp>() ||
+  const bool getsGrid = input.quantization || !isFloat(input.element()) || isPortScale(user) ||
                         quant::isRounded(*user.output());
   return machine.config.hasFp16 || getsGrid
              ? ""
@@ -173,8 +190,22 @@ Rules quantizationRules(const Machine &machine) {
 
 Constraint hasIntegerForm(const Machine &machine) {
   return {
-      "Its tensors have ranges. It is no division by a tensor, and no LRN that the CDP cannot do.",
+      "Its tensors have ranges that 255 steps resolve. It is no division by a tensor, no LRN that "
+      "the CDP cannot do, and no interpolation that is cubic, antialiased or rounded by the model.",
       [machine](const Node &node) { return integerViolation(node, machine); }};
+}
+
+Constraint hasIntegerOrHalfForm(const Machine &machine) {
+  return {"In int8, fp16 holds the tensors of a node that int8 cannot compute.",
+          [machine](const Node &node) {
+            SmallVector<const Value *> values(node.inputs().begin(), node.inputs().end());
+            values.push_back(node.output());
+            for (const Value *value : values)
+              if (const std::string half = halfViolation(value); !half.empty())
+                if (const std::string integer = integerViolation(node, machine); !integer.empty())
+                  return text(integer, "; ", half);
+            return std::string();
+          }};
 }
 
 Precision precisionFor(const Value &input, const Settings &settings) {
@@ -187,7 +218,8 @@ Precision precisionFor(const Value &input, const Settings &settings) {
 }
 
 Precision precisionFor(const Node &node, const Context &context, const Settings &settings) {
-  if (settings.machine.precision != Precision::Int8 || wantsFp16(node, settings))
+  if (settings.machine.precision != Precision::Int8 || wantsFp16(node, settings) ||
+      feedsFp16(*node.output(), settings))
     return Precision::Fp16;
   // What only moves or clamps follows its operand, and so does what has no grid to convert it to.
   const bool follows = quant::onlySelects(node) || quant::clampOf(node) || node.as<CastOp>();

@@ -11,13 +11,16 @@ Rules quantizationRules(const Machine &machine);
 
 /// What int8 has no form for needs a configuration with fp16.
 Constraint hasIntegerForm(const Machine &machine);
+Constraint hasIntegerOrHalfForm(const Machine &machine);
 
-/// In int8 it would take a pass and a rounding for each tap, where a quantised model rounds once.
-bool interpolatesForModelsRounding(const Node &node);
-/// For what hardware without fp16 computes more coarsely than its grids suggest.
-void warnOfInt8Roundings(const Graph &graph, const Machine &machine);
+/// Why the device cannot pass this result to the CPU, or empty.
+std::string outputViolationInInt8(const Value &result, const Machine &machine);
 /// Why the CPU cannot pass this value to its user on the device, or empty.
 std::string portViolationInInt8(const Value &input, const Node &user, const Machine &machine);
+
+/// The model's rounding of an input, which packing it does, if nothing else reads it; else the
+/// input.
+const Value &roundedOnArrival(const Value &input, const Machine &machine);
 
 /// Of an input of the graph.
 Precision precisionFor(const Value &input, const Settings &settings);

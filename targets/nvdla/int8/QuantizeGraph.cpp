@@ -1,4 +1,6 @@
+#include "ir/ops/Elementwise.h"
 #include "quant/Quantize.h"
+#include "targets/nvdla/int8/GraphGrids.h"
 #include "targets/nvdla/int8/Int8.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -18,22 +20,63 @@ void checkChosenLayers(const Graph &graph, const Settings &settings) {
              " once BatchNorm and the like are folded; dlac verify lists the layers");
 }
 
-/// Without floats, an input that the model rounds for some nodes arrives so for the others too.
-void roundInputsForAllUsers(Graph &graph) {
-  for (Value *input : graph.inputs())
-    for (const Node *user : input->users())
-      if (!input->quantization && quant::isRounded(*user->output()))
-        input->quantization = user->output()->quantization;
+/// An input that arrives on the model's grid gets its rounding back as a node. That tells its grid
+/// from a table's, and rounds it for the CPU's nodes too.
+void markRoundedInputs(Graph &graph) {
+  for (Value *input : graph.inputs()) {
+    if (!input->quantization)
+      continue;
+    const SmallVector<Node *> users(input->users().begin(), input->users().end());
+    const Interval range = quant::rangeOf(*input->quantization);
+    Node &rounding = graph.addNode(UnaryOp{UnaryFn::Clip, range.least, range.most}, {input}, {},
+                                   graph.nodes().empty() ? nullptr : &graph.nodes().front());
+    rounding.origin = {"QuantizeLinear", input->name};
+    rounding.output()->quantization = input->quantization;
+    for (Node *user : users)
+      graph.setOperand(*user, llvm::find(user->inputs(), input) - user->inputs().begin(),
+                       rounding.output());
+    for (size_t index = 0; index < graph.outputs().size(); ++index)
+      if (graph.outputs()[index].value == input)
+        graph.setOutput(index, rounding.output());
+  }
 }
 
-void applyTable(Graph &graph, StringRef path, bool isQuantized, const Settings &settings,
-                PassManager &passes) {
-  const quant::CalibrationTable table = quant::readTable(path);
-  quant::StatisticsByValue statistics =
-      withContext(path, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
-  quant::attachMeasurements(graph, statistics);
+/// Gives the values that lack one a grid, then takes it from those that it would destroy.
+void settleGrids(Graph &graph, const quant::StatisticsByValue &statistics, int64_t sampleCount,
+                 const Settings &settings) {
+  // In steps of a result. An error of one step is about 1% of a tensor that fills its grid.
+  constexpr double kWorthScaling = 3, kDestroying = 5;
+  quant::inheritGrids(graph);
+  const ValueSet derived = deriveGrids(graph);
+  const ValueSet rejoined = separateScales(graph, findCoarseGrids(graph, statistics, kWorthScaling),
+                                           sampleCount, settings);
+  // The bounds of a part on its own are closer.
+  for (Value *value : derived)
+    value->quantization.reset();
+  graph.eraseDeadCode();
+  deriveGrids(graph);
+  for (Node &node : graph.nodes())
+    if (rejoined.contains(node.output()))
+      node.output()->quantization.reset();
+  for (Value *value : findCoarseGrids(graph, statistics, kDestroying))
+    value->quantization.reset();
+}
+
+void chooseGrids(Graph &graph, StringRef tablePath, bool isQuantized, const Settings &settings,
+                 PassManager &passes) {
+  quant::CalibrationTable table;
+  quant::StatisticsByValue statistics;
+  if (!tablePath.empty()) {
+    table = quant::readTable(tablePath);
+    statistics =
+        withContext(tablePath, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
+    quant::attachMeasurements(graph, statistics);
+  }
   const quant::NodeFilter staysFloat = [&](const Node &node) {
     return isChosenForFp16(node, settings);
+  };
+  const quant::NodeFilter leavesInt8 = [&](const Node &node) {
+    return staysFloat(node) || !hasRange(*node.input()) || !hasRange(*node.output());
   };
   // A quantised model's weights are as its maker wants them.
   const bool equalizes = !isQuantized && settings.uses(Optimization::Equalize);
@@ -46,9 +89,14 @@ void applyTable(Graph &graph, StringRef path, bool isQuantized, const Settings &
          quant::assignGrids(g, statistics);
          return true;
        }},
+      {"settle-grids", "Derives missing grids, scales unequal parts, and drops grids too coarse",
+       [&](Graph &g) {
+         settleGrids(g, statistics, table.sampleCount, settings);
+         return true;
+       }},
       {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
        [&](Graph &g) {
-         return corrects && quant::roundAndCorrectBiases(g, statistics, staysFloat);
+         return corrects && quant::roundAndCorrectBiases(g, statistics, leavesInt8);
        }},
   };
   passes.run(steps, graph);
@@ -71,23 +119,18 @@ void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &pas
   const Pass absorb{"absorb-quantization", "Turns Quantize and Dequantize pairs into grids",
                     quant::absorbQuantization};
   passes.run({absorb}, graph);
+  markRoundedInputs(graph);
   if (settings.machine.precision != Precision::Int8) {
     if (!options.calibration.empty())
       warn("the calibration table is not used in fp16; add --precision int8");
     return;
   }
   checkChosenLayers(graph, settings);
-  if (!options.calibration.empty())
-    applyTable(graph, options.calibration, isQuantized, settings, passes);
-  else if (!isQuantized)
+  if (options.calibration.empty() && !isQuantized)
     refuse("int8 on ", settings.machine.config.name,
            " needs the range of each tensor; make a calibration table with dlac calibrate and "
            "give it with --calibration, or use a quantised model");
-  if (!settings.machine.config.hasFp16)
-    roundInputsForAllUsers(graph);
-  const Pass inherit{"inherit-grids", "Carries grids through reshapes and the like",
-                     quant::inheritGrids};
-  passes.run({inherit}, graph);
+  chooseGrids(graph, options.calibration, isQuantized, settings, passes);
 }
 
 } // namespace dlac::nvdla::backend

@@ -166,6 +166,8 @@ std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
     rule.constraints.push_back(holdsNumbers());
     if (!machine.config.hasFp16)
       rule.constraints.push_back(hasIntegerForm(machine));
+    else if (machine.precision == Precision::Int8)
+      rule.constraints.push_back(hasIntegerOrHalfForm(machine));
     for (Constraint &constraint : rule.constraints)
       constraint.violation = [violation = constraint.violation](const Node &node) {
         return isPortScale(node) ? "" : violation(node);
@@ -180,7 +182,12 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
   Context context(network);
   llvm::DenseSet<const Node *> peeled;
   for (const Value *input : graph.inputs()) {
-    const PeeledPort port = peelInput(*input);
+    PeeledPort port = peelInput(*input);
+    if (const Value &rounded = roundedOnArrival(*port.stored, settings.machine);
+        &rounded != port.stored) {
+      port.nodes.push_back(rounded.producer());
+      port.stored = &rounded;
+    }
     peeled.insert(port.nodes.begin(), port.nodes.end());
     network.machine.precision = precisionFor(*port.stored, settings);
     lowerInput(context, *input, port);

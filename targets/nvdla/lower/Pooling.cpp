@@ -3,6 +3,7 @@
 #include "passes/Match.h"
 #include "quant/Layers.h"
 #include "support/Half.h"
+#include "targets/nvdla/int8/Sums.h"
 #include "targets/nvdla/lower/Rules.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -234,6 +235,8 @@ ReductionImage imageFor(Context &context, const Operand &x, int64_t channelAxis,
 }
 
 Operand lowerReduce(Context &context, const Node &node) {
+  if (std::optional<Operand> sum = exactSum(context, node))
+    return *sum;
   return reduced(context, context.operand(node.input()), *node.as<ReduceOp>());
 }
 

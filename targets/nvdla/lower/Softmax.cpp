@@ -20,19 +20,22 @@ void addSoftmax(Context &context, const Value &result, Region from, Region to,
                 HostSoftmax softmax) {
   if (!context.isInt8())
     return context.add({.input = from, .output = to, .head = softmax});
-  constexpr double kFineShare = 1.0 / 6;
   const Node *user = result.soleUser();
   const auto &grid =
       (user && quant::isRounded(*user->output()) ? *user->output() : result).quantization;
   const double most = grid ? std::min(quant::rangeOf(*grid).most, 1.0) : 1;
+  to.feature->grid = gridOf(grid.value_or(quant::gridFor({0, 1})));
+  // Truncated to half a step and then raised by a quarter, a small score rounds as it should.
+  const double step = to.feature->grid.scale;
   const Region coarse = context.network().addLike(to), fine = context.network().addLike(to);
-  for (const auto &[scores, share] : {std::pair(coarse, 1.0), {fine, kFineShare}}) {
-    scores.feature->grid = Grid::symmetric(most * share);
+  for (const auto &[scores, magnitude] : {std::pair(coarse, most), {fine, INT8_MAX * step / 2}}) {
+    scores.feature->grid = Grid::symmetric(magnitude);
     scores.feature->needsDenseRows = true;
     context.add({.input = from, .output = scores, .head = softmax});
   }
-  to.feature->grid = gridOf(quant::gridFor({0, most}));
-  context.add({.input = coarse, .output = to, .steps = {Step::perElement(Step::Kind::Max, fine)}});
+  context.add({.input = coarse,
+               .output = to,
+               .steps = {Step::perElement(Kind::Max, fine), Step::scalar(Kind::Add, step / 4)}});
 }
 
 /// Why the runtime cannot compute it, or empty.

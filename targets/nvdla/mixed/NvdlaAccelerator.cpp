@@ -49,9 +49,7 @@ void reportMisfits(llvm::function_ref<void()> runHost) {
 }
 
 /// Why a node that the target could take is left to the CPU, or empty.
-std::string reasonForCpu(const Node &node, const Machine &machine) {
-  if (!machine.config.hasFp16 && interpolatesForModelsRounding(node))
-    return "int8 would round it after each tap, and the model does so once";
+std::string reasonForCpu(const Node &node) {
   if (node.as<SoftmaxOp>())
     return "the hardware has no softmax, and generated C is quicker than a CPU task of NVIDIA's "
            "runtime";
@@ -81,9 +79,7 @@ public:
     std::vector<OperatorSupport> operators = target_.operators(options_);
     for (OperatorSupport &entry : operators)
       entry.constraints.insert(entry.constraints.begin(),
-                               {"The CPU is no better at it.", [this](const Node &node) {
-                                  return reasonForCpu(node, settings_.machine);
-                                }});
+                               {"The CPU is no better at it.", reasonForCpu});
     return operators;
   }
 
@@ -97,10 +93,12 @@ public:
           int64_t(touchedElements(node)) * machine.elementBytes()};
       return work.dramBytes == 0 ? 0 : double(machine.cycles(work)) / (machine.clockMHz * 1e6);
     };
-    return {nodeSeconds, kTripSeconds, kSecondsPerConvertedElement,
-            [this](const Value &input, const Node &user) {
-              return isPortScale(user) ? "" : portViolationInInt8(input, user, settings_.machine);
-            }};
+    return {
+        nodeSeconds, kTripSeconds, kSecondsPerConvertedElement,
+        [this](const Value &input, const Node &user) {
+          return portViolationInInt8(input, user, settings_.machine);
+        },
+        [this](const Value &result) { return outputViolationInInt8(result, settings_.machine); }};
   }
 
   Node &addPart(std::unique_ptr<Graph> part, std::vector<Value *> &ports, Builder &host,

@@ -1,0 +1,155 @@
+// A bound is a worst case. It makes a usable grid only where the worst case is near the usual one:
+// for a sum of two, but not for the mean of many, a product of tensors or an exponential.
+#include "analysis/ValueRanges.h"
+#include "ir/ops/Elementwise.h"
+#include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
+#include "ir/ops/Resize.h"
+#include "ir/ops/Window.h"
+#include "passes/Match.h"
+#include "targets/nvdla/int8/Gains.h"
+#include "targets/nvdla/int8/GraphGrids.h"
+#include "targets/nvdla/lower/Chain.h"
+#include "targets/nvdla/ports/Ports.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace dlac::nvdla::backend {
+namespace {
+
+/// A tensor that fills its grid is off by about 1%, so this many times that is still a few.
+constexpr double kMostCoarsening = 3.5;
+/// Even scores are 1/n each, and a step of 1/255 puts them off by n/880.
+constexpr int64_t kMostScores = 32;
+/// On its operand's step an average would often be a tie, and the hardware rounds ties outwards.
+constexpr double kOffTies = 1.013;
+
+/// The grid on which the model's own integers lie, if the node makes floats of them.
+std::optional<Quantization> gridOfIntegers(const Node &node) {
+  const ElementType storage = node.input()->element();
+  if (node.as<CastOp>() && !isFloat(storage) && elementBits(storage) <= 8)
+    return Quantization{storage == ElementType::I8 ? storage : ElementType::U8};
+  if (!node.as<DequantizeOp>() || !isInteger(storage) || elementBits(storage) != 8)
+    return std::nullopt;
+  const std::optional<double> scale = uniformValue(node.input(1));
+  const std::optional<double> zeroPoint = uniformValue(node.input(2));
+  if (!scale || !zeroPoint || !(*scale > 0))
+    return std::nullopt;
+  return Quantization{storage, float(*scale), int32_t(*zeroPoint)};
+}
+
+/// The grid of all its operands, if it keeps their numbers as they are or stays between them.
+std::optional<Quantization> sharedGrid(const Node &node, Interval bounds) {
+  const auto *resize = node.as<ResizeOp>();
+  if (!onlyMoves(node) && !quant::onlySelects(node) && !quant::clampOf(node) &&
+      !node.as<CastOp>() && !(resize && resize->mode != ResizeMode::Cubic))
+    return std::nullopt;
+  std::optional<Quantization> grid;
+  for (const Value *operand : node.inputs()) {
+    if (!operand || operand->constant() || !isFloat(operand->element()))
+      continue;
+    if (!operand->quantization ||
+        (grid && quant::rangeOf(*grid) != quant::rangeOf(*operand->quantization)))
+      return std::nullopt;
+    grid = operand->quantization;
+  }
+  // Calibration may have clipped the operand, and so its bounds count only beside a constant.
+  const bool addsNumbers = node.as<ConcatOp>() || node.as<PadOp>() || quant::clampOf(node);
+  return !grid || !addsNumbers ||
+                 (quant::rangeOf(*grid).least - grid->scale <= bounds.least &&
+                  bounds.most <= quant::rangeOf(*grid).most + grid->scale)
+             ? grid
+             : std::nullopt;
+}
+
+/// The mean slope over the quarter of the operand's grid that is next to 0, where its numbers are.
+double usualSlope(const Chain &chain) {
+  constexpr int kPoints = 16;
+  const RealFunction function = bareCurveOf(chain)->function;
+  const Interval usual = quant::rangeOf(*chain.root->quantization) * 0.25;
+  Interval results{INFINITY, -INFINITY};
+  for (int i = 0; i <= kPoints; ++i) {
+    const double y = function(std::lerp(usual.least, usual.most, double(i) / kPoints));
+    results = hull(results, {y, y});
+  }
+  return (results.most - results.least) / (usual.most - usual.least);
+}
+
+class Deriver {
+public:
+  explicit Deriver(const Graph &graph) : ranges_(graph) {}
+
+  std::optional<Quantization> gridOf(const Node &node) {
+    if (const std::optional<Quantization> grid = gridOfIntegers(node))
+      return grid;
+    const Interval bounds = ranges_[node.output()].expected;
+    if (const auto *softmax = node.as<SoftmaxOp>())
+      return !softmax->logarithm && node.input()->dim(softmax->axis).most() <= kMostScores
+                 ? std::optional(quant::gridFor({0, 1}))
+                 : std::nullopt;
+    const double wanted = wantedSteps_[node.output()] = wantedStep(node);
+    if (const std::optional<Quantization> grid = sharedGrid(node, bounds))
+      return grid;
+    if (!(bounds.magnitude() < quant::kLargestMagnitude))
+      return std::nullopt;
+    const bool averages = node.as<PoolOp>() || node.as<ReduceOp>();
+    const Quantization grid = quant::gridFor(bounds * (averages ? kOffTies : 1));
+    return grid.scale <= kMostCoarsening * wanted ? std::optional(grid) : std::nullopt;
+  }
+
+private:
+  /// The step whose rounding error is as large as that which the operands bring along.
+  double wantedStep(const Node &node) const {
+    const std::vector<Chain> chains = chainsEndingIn(node);
+    for (const Chain &chain : llvm::reverse(chains))
+      if (chain.root->quantization &&
+          !(chain.nodes.size() == 1 && errorGain(node, 0) && node.input(0) != node.input(1)))
+        return usualSlope(chain) * wantedStep(*chain.root);
+    double step = 0;
+    for (size_t index = 0; index < node.inputs().size(); ++index) {
+      const Value *operand = node.input(index);
+      if (!operand || operand->constant())
+        continue;
+      if (isFloat(operand->element()) && !operand->quantization)
+        return 0;
+      const auto *lrn = node.as<LrnOp>();
+      const double gain =
+          lrn ? std::pow(lrn->bias, -lrn->beta) : errorGain(node, index).value_or(0);
+      step = std::max(step, gain * wantedStep(*operand));
+    }
+    return step;
+  }
+
+  double wantedStep(const Value &value) const {
+    const auto derived = wantedSteps_.find(&value);
+    return derived != wantedSteps_.end() ? derived->second
+           : value.quantization          ? value.quantization->scale
+                                         : 1;
+  }
+
+  const ValueRanges ranges_;
+  llvm::DenseMap<const Value *, double> wantedSteps_;
+};
+
+} // namespace
+
+ValueSet deriveGrids(Graph &graph) {
+  std::vector<const Node *> wanting;
+  for (const Node &node : graph.nodes())
+    if (const Value &result = *node.output();
+        node.input() && isFloat(result.element()) && !result.quantization &&
+        // One rounding, to the later grid, is better than two.
+        !(takesLaterGrid(result) && !node.as<SoftmaxOp>() && !gridOfIntegers(node)) &&
+        !(node.as<SoftmaxOp>() && hasRange(result)) && !isPortScale(node))
+      wanting.push_back(&node);
+  ValueSet derived;
+  if (wanting.empty())
+    return derived;
+  Deriver deriver(graph);
+  for (const Node *node : wanting)
+    if ((node->output()->quantization = deriver.gridOf(*node)))
+      derived.insert(node->output());
+  return derived;
+}
+
+} // namespace dlac::nvdla::backend
