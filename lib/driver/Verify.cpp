@@ -54,9 +54,10 @@ public:
       return;
     layer->isInReference = true;
     layer->check.error = errorOf(layer->tensor, tensor);
-    if (layer->noise > 0)
-      layer->check.tolerance =
-          std::min(layer->check.tolerance + relativeNoise(layer->noise, tensor), kMostLayerError);
+    if (layer->noise > 0) {
+      layer->check.explained += relativeNoise(layer->noise, tensor);
+      layer->check.tolerance = std::min(layer->check.explained, kMostLayerError);
+    }
     Losses::Layer &loss = losses_.layerOf(value);
     loss = {layer->check.layerName, layer->noise > 0, layer->check.error, 0,
             !layer->check.passes()};

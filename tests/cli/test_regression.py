@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 from small_models import DIGITS, save_data_set, save_model, save_relu_case
 
 X = np.array([[-1, 1000, 2]], np.float32)
@@ -104,6 +104,25 @@ def test_large_boxes_do_not_hide_wrong_scores(dlac, tmp_path, target):
     dlac("test", "case", "--target", target)
     save_data_set(tmp_path / "case", [boxes, x], [np.concatenate([boxes, x + 0.25], 1).transpose(0, 2, 1)])
     assert "part 'scores'" in dlac("test", "case", "--target", target, status=1)
+
+
+def test_factors_of_unlike_sizes_set_parts_apart(dlac, tmp_path):
+    factors, x = np.float32([[64000], [32000], [1]]), np.ones([2, 3, 4], np.float32)
+    constant = helper.make_node("Constant", [], ["factors"], value=numpy_helper.from_array(factors))
+    nodes = [constant, helper.make_node("Mul", ["x", "factors"], ["y"])]
+    save_model(tmp_path / "case/model.onnx", nodes, {"x": x.shape}, {"y": x.shape})
+    save_data_set(tmp_path / "case", [x], [x * factors])
+    dlac(*TEST, "case")
+    save_data_set(tmp_path / "case", [x], [x * np.float32([[64000], [32000], [2]])])
+    assert "the part with factors like 1:" in dlac(*TEST, "case", status=1)
+
+
+def test_a_number_that_is_small_by_chance_is_no_part_of_its_own(dlac, tmp_path):
+    nodes = [helper.make_node("Concat", ["a", "b"], ["y"], axis=0)]
+    save_model(tmp_path / "case/model.onnx", nodes, {"a": [1], "b": [1]}, {"y": [2]})
+    for small, status in ((0.1, 0), (0.001, 1)):
+        save_data_set(tmp_path / "case", np.float32([[1], [small]]), np.float32([[1, small + 5e-5]]))
+        dlac(*TEST, "case", status=status)
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])

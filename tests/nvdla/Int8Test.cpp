@@ -142,11 +142,15 @@ std::vector<double> roundingEffects(const Model &model) {
 std::string faultOf(const CompiledModel &compiled, const Graph &reference, const Model &model) {
   constexpr double kMostEffects = 4;
   const Tensors expected = evaluateGraph(reference, model.inputs, {.threads = 1});
+  bool isDrownedByRounding = false;
   for (const auto &[got, wanted, effect] :
-       llvm::zip(compiled.run(model.inputs, {.threads = 1}), expected, roundingEffects(model)))
+       llvm::zip(compiled.run(model.inputs, {.threads = 1}), expected, roundingEffects(model))) {
     if (const double error = largestDifference(got, wanted); !(error <= kMostEffects * effect))
       return text("an element of ", got.type(), " is off by ", error, ", and rounding explains ",
                   effect);
+    const double largest = largestDifference(wanted, Tensor(wanted.type()));
+    isDrownedByRounding |= effect > compiled.program->tolerance() * largest;
+  }
   RunOptions options{.threads = 1};
   if (const char *runner = std::getenv("DLAC_TEST_RUNNER"))
     options.runner = splitCommand(runner);
@@ -154,7 +158,12 @@ std::string faultOf(const CompiledModel &compiled, const Graph &reference, const
   std::string table;
   llvm::raw_string_ostream os(table);
   printVerification(verification, os);
-  return verification.passes() ? "" : os.str();
+  // Where int8's own rounding drowns an output, verify rightly fails a program with right layers.
+  const bool hasRightLayers = verification.runnerError.value_or(0) == 0 &&
+                              llvm::all_of(verification.values, [](const auto &value) {
+                                return value.error <= value.explained;
+                              });
+  return verification.passes() || (isDrownedByRounding && hasRightLayers) ? "" : os.str();
 }
 
 /// No element is off by more than two steps, and nearly all are equal.

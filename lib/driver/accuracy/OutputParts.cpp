@@ -7,13 +7,14 @@
 
 #include <cmath>
 #include <cstring>
+#include <map>
 
 namespace dlac {
 namespace {
 
 /// Fewer elements than this may all be near zero by chance.
 constexpr size_t kFewElements = 8;
-/// Parts of few elements are differently scaled only across a gap of this factor.
+/// Factors, and parts of few elements, are differently scaled only across a gap of this ratio.
 constexpr double kScaleGap = 16;
 /// An end to the recursion. Joins that lie further from the output count as one part.
 constexpr int kMostSteps = 256;
@@ -33,6 +34,42 @@ const Value *operandInPlace(const Node &node) {
   return operand->shape() == node.output()->shape() ? operand : nullptr;
 }
 
+/// Moves elements to new parts where the node's constant factors have a gap in size.
+Tensor splitByFactors(const Node &node, Tensor labels, std::vector<OutputPart> &parts) {
+  const auto *binary = node.as<BinaryOp>();
+  if (!binary || (binary->fn != BinaryFn::Mul && binary->fn != BinaryFn::Div))
+    return labels;
+  const Tensor &factors = *(node.input(0)->constant() ? node.input(0) : node.input(1))->constant();
+  std::vector<double> magnitudes, gapEnds;
+  for (int64_t index = 0; index < factors.elementCount(); ++index)
+    if (const double factor = factors.numberAt(index); std::isnormal(factor))
+      magnitudes.push_back(std::abs(factor));
+  llvm::sort(magnitudes);
+  for (size_t i = 1; i < magnitudes.size(); ++i)
+    if (magnitudes[i] > kScaleGap * magnitudes[i - 1])
+      gapEnds.push_back(magnitudes[i]);
+  if (gapEnds.empty())
+    return labels;
+
+  const Ints strides = rowMajorStrides(labels.sizes()),
+             ownStrides = rowMajorStrides(factors.sizes());
+  std::map<std::pair<int32_t, ptrdiff_t>, int32_t> newLabels;
+  for (int64_t element = 0; element < labels.elementCount(); ++element) {
+    int64_t index = 0;
+    for (int64_t axis = 0; axis < labels.rank(); ++axis)
+      index += element / strides[axis] % factors.size(axis) * ownStrides[axis];
+    const double factor = factors.numberAt(index);
+    int32_t &label = labels.mutableData<int32_t>()[element];
+    const auto [entry, isNew] = newLabels.try_emplace(
+        {label, llvm::upper_bound(gapEnds, std::abs(factor)) - gapEnds.begin()},
+        int32_t(parts.size()));
+    if (isNew)
+      parts.push_back({text("the part with factors like ", factor)});
+    label = entry->second;
+  }
+  return labels;
+}
+
 /// For each element of the value, the position in `parts` of the part that it comes from.
 Tensor labelElements(const Value &value, std::vector<OutputPart> &parts, int steps = 0) {
   const Ints sizes = value.sizes();
@@ -43,7 +80,8 @@ Tensor labelElements(const Value &value, std::vector<OutputPart> &parts, int ste
     if (const auto *transpose = node->as<TransposeOp>())
       return labelElements(*node->input(), parts, steps + 1).transposed(transpose->permutation);
     if (const Value *operand = operandInPlace(*node))
-      return labelElements(*operand, parts, steps + 1).reshaped(sizes);
+      return splitByFactors(*node, labelElements(*operand, parts, steps + 1).reshaped(sizes),
+                            parts);
     if (const auto *concat = node->as<ConcatOp>(); concat && product(sizes) > 0) {
       Tensor labels(ElementType::I32, sizes);
       const int64_t rows = product(ArrayRef<int64_t>(sizes).take_front(concat->axis));

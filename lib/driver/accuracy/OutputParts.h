@@ -17,7 +17,8 @@ struct OutputPart {
 };
 
 /// The operands of each Concat that reaches the output through reshapes, transposes, conversions
-/// and constant factors. None if there is no such Concat.
+/// and constants, and the elements that constant factors of unlike sizes set apart. None if that
+/// leaves the output whole.
 std::vector<OutputPart> joinedParts(const Value &output, const Tensor &expected);
 
 /// The pieces that cuts at rising positions along an axis leave. A negative axis counts from the
