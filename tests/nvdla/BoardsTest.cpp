@@ -128,7 +128,7 @@ Value *largestOf(Model &m, Value *x) {
 
 TEST(Boards, APoolPastTheLargestMemoryIsDivided) {
   Model m;
-  Value *a = spread(m, 200), *b = m.unary(UnaryFn::Relu, a);
+  Value *a = m.conv(spread(m, 200), 16, same(1)), *b = m.conv(a, 16, same(1));
   m.output(largestOf(m, m.binary(BinaryFn::Add, a, b)));
   const Inspection compiled(m, {{"--fuse-steps", "off"}, {"--fuse-pooling", "off"}});
   EXPECT_GT(compiled.costs.workingBytes, 512 * kMebibyte);
