@@ -5,6 +5,7 @@
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
 #include "ir/ops/Window.h"
+#include "passes/Match.h"
 #include "quant/Layers.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -23,22 +24,27 @@ bool passesScales(const Node &node) {
     return !pool->withIndices;
   if (node.as<GatherOp>())
     return node.input(1)->constant() != nullptr;
-  return node.as<ConcatOp>() || (node.as<ResizeOp>() && !node.input(1)) ||
-         (onlySelects(node) && !node.as<ReduceOp>());
+  if (node.as<PadOp>())
+    return !node.input(1) || uniformValue(node.input(1)) == 0;
+  return node.as<ConcatOp>() || (node.as<ResizeOp>() && !node.input(1)) || onlySelects(node);
 }
 
-bool leadsToOutput(const Value &value, bool throughAnyElementwise) {
+bool keepsPartsApart(const Node &node) {
+  const auto *conv = node.as<ConvOp>();
+  return !isRounded(*node.output()) &&
+         (passesScales(node) || node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<PadOp>() ||
+          node.as<ReduceOp>() || (conv && conv->groups > 1));
+}
+
+bool leadsToOutput(const Value &value, llvm::function_ref<bool(const Node &)> passes) {
   llvm::SmallSetVector<const Value *, 8> reached;
   reached.insert(&value);
   for (size_t next = 0; next < reached.size(); ++next) {
     if (reached[next]->isGraphOutput())
       return true;
-    for (const Node *user : reached[next]->users()) {
-      const bool isElementwise = user->as<UnaryOp>() || user->as<BinaryOp>() || user->as<PadOp>();
-      if (passesScales(*user) ||
-          (throughAnyElementwise && isElementwise && !isRounded(*user->output())))
+    for (const Node *user : reached[next]->users())
+      if (passes(*user))
         reached.insert(user->output());
-    }
   }
   return false;
 }

@@ -3,14 +3,19 @@
 
 #include "ir/Graph.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 namespace dlac::quant {
 
 /// Whether scaling parts of the operand by positive factors scales the same parts of the result,
-/// and no more. For a pooling or a resize, the parts are channels.
+/// and no more. For a pooling, a reduction or a resize, they lie along axes that it leaves alone.
 bool passesScales(const Node &node);
+/// Whether a small part of an operand may be all that a part of the result is made of.
+bool keepsPartsApart(const Node &node);
 
-/// Whether such nodes, or with `throughAnyElementwise` those too, lead from the value to an output.
-bool leadsToOutput(const Value &value, bool throughAnyElementwise = false);
+/// Whether nodes that pass lead from the value to an output of the graph.
+bool leadsToOutput(const Value &value,
+                   llvm::function_ref<bool(const Node &)> passes = passesScales);
 
 /// For each kernel of a layer with weights, the largest result to be expected from operands of this
 /// magnitude. Empty for another node.

@@ -102,6 +102,10 @@ JOINED = {
     ),
     "three heads": (three_heads, halves(2)),
     "pooled": (lambda n: n.MaxPool(n.Relu(n.Concat(*n.head(), axis=1)), kernel_shape=[2, 2]), halves(1)),
+    "padded": (lambda n: n.Pad(n.Concat(*n.head(), axis=1), [0, 0, 1, 1] * 2), halves(1)),
+    "maxima": (lambda n: n.ReduceMax(n.Concat(*n.head(), axis=1), axes=[2, 3]), halves(1)),
+    "depthwise": (lambda n: n.Conv(n.Concat(*n.head(), axis=1), np.ones((8, 1, 2, 2)), group=8), halves(1)),
+    "unequal terms": (lambda n: n.Add(n.Sigmoid("x"), np.repeat([640.0, 0], 8).reshape(16, 1, 1)), halves(1)),
     "sliced": (lambda n: n.Tanh(n.Slice(n.Concat(*n.head(), axis=1), [4], [8], [1])), along(0)),
     "convolved": (lambda n: n.conv(n.Concat(*n.head(), axis=1), [1] * 8, [1 / 640] * 4 + [1] * 4), along(0)),
     "unequal kernels": (lambda n: n.conv("x", [500, 500, 1, 0.01]), along(1)),
@@ -131,11 +135,23 @@ def test_parts_that_a_quantised_model_joins_in_floats(run, options):
     run(net, net.Concat(boxes, net.Sigmoid(logits), axis=1), options, halves(1), table=False)
 
 
+REJOINED = {
+    "gate": lambda n, x: n.Mul(x, n.Sigmoid(n.conv("x", [1] * 8))),
+    "clip": lambda n, x: n.Clip(x, 0.0, 600.0),
+    "mean": lambda n, x: n.GlobalAveragePool(x),
+}
+
+
 @pytest.mark.parametrize("options", [SMALL, FULL])
-def test_parts_that_meet_another_tensor_leave_int8(run, options):
+@pytest.mark.parametrize("name", REJOINED)
+def test_parts_that_cannot_keep_their_scales_leave_int8(run, name, options):
     net = image()
-    product = net.Mul(net.Concat(*net.head(), axis=1), net.Sigmoid(net.conv("x", [1] * 8)))
-    run(net, product, options, halves(1), refusal="too coarse")
+    run(net, REJOINED[name](net, net.Concat(*net.head(), axis=1)), options, halves(1), refusal="too coarse")
+
+
+def test_the_fallback_keeps_tiny_scores_that_the_model_leaves_in_floats(run):
+    net = Net(noise(1, 16, 8, 8) - 7)
+    run(net, net.Sigmoid(net.rounded("x", 0.1)), [*SMALL, "--fallback", "c"], table=False)
 
 
 MEANS, DEVIATIONS = np.array([52000, 41, 0.3, 1000]), np.array([15000, 12, 0.1, 0.5])
@@ -163,6 +179,17 @@ def test_inspect_says_how_to_fill_and_read_a_scaled_port(dlac, run, tmp_path):
     index = np.arange(stored.size) // port["scale_stride"] % len(port["scales"])
     real = stored * np.take(port["scales"], index) + np.take(port["offsets"], index)
     assert (np.abs(real.reshape(4, 64).T - net.input) < 0.02 * DEVIATIONS).all()
+
+
+def test_the_simulator_gives_a_picture_the_units_of_a_scaled_port(dlac, run, tmp_path):
+    pixels = np.random.default_rng(0).integers(200, 216, (1, 1, 8, 8), np.uint8)
+    net = Net(pixels)
+    run(net, net.Mul(net.Sub("x", 207.5), np.repeat([1.0, 100], 4)), SMALL, halves(3))
+    dlac("compile", "model.onnx", *SMALL, "--calibration", "table.json", "-o", "net.nvdla")
+    (tmp_path / "x.pgm").write_bytes(b"P5 8 8 255\n" + pixels.tobytes())
+    dlac("--loadable", "net.nvdla", *SMALL, "--image", "x.pgm", "--rawdump", program="nvdla-sim")
+    got = np.loadtxt(tmp_path / "output.dimg").reshape(pixels.shape)
+    np.testing.assert_allclose(got / np.repeat([1, 100], 4), pixels - 207.5, atol=0.1)
 
 
 DESTROYED = {

@@ -154,6 +154,19 @@ TEST(Annotations, TravelWithTheFile) {
   EXPECT_REFUSED(readAnnotations(loadable), "nested");
 }
 
+TEST(Annotations, HoldThePortsScales) {
+  const PortScale eachElement{1, {2, 2, 3, 3, 2, 2, 3, 3}, {0, 0, 1, 1, 0, 0, 1, 1}};
+  Loadable loadable = example();
+  annotate(loadable, {.scaledPorts = {{0, eachElement.shortened()}}});
+  const Annotations read = readAnnotations(parseLoadable(serializeLoadable(loadable), "example"));
+  EXPECT_EQ(read.scaleOf(0).stride, 2);
+  EXPECT_EQ(read.scaleOf(0).scales, std::vector<double>({2, 3}));
+  EXPECT_EQ(read.scaleOf(0).real(7, 10), 31);
+  EXPECT_FALSE(read.scaleOf(1));
+  annotate(loadable, {.scaledPorts = {{0, {0, {1}, {0}}}}});
+  EXPECT_REFUSED(readAnnotations(loadable), "positive stride");
+}
+
 TEST(Annotations, LongNamesAreCutInMessages) {
   const Annotations annotations{.operationNames = {{std::string(1 << 20, 'a')}}};
   EXPECT_EQ(annotations.operationSuffix(0, 0), " (" + std::string(1024, 'a') + "...)");

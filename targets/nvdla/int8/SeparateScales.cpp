@@ -5,6 +5,7 @@
 #include "analysis/Measurement.h"
 #include "ir/Builder.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
 #include "ir/ops/Window.h"
 #include "quant/Parts.h"
@@ -107,9 +108,11 @@ private:
       const Scaled units = unitsAlong(input, along, count < kManyNumbers ? 1.25 : 1);
       const double half = input->quantization->scale * INT8_MAX;
       const double gain = half / rangeOf(units.scales).least;
-      const bool matters =
-          coarse_.contains(input) || (count >= kFewNumbers && units.spread() > 2 * kLeastSpread &&
-                                      quant::leadsToOutput(*input, true));
+      // Sparse channels differ a good deal by chance, and refusing those would be for nothing.
+      const bool isShown = units.spread() > 64
+                               ? quant::leadsToOutput(*input, quant::keepsPartsApart)
+                               : units.spread() > 2 * kLeastSpread && quant::leadsToOutput(*input);
+      const bool matters = coarse_.contains(input) || (count >= kFewNumbers && isShown);
       double bits = 0;
       for (const float scale : units.scales.data<float>())
         bits += std::log2(half / scale) / double(units.scales.elementCount());
@@ -126,7 +129,7 @@ private:
         {isSigned ? -1.0 : 0, 1});
     // The model's nodes now read the stored numbers, and mean the real ones.
     scaled_[best->stored] = *best;
-    inputs_[best->stored] = std::exchange(input->quantization, {});
+    inputs_[best->stored] = {std::exchange(input->quantization, {}), input->measured};
   }
 
   void visit(Node &node) {
@@ -143,7 +146,11 @@ private:
       for (size_t index = isFolded ? 1 : 0; index < node.inputs().size(); ++index)
         if (find(node.input(index)))
           graph_.setOperand(node, index, real(node.input(index), builder));
-      if (isEligible && node.input()->quantization)
+      const auto isRejoined = [&](Value *operand) { return rejoined_.contains(operand); };
+      if (llvm::any_of(node.inputs(), isRejoined) && quant::keepsPartsApart(node) &&
+          quant::leadsToOutput(*result, quant::keepsPartsApart))
+        rejoin(result);
+      else if (isEligible && node.input()->quantization)
         scaled = node.as<BinaryOp>() ? startAtFactors(node) : startAtKernels(node, builder);
     }
     if (scaled)
@@ -161,16 +168,21 @@ private:
       y = builder.binary(BinaryFn::Add, y, builder.constant(x.offsets));
     }
     if (value == x.stored) {
-      y->quantization = inputs_.lookup(value);
+      std::tie(y->quantization, y->measured) = inputs_.lookup(value);
     } else {
       y->name = std::exchange(value->name, {});
       y->measured = value->measured;
       // A grid from bounds is that of the whole, which this may be a small part of.
       y->quantization = value->measured ? value->quantization : std::nullopt;
     }
-    if (x.spread() > 2 * kLeastSpread && quant::leadsToOutput(*value, true))
-      rejoined_.insert(y);
+    if (x.spread() > 2 * kLeastSpread && quant::leadsToOutput(*value, quant::keepsPartsApart))
+      rejoin(y);
     return reals_[value] = y;
+  }
+
+  void rejoin(Value *value) {
+    value->quantization.reset();
+    rejoined_.insert(value);
   }
 
   void finishOutput(size_t index) {
@@ -187,10 +199,12 @@ private:
   static std::optional<Scaled> pass(const Node &node, Scaled x, Builder &builder) {
     if (node.as<BinaryOp>())
       return absorbConstant(node, std::move(x));
-    const bool isWindowed = node.as<PoolOp>() || node.as<ResizeOp>();
+    const bool isWindowed =
+        node.as<PoolOp>() || node.as<ResizeOp>() || node.as<ReduceOp>() || node.as<PadOp>();
     if (isWindowed || node.as<UnaryOp>()) {
       const auto mixesParts = [&](int64_t axis) {
-        return isWindowed && (axis > 1 || node.input()->dim(axis) != node.output()->dim(axis));
+        return isWindowed && ((axis > 1 && node.as<PoolOp>()) ||
+                              node.input()->dim(axis) != node.output()->dim(axis));
       };
       // A mean of many is far smaller than its operand, by how much is not known for each part.
       const bool averages = node.as<PoolOp>() && !quant::onlySelects(node);
@@ -240,15 +254,21 @@ private:
                                                                                  : std::nullopt;
   }
 
-  bool matters(Value *value, bool throughAnyElementwise = false) const {
-    return coarse_.contains(value) || quant::leadsToOutput(*value, throughAnyElementwise);
+  bool matters(Value *value, bool (*passes)(const Node &) = quant::passesScales) const {
+    return coarse_.contains(value) || quant::leadsToOutput(*value, passes);
   }
 
   std::optional<Scaled> startAtFactors(const Node &node) const {
     if (!quant::passesScales(node) || node.input()->constant())
       return std::nullopt;
     const std::optional<Scaled> x = absorbConstant(node, Scaled::plain(node.input()));
-    return x && x->spread() > kLeastSpread && matters(node.output()) ? x : std::nullopt;
+    if (!x)
+      return std::nullopt;
+    const auto [least, most] = std::ranges::minmax(x->offsets.data<float>(), {}, fabsf);
+    const bool isUnequal =
+        x->spread() > kLeastSpread ||
+        std::abs(most) > kLeastSpread * (std::abs(least) + storedRange(*x->stored)->magnitude());
+    return isUnequal && matters(node.output()) ? x : std::nullopt;
   }
 
   std::optional<Scaled> startAtKernels(const Node &node, Builder &builder) const {
@@ -348,7 +368,7 @@ private:
              kFewestSteps * step > (measured && measured->rms ? *measured->rms : ordinarySize(own));
     };
     if (!isScaled && !(node.output()->quantization && llvm::any_of(node.inputs(), isSmall) &&
-                       matters(node.output(), true)))
+                       matters(node.output(), quant::keepsPartsApart)))
       return std::nullopt;
 
     Tensors scales, offsets;
@@ -400,8 +420,10 @@ private:
   const Settings &settings_;
   llvm::DenseMap<const Value *, Scaled> scaled_;
   llvm::DenseMap<const Value *, Value *> reals_;
-  /// For the stored numbers of an input, the grid that the input had.
-  llvm::DenseMap<const Value *, std::optional<Quantization>> inputs_;
+  /// For the stored numbers of an input, the grid and the measurement of the real ones.
+  llvm::DenseMap<const Value *,
+                 std::pair<std::optional<Quantization>, std::shared_ptr<const Measurement>>>
+      inputs_;
   ValueSet rejoined_;
 };
 
