@@ -80,7 +80,10 @@ ValueRange ValueRanges::analyze(const Value &value) const {
   }
   if (value.measured)
     range.expected = clamped(value.measured->extremes, range.proven);
-  range.degree = range.proven.isFinite() ? 0 : isFirstResult ? degreeOf(*node) : 1;
+  range.degree = isFirstResult ? degreeOf(*node) : 1;
+  // A reciprocal whose divisor has a guard is bounded, but still falls as that grows.
+  if (range.proven.isFinite())
+    range.degree = std::min(range.degree, 0.0);
   range.isIntegral = !isFloat(value.element()) || (isFirstResult && isIntegral(*node));
   return range;
 }

@@ -73,6 +73,7 @@ void ModelCalibrator::addSample(const PortValues &inputs) {
   if (!graph_ || !takes(*graph_, tensors))
     graph_ = preparedGraph(runner_, inputs);
   calibrator_.addSample(*graph_, tensors, threads_);
+  trial_.addSample(*graph_, tensors);
 }
 
 quant::CalibrationTable ModelCalibrator::table() const {
@@ -80,6 +81,7 @@ quant::CalibrationTable ModelCalibrator::table() const {
     refuse("there are no samples to calibrate on");
   quant::CalibrationTable table = calibrator_.table(ranges_);
   table.model = recordModel(runner_.path());
+  trial_.markTensors(table, threads_);
   return table;
 }
 

@@ -3,6 +3,7 @@
 
 #include "driver/Inputs.h"
 #include "quant/Calibrator.h"
+#include "quant/RoundingTrial.h"
 
 namespace dlac {
 
@@ -33,6 +34,7 @@ private:
   quant::RangeOptions ranges_;
   int threads_;
   quant::Calibrator calibrator_;
+  quant::RoundingTrial trial_;
   /// For the shapes of the last sample.
   std::unique_ptr<Graph> graph_;
 };

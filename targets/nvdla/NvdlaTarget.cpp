@@ -1,6 +1,7 @@
 #include "targets/nvdla/NvdlaTarget.h"
 
 #include "passes/Passes.h"
+#include "targets/nvdla/fp16/Fp16.h"
 #include "targets/nvdla/int8/Int8.h"
 #include "targets/nvdla/lower/Lowering.h"
 #include "targets/nvdla/lower/Rewrites.h"
@@ -20,10 +21,13 @@ public:
 
   void legalize(Graph &graph, const CompileOptions &options, PassManager &passes) const override {
     backend::quantizeGraph(graph, options, passes);
+    const backend::Settings settings = backend::readSettings(options);
     // Rewritten nodes would have no grids.
-    if (backend::readSettings(options).machine.precision == nvdla::Precision::Fp16 &&
-        passes.run(backend::rewrites(), graph))
+    if (settings.machine.precision != nvdla::Precision::Fp16)
+      return;
+    if (passes.run(backend::rewrites(), graph))
       simplifyGraph(graph, passes);
+    backend::fitIntoFp16(graph, settings, options.hasFallback, passes);
   }
 
   std::vector<OperatorSupport> operators(const CompileOptions &options) const override {

@@ -2,10 +2,7 @@
 
 #include "targets/nvdla/int8/Int8.h"
 #include "targets/nvdla/lower/Lowering.h"
-#include "targets/nvdla/lower/Rewrites.h"
 #include "targets/nvdla/steps/Steps.h"
-
-#include <llvm/ADT/SmallPtrSet.h>
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -33,18 +30,6 @@ constexpr NetworkStep kSteps[] = {
     {"nvdla-allocate", allocateMemory},
 };
 
-void warnOfNarrowTables(const Network &network) {
-  llvm::SmallPtrSet<const Curve *, 4> seen;
-  for (const Layer &layer : network.layers)
-    for (const Step &step : layer.steps)
-      if (const Curve *curve = step.curve.get(); curve && curve->isFinal &&
-                                                 curve->fit.errorAnywhere > kUsableError &&
-                                                 seen.insert(curve).second)
-        warn(text(layer.name, ": the lookup table for ", curve->name, " is within ",
-                  100 * kUsableError, "% only for inputs of magnitude up to ",
-                  curve->fit.usableMagnitude));
-}
-
 } // namespace
 
 Compiled buildLoadable(const Graph &graph, const Settings &settings, PassManager &passes) {
@@ -56,10 +41,6 @@ Compiled buildLoadable(const Graph &graph, const Settings &settings, PassManager
   for (const NetworkStep &step : kSteps)
     passes.step(
         step.name, [&] { step.run(network, settings); }, print);
-  warnOfNarrowTables(network);
-  warnOfLostGuards(graph);
-  if (network.machine.precision == Precision::Fp16)
-    warnOfExtremeNormalizations(graph);
   passes.step("nvdla-emit", [&] { compiled.emitted = emitLoadable(network, settings); });
   return compiled;
 }

@@ -170,11 +170,5 @@ TEST(Functions, FitReportsTheErrorThatItHas) {
   EXPECT_GE(fit.usableMagnitude, 8);
 }
 
-TEST(Functions, TableThatHoldsOnlyNearZeroIsWarnedOf) {
-  Model m;
-  m.output(m.unary(Sin, m.input({1, 4})));
-  EXPECT_TRUE(StringRef(warningsOf(m)).contains("only for inputs of magnitude"));
-}
-
 } // namespace
 } // namespace dlac::nvdla_test

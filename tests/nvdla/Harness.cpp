@@ -3,6 +3,9 @@
 #include "ir/Text.h"
 #include "ir/ops/MatMul.h"
 #include "kernels/Evaluator.h"
+#include "quant/Calibrator.h"
+#include "quant/Quantize.h"
+#include "quant/RoundingTrial.h"
 #include "support/Files.h"
 #include "support/OutputFile.h"
 #include "support/Process.h"
@@ -100,6 +103,17 @@ Model &Model::output(Value *value) {
   return *this;
 }
 
+Model &Model::measure() {
+  quant::Calibrator calibrator;
+  quant::RoundingTrial trial;
+  calibrator.addSample(graph, inputs);
+  trial.addSample(graph, inputs);
+  quant::CalibrationTable table = calibrator.table({});
+  trial.markTensors(table, 1);
+  quant::attachMeasurements(graph, quant::lookUpStatistics(graph, table, true));
+  return *this;
+}
+
 Window same(int64_t kernel, int64_t stride, int64_t dilation) {
   const int64_t pad = (kernel - 1) * dilation / 2;
   return {{kernel, kernel}, {stride, stride}, {dilation, dilation}, {pad, pad}, {pad, pad}};
@@ -110,12 +124,6 @@ std::string configWith(StringRef base, StringRef keys) {
   const std::string path = folder.file("custom.json");
   writeFile(path, text(R"({"version": 1, "base": ")", base, "\", ", keys, "}"));
   return path;
-}
-
-std::string warningsOf(const Model &model) {
-  testing::internal::CaptureStderr();
-  compile(model.graph);
-  return testing::internal::GetCapturedStderr();
 }
 
 CompiledModel compile(const Graph &graph, TargetOptions options, StringRef config) {

@@ -28,6 +28,8 @@ public:
   Value *conv(Value *x, int64_t kernels, const Window &window, int64_t groups = 1);
   Value *dense(Value *x, int64_t outputs, bool transposed = true);
   Model &output(Value *value);
+  /// Gives the values what calibration on the inputs finds.
+  Model &measure();
 
   std::mt19937_64 random;
   Graph graph;
@@ -43,9 +45,6 @@ Window same(int64_t kernel, int64_t stride = 1, int64_t dilation = 1);
 /// The path of a configuration named "custom": `base` with these JSON members. The next call
 /// replaces it.
 std::string configWith(StringRef base, StringRef keys);
-
-/// What compiling it prints to standard error.
-std::string warningsOf(const Model &model);
 
 CompiledModel compile(const Graph &graph, TargetOptions options = {}, StringRef config = "nv_full");
 

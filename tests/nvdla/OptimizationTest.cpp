@@ -189,7 +189,7 @@ TEST(Optimization, BroadcastReadsWithAStrideOfZero) {
 
 TEST(Optimization, WinogradSpillsIntoSpareRowsAndColumns) {
   Model m;
-  m.output(m.conv(m.conv(m.input({1, 24, 14, 11}), 20, same(3)), 4, same(1)));
+  m.output(m.conv(m.conv(m.input({1, 24, 14, 11}), 20, same(3)), 4, same(1))).measure();
   const auto [on, off] = switched(m, "--winograd");
   EXPECT_EQ(on.convs()[0].convMode, ConvMode::Winograd);
   EXPECT_EQ(off.convs()[0].convMode, ConvMode::Direct);
@@ -198,7 +198,7 @@ TEST(Optimization, WinogradSpillsIntoSpareRowsAndColumns) {
 TEST(Optimization, WinogradTakesDepthwiseLayersAndResiduals) {
   Model m;
   Value *x = m.input({1, 32, 16, 12});
-  m.output(m.binary(BinaryFn::Add, m.conv(x, 32, same(3), 32), x));
+  m.output(m.binary(BinaryFn::Add, m.conv(x, 32, same(3), 32), x)).measure();
   const Inspection on = switched(m, "--winograd").on;
   ASSERT_EQ(on.operations.size(), 2);
   EXPECT_EQ(on.convs()[0].convMode, ConvMode::Winograd);
@@ -223,7 +223,7 @@ TEST(Optimization, DeepKernelsAreSplitToHideTheirFetch) {
 
 TEST(Optimization, BandwidthDecidesAgainstWinogradsLargerWeights) {
   Model m;
-  m.output(m.conv(m.input({1, 128, 12, 12}), 128, same(3)));
+  m.output(m.conv(m.input({1, 128, 12, 12}), 128, same(3))).measure();
   EXPECT_EQ(Inspection(m).convs()[0].convMode, ConvMode::Direct);
   EXPECT_EQ(Inspection(m, {{"--bandwidth", "64"}}).convs()[0].convMode, ConvMode::Winograd);
 }

@@ -105,33 +105,21 @@ TEST(Range, LogarithmsMeetNoZeroOfFp16sMaking) {
     EXPECT_LT(errorOf(*m), 2e-3);
 }
 
-TEST(Range, AGuardOfADivisorThatIsRoundedAwayGetsAWarning) {
-  for (const double guard : {1e-8, 1e-5}) {
-    Model m;
-    Value *x = inputOf(m, {1});
-    m.output(m.binary(Div, x, m.unary(UnaryFn::Sqrt, m.binary(Add, x, m.scalarFor(x, guard)))));
-    EXPECT_EQ(StringRef(warningsOf(m)).contains("keeps its divisor"), guard < 1e-7);
-  }
+TEST(Range, ABatchNormThatCancelsAHugeMeanIsRefused) {
+  Model m;
+  Value *x = inputOf(m, {1, 1});
+  Value *y = m.binary(Add, x, m.scalarFor(x, -300));
+  m.output(y);
+  EXPECT_LT(errorOf(m), 2e-3) << "a plain sum need not cancel anything";
+  y->producer()->origin.opType = "BatchNormalization";
+  EXPECT_TRUE(isRefused([&] { compile(m.graph); }, "a mean of about 300"));
 }
 
-TEST(Range, ABatchNormThatCancelsAHugeMeanGetsAWarning) {
-  for (const double shift : {-3.0, -300.0}) {
-    Model m;
-    Value *x = inputOf(m, {1, 1});
-    Value *y = m.binary(Add, x, m.scalarFor(x, shift));
-    m.output(y);
-    EXPECT_EQ(warningsOf(m), "") << "a plain sum need not cancel anything";
-    y->producer()->origin.opType = "BatchNormalization";
-    EXPECT_EQ(StringRef(warningsOf(m)).contains("by about 300, so fp16"), shift < -100);
-  }
-}
-
-TEST(Range, AnLrnWhoseSquaresOverflowGetsAWarning) {
-  for (const double bias : {1.0, 1e-6}) {
-    Model m;
-    m.output(m.add(LrnOp{3, 1, 0.75, bias}, {inputOf(m, {1, 1, 1})}));
-    EXPECT_EQ(StringRef(warningsOf(m)).contains("sum of squares"), bias < 1);
-  }
+TEST(Range, AnLrnWhoseSquaresOverflowIsRefused) {
+  Model m;
+  m.output(m.add(LrnOp{3, 1, 0.75, 1e-6}, {inputOf(m, {1, 1, 1})}));
+  EXPECT_TRUE(isRefused([&] { compile(m.graph); }, "sum of squares"));
+  EXPECT_LT(errorOf(m.measure()), 4e-3);
 }
 
 } // namespace

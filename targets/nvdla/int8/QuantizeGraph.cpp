@@ -62,16 +62,20 @@ void settleGrids(Graph &graph, const quant::StatisticsByValue &statistics, int64
     value->quantization.reset();
 }
 
+quant::StatisticsByValue measure(Graph &graph, const quant::CalibrationTable &table, StringRef path,
+                                 bool mustCover) {
+  quant::StatisticsByValue statistics =
+      withContext(path, [&] { return quant::lookUpStatistics(graph, table, mustCover); });
+  quant::attachMeasurements(graph, statistics);
+  return statistics;
+}
+
 void chooseGrids(Graph &graph, StringRef tablePath, bool isQuantized, const Settings &settings,
                  PassManager &passes) {
-  quant::CalibrationTable table;
-  quant::StatisticsByValue statistics;
-  if (!tablePath.empty()) {
-    table = quant::readTable(tablePath);
-    statistics =
-        withContext(tablePath, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
-    quant::attachMeasurements(graph, statistics);
-  }
+  const quant::CalibrationTable table =
+      tablePath.empty() ? quant::CalibrationTable() : quant::readTable(tablePath);
+  quant::StatisticsByValue statistics =
+      measure(graph, table, tablePath, !isQuantized);
   const quant::NodeFilter staysFloat = [&](const Node &node) {
     return isChosenForFp16(node, settings);
   };
@@ -121,8 +125,8 @@ void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &pas
   passes.run({absorb}, graph);
   markRoundedInputs(graph);
   if (settings.machine.precision != Precision::Int8) {
-    if (!options.calibration.empty())
-      warn("the calibration table is not used in fp16; add --precision int8");
+    if (const std::string &path = options.calibration; !path.empty())
+      measure(graph, quant::readTable(path), path, !isQuantized);
     return;
   }
   checkChosenLayers(graph, settings);

@@ -77,13 +77,9 @@ std::string nameOf(const Chain &chain) {
 
 /// An exponential's small results matter as much as its large ones, as they are often divided by
 /// their sum.
-std::shared_ptr<const Curve> fittedCurve(const Chain &chain, const RealFunction &function) {
+bool endsInExponential(const Chain &chain) {
   const auto *last = chain.nodes.back()->as<UnaryOp>();
-  if (last && last->fn == UnaryFn::Exp)
-    if (auto curve = makeCurve(nameOf(chain), function, {.isRelative = true});
-        curve->fit.error <= kUsableError / 4 && curve->fit.errorAnywhere <= kUsableError)
-      return curve;
-  return makeCurve(nameOf(chain), function);
+  return last && last->fn == UnaryFn::Exp;
 }
 
 } // namespace
@@ -124,13 +120,46 @@ std::shared_ptr<const Curve> bareCurveOf(const Chain &chain) {
             }});
 }
 
+double errorOn(const Curve &curve, const Measurement &operands) {
+  // A prime, so that the points do not fall in step with the knots.
+  constexpr int kPoints = 509;
+  const Interval all = clamped(operands.extremes, {-kHalfMax, kHalfMax});
+  const double reach = 2 * operands.rms.value_or(INFINITY);
+  double squaredErrors = 0, squares = 0;
+  // Most operands lie near 0, and a few anywhere.
+  for (const auto &[range, share] : {std::pair(clamped({-reach, reach}, all), 1.0), {all, 0.05}})
+    for (int i = 0; i < kPoints; ++i) {
+      const double x = std::lerp(range.least, range.most, (i + 0.5) / kPoints),
+                   y = curve.function(x);
+      if (std::abs(y) <= kHalfMax) {
+        squaredErrors += share * std::pow(curve.fit(x) - y, 2);
+        squares += share * y * y;
+      }
+    }
+  return squares > 0 ? std::sqrt(squaredErrors / squares) : 0;
+}
+
 std::shared_ptr<const Curve> CurveCache::of(const Chain &chain) {
   Graph graph;
   buildGraph(chain, graph);
-  std::shared_ptr<const Curve> &curve = curves_[printGraph(graph)];
-  if (!curve)
-    curve = fittedCurve(chain, functionOf(graph));
-  return curve;
+  const std::string key = printGraph(graph);
+  std::shared_ptr<const Curve> &general = curves_[key];
+  if (!general)
+    general = makeCurve(nameOf(chain), functionOf(graph), {.isRelative = endsInExponential(chain)});
+
+  constexpr double kGoodError = 1e-3;
+  const Measurement *operands = chain.root->measured.get();
+  if (!operands || !(operands->rms.value_or(0) > 0) || endsInExponential(chain) ||
+      errorOn(*general, *operands) <= kGoodError)
+    return general;
+  const FitGoal goal{
+      .typicalInput = std::exp2(std::clamp(std::round(std::log2(*operands->rms)), -14.0, 12.0)),
+      .largestInput = std::exp2(std::ceil(std::log2(operands->extremes.magnitude())) + 1)};
+  std::shared_ptr<const Curve> &fitted =
+      curves_[text(key, goal.typicalInput, " ", goal.largestInput)];
+  if (!fitted)
+    fitted = makeCurve(nameOf(chain), general->function, goal);
+  return errorOn(*fitted, *operands) < errorOn(*general, *operands) ? fitted : general;
 }
 
 std::shared_ptr<const Curve> CurveCache::of(StringRef name, const RealFunction &function,

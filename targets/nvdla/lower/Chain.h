@@ -1,6 +1,7 @@
 // Chains of pointwise nodes that together are a function of one value.
 #pragma once
 
+#include "analysis/Measurement.h"
 #include "ir/Graph.h"
 #include "targets/nvdla/machine/Curve.h"
 
@@ -20,7 +21,10 @@ std::vector<Chain> chainsEndingIn(const Node &node);
 /// Without tables, for int8, where they follow from the grids.
 std::shared_ptr<const Curve> bareCurveOf(const Chain &chain);
 
-/// Fits each distinct function once.
+/// The relative L2 error of the curve's tables on operands like those measured.
+double errorOn(const Curve &curve, const Measurement &operands);
+
+/// Fits each distinct function once, and again for a measured range that the first fit misses.
 class CurveCache {
 public:
   std::shared_ptr<const Curve> of(const Chain &chain);

@@ -4,6 +4,7 @@
 
 #include "support/Half.h"
 #include "targets/nvdla/lower/Functions.h"
+#include "targets/nvdla/lower/Tabulation.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -13,9 +14,6 @@ namespace dlac::nvdla::backend {
 namespace {
 
 using Kind = Step::Kind;
-
-/// A table this good everywhere is as good as the steps that it replaces.
-constexpr double kExactTableError = 2e-3;
 
 Operand clip(Context &context, const Operand &x, double least, double most) {
   StepBuilder steps(context, x);
@@ -166,13 +164,6 @@ std::optional<Kind> stepKindOf(BinaryFn fn) {
   return std::nullopt;
 }
 
-bool isDirect(const Node &node) {
-  if (const auto *unary = node.as<UnaryOp>())
-    return directLowering(unary->fn) != nullptr;
-  const BinaryFn fn = node.as<BinaryOp>()->fn;
-  return stepKindOf(fn) || isComparison(fn) || (fn == BinaryFn::Pow && directExponent(node) != 0);
-}
-
 /// Whether it takes a table either way, so that one for a longer chain costs nothing more.
 bool involvesTable(const Node *node) {
   if (const auto *unary = node->as<UnaryOp>())
@@ -202,30 +193,6 @@ Operand lowerBinary(Context &context, const Node &node) {
     b = b.isConstant() ? context.mapConstant(b, [](float v) { return 1 / v; })
                        : reciprocal(context, b);
   return combine(context, *stepKindOf(fn), a, b, shape);
-}
-
-struct Tabulation {
-  const Value *root = nullptr;
-  std::shared_ptr<const Curve> curve;
-};
-
-/// The longest chain with an exact table; else, if the node needs one, the best table there is.
-Tabulation chooseTable(const Node &node, CurveCache &curves) {
-  auto merit = [](const Curve &curve) {
-    return std::pair(curve.fit.errorAnywhere > kUsableError, curve.fit.error);
-  };
-  Tabulation best;
-  const std::vector<Chain> chains = chainsEndingIn(node);
-  for (const Chain &chain : llvm::reverse(chains)) {
-    if (llvm::none_of(chain.nodes, involvesTable))
-      break;
-    const std::shared_ptr<const Curve> curve = curves.of(chain);
-    if (curve->fit.error <= kExactTableError && curve->fit.errorAnywhere <= 2 * kExactTableError)
-      return {chain.root, curve};
-    if (!isDirect(node) && (!best.curve || merit(*curve) < merit(*best.curve)))
-      best = {chain.root, curve};
-  }
-  return best;
 }
 
 bool hasTables(const Machine &machine) {
@@ -333,6 +300,13 @@ std::string attributeViolation(const Node &node) {
 }
 
 } // namespace
+
+bool isDirect(const Node &node) {
+  if (const auto *unary = node.as<UnaryOp>())
+    return directLowering(unary->fn) != nullptr;
+  const BinaryFn fn = node.as<BinaryOp>()->fn;
+  return stepKindOf(fn) || isComparison(fn) || (fn == BinaryFn::Pow && directExponent(node) != 0);
+}
 
 Rules elementwiseRules(const Machine &machine) {
   const std::string table =

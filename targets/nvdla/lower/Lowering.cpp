@@ -1,5 +1,6 @@
 #include "targets/nvdla/lower/Lowering.h"
 
+#include "analysis/Demands.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
@@ -7,6 +8,7 @@
 #include "passes/Match.h"
 #include "quant/Layers.h"
 #include "support/Half.h"
+#include "targets/nvdla/fp16/Fp16.h"
 #include "targets/nvdla/int8/Precisions.h"
 #include "targets/nvdla/ports/Ports.h"
 
@@ -148,6 +150,15 @@ View lowerNode(Context &context, const Rule &rule, const Node &node, const Setti
   return isFp16InInt8 && node.as<QuantizeOp>() ? converted(context, result, view) : view;
 }
 
+WinogradUse winogradUseOf(const Node &node, const ValueRanges &ranges, const Demands &demands) {
+  if (demands.of(node.output()).forbidsSharedErrors())
+    return WinogradUse::Never;
+  // Data may go somewhat past the samples.
+  const ValueRange input = ranges[node.input()];
+  const double most = std::min(input.proven.magnitude(), 4 * input.expected.magnitude());
+  return most <= kHalfMax / 4 ? WinogradUse::AsItIs : WinogradUse::WithHeadroom;
+}
+
 } // namespace
 
 Operand Context::operand(const Value *value) {
@@ -162,8 +173,10 @@ Operand Context::operand(const Value *value) {
 
 std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
   std::vector<OperatorSupport> operators;
+  const Constraint keepsNumbers = keepsItsNumbers(machine);
   for (Rule &rule : allRules(machine)) {
     rule.constraints.push_back(holdsNumbers());
+    rule.constraints.push_back(keepsNumbers);
     if (!machine.config.hasFp16)
       rule.constraints.push_back(hasIntegerForm(machine));
     else if (machine.precision == Precision::Int8)
@@ -179,7 +192,8 @@ std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
 
 void lowerGraph(const Graph &graph, const Settings &settings, Network &network) {
   const Rules rules = allRules(network.machine);
-  Context context(network);
+  Context context(network, graph);
+  const Demands demands(graph);
   llvm::DenseSet<const Node *> peeled;
   for (const Value *input : graph.inputs()) {
     PeeledPort port = peelInput(*input);
@@ -205,7 +219,11 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
     context.setLayerName(node.describe());
     const Value *result = node.output();
     network.machine.precision = precisionFor(node, context, settings);
+    const size_t firstLayer = network.layers.size();
     const View view = lowerNode(context, *rule, node, settings);
+    for (Layer &layer : llvm::drop_begin(network.layers, firstLayer))
+      if (auto *conv = layer.as<Convolution>())
+        conv->winograd = winogradUseOf(node, context.ranges, demands);
     context.define(result, view);
     if (!result->name.empty() && result->element() == ElementType::F32)
       network.results.push_back({result->name, result->type(), view});

@@ -1,5 +1,6 @@
 // The normalisations. LRN runs on the CDP where it can, and the rest as reductions and steps.
 #include "ir/ops/Reduction.h"
+#include "support/Half.h"
 #include "targets/nvdla/lower/Functions.h"
 
 #include <cmath>
@@ -9,9 +10,8 @@ namespace {
 
 using Kind = Step::Kind;
 
-/// The CDP's table is fine while alpha / bias times the mean square is under 32, and off by 2% past
-/// that. So up to this ratio it serves activations of up to 100.
-constexpr double kStrongestCdpResponse = 3e-3;
+/// The CDP's two tables follow the factor while alpha / bias times the mean square is under this.
+constexpr double kStrongestCdpResponse = 512;
 
 /// The factor as a function of the sum of squares.
 std::shared_ptr<const Curve> responseCurve(Context &context, const LrnOp &lrn) {
@@ -21,13 +21,18 @@ std::shared_ptr<const Curve> responseCurve(Context &context, const LrnOp &lrn) {
       [=](double squares) { return std::pow(lrn.bias + slope * squares, -lrn.beta); },
       {.typicalInput = std::exp2(std::ilogb(lrn.bias / slope)),
        .isPositive = true,
-       .isRelative = true});
+       .isRelative = true,
+       .largestInput = kStrongestCdpResponse * lrn.bias / slope});
 }
 
 /// A banded convolution adds up the squares.
-Operand lowerLrnBySteps(Context &context, const Operand &x, const LrnOp &lrn) {
-  // Scaled first, so that the squares stay within fp16's range.
-  const double gain = lrn.alpha / double(lrn.size) / lrn.bias;
+Operand lowerLrnBySteps(Context &context, const Operand &x, const LrnOp &lrn, double reach) {
+  // The base runs from 1 to this, and is stored in a unit that keeps both ends normal numbers.
+  const double most = 1 + lrn.alpha / lrn.bias * std::pow(std::min<double>(reach, kHalfMax), 2);
+  const double one =
+      context.isInt8() ? 1
+                       : std::exp2(std::clamp(std::floor(std::log2(kHalfMax / most)), -14.0, 0.0));
+  const double gain = one * lrn.alpha / double(lrn.size) / lrn.bias;
   const Operand squares =
       StepBuilder(context, x).apply(Kind::Mul, gain).apply(Kind::Mul, x).finish();
   const int64_t channels = x.shape[1];
@@ -40,9 +45,19 @@ Operand lowerLrnBySteps(Context &context, const Operand &x, const LrnOp &lrn) {
     band.lanes.push_back({c, 0});
   }
   const Operand sums = convolve(context, squares, std::move(band), {x.shape[2]}, {x.shape[3]});
-  const Operand base = StepBuilder(context, sums).apply(Kind::Add, 1).finish();
-  StepBuilder steps(context, power(context, base, -lrn.beta, 1));
-  return steps.apply(Kind::Mul, x).apply(Kind::Mul, std::pow(lrn.bias, -lrn.beta)).finish();
+  const Operand base = StepBuilder(context, sums).apply(Kind::Add, one).finish();
+  StepBuilder steps(context, power(context, base, -lrn.beta, one));
+  return steps.apply(Kind::Mul, x).apply(Kind::Mul, std::pow(lrn.bias / one, -lrn.beta)).finish();
+}
+
+/// The steps hold for any operand, but take five passes over it where the CDP takes one. So on a
+/// large tensor of unknown range the CDP serves if it holds for what 8-bit pixels make of a layer.
+bool suitsCdpTables(const LrnOp &lrn, double reach, int64_t elements) {
+  constexpr double kActivationOfPixels = 1400;
+  constexpr int64_t kFewElements = 1 << 15;
+  const double limit = std::sqrt(kStrongestCdpResponse * lrn.bias / lrn.alpha);
+  return std::isfinite(reach) ? reach <= limit
+                              : elements > kFewElements && kActivationOfPixels <= limit;
 }
 
 Operand lowerLrn(Context &context, const Node &node) {
@@ -51,9 +66,10 @@ Operand lowerLrn(Context &context, const Node &node) {
   const int64_t images = x.shape[0], channels = x.shape[1];
   const int64_t width = x.rank() > 2 ? x.shape.back() : 1;
   x.shape = {images, channels, product(x.shape) / (images * channels * width), width};
+  const double reach = context.ranges[node.input()].expected.magnitude();
   if (!fitsCdp(lrn, channels, context.network().machine) ||
-      (!context.isInt8() && lrn.alpha / lrn.bias > kStrongestCdpResponse))
-    return lowerLrnBySteps(context, x, lrn);
+      (!context.isInt8() && !suitsCdpTables(lrn, reach, product(x.shape))))
+    return lowerLrnBySteps(context, x, lrn, 4 * reach);
   const Layout layout = layoutOf(x.shape, 1);
   const Placed input = context.placeInLanes(x.view, layout, identityLanes(channels));
   const Region output = context.network().addLike(input.region);

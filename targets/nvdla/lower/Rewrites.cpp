@@ -2,6 +2,7 @@
 
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Window.h"
+#include "targets/nvdla/fp16/Fp16.h"
 #include "targets/nvdla/machine/View.h"
 
 namespace dlac::nvdla::backend {
@@ -123,8 +124,9 @@ ArrayRef<Pass> rewrites() {
       {"merge-unpooled-axes", "Makes a pooling of three axes one of two",
        onEachNode<mergeUnpooledAxes>},
       {"select-above-threshold", "Spells ThresholdedRelu out", onEachNode<selectAboveThreshold>},
-      {"scale-euclidean-norm", "Keeps a sum of squares within fp16's range",
-       onEachNode<scaleEuclideanNorm>},
+      {"clamp-masks", "Brings a mask such as -1e9 into fp16's range", onEachNode<clampMask>},
+      {"stabilize-moments", "Takes means and variances in forms that neither overflow nor cancel",
+       onEachNode<stabilizeMoments>},
       {"protect-logarithm", "Keeps a logarithm from zeros that only fp16 makes",
        onEachNode<protectLogarithm>},
   };

@@ -2,6 +2,7 @@
 // code that relies on them.
 #pragma once
 
+#include "analysis/ValueRanges.h"
 #include "driver/Target.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
@@ -16,7 +17,7 @@ namespace dlac::nvdla::backend {
 
 class Context : public Mover {
 public:
-  using Mover::Mover;
+  Context(Network &network, const Graph &graph) : Mover(network), ranges(graph) {}
 
   /// At the precision that the network's machine has now.
   Operand operand(const Value *value);
@@ -26,6 +27,7 @@ public:
   bool isInt8() const { return network().machine.precision == Precision::Int8; }
   void define(const Value *value, View view) { views_[value] = std::move(view); }
 
+  const ValueRanges ranges;
   CurveCache curves;
   /// The result of each concatenation so far, by its axis and its operands.
   std::map<std::pair<int64_t, std::vector<Value *>>, Value *> concatenations;

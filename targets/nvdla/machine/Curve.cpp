@@ -51,7 +51,8 @@ std::vector<Sample> samplesOf(const RealFunction &function, const FitGoal &goal,
       const double x = sign * magnitude * goal.typicalInput, y = function(x);
       // A chord cuts the corner where a function saturates, which says nothing of the rest.
       const bool isAtCorner = goal.isRelative && !goal.isSeed && std::abs(y / kHalfMax - 1) < 0.05;
-      if (std::isnan(y) || isAtCorner || (goal.isPositive && sign < 0))
+      if (std::isnan(y) || isAtCorner || std::abs(x) > goal.largestInput ||
+          (goal.isPositive && sign < 0))
         continue;
       // Inputs near the typical size are the most likely, with a long tail beyond.
       const double likelihood = goal.isSeed ? 1 : magnitude / (1 + std::pow(magnitude, 3));

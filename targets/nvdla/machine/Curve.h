@@ -1,6 +1,7 @@
 // Functions of one value, and their approximation by the hardware's pair of lookup tables.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <string>
@@ -52,6 +53,8 @@ struct FitGoal {
   bool isRelative = false;
   /// Minimise the worst error rather than the likely one, for a guess that will be refined.
   bool isSeed = false;
+  /// No input is larger.
+  double largestInput = INFINITY;
 };
 
 /// Chooses the ranges and entries with the least error in fp16. Where the function is NaN, anything

@@ -124,11 +124,15 @@ struct ConvPlan {
 /// The heads of layers. With this one the input goes straight to the SDP or the PDP.
 struct Stream {};
 
+/// Whether the numbers let a convolution run in Winograd mode.
+enum class WinogradUse { Never, WithHeadroom, AsItIs };
+
 struct Convolution {
   Filter filter;
   Sweep sweep;
   double nonZeroShare = 1;
   ConvPlan plan;
+  WinogradUse winograd = WinogradUse::Never;
 };
 
 /// The CDP: each element times a function of the sum of squares over a window of channels.

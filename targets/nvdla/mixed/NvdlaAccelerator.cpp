@@ -1,8 +1,10 @@
 #include "targets/nvdla/mixed/NvdlaAccelerator.h"
 
 #include "dlac/WrongResult.h"
+#include "analysis/ValueRanges.h"
 #include "driver/partition/Work.h"
 #include "ir/ops/Elementwise.h"
+#include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "kernels/Sources.h"
 #include "quant/Layers.h"
@@ -50,6 +52,17 @@ void reportMisfits(llvm::function_ref<void()> runHost) {
   }
 }
 
+/// As when a model takes RGB out of an RGB-D image, whose depth marks its holes with NaN.
+bool dropsPartOfInput(const Node &node) {
+  const auto *slice = node.as<SliceOp>();
+  if (!node.as<GatherOp>() && !(slice && llvm::count(slice->steps, 1) == node.input()->rank()))
+    return false;
+  const Value *source = node.input();
+  while (source->producer() && (onlyMoves(*source->producer()) || source->producedBy<CastOp>()))
+    source = source->producer()->input();
+  return source->isGraphInput() && isFloat(source->element()) && !source->measured;
+}
+
 /// Why a node that the target could take is left to the CPU, or empty.
 std::string reasonForCpu(const Node &node) {
   // Its bounds are fair for usual operands. Scores that are all tiny are not among those.
@@ -62,6 +75,8 @@ std::string reasonForCpu(const Node &node) {
            "runtime";
   if (node.as<LayerNormOp>())
     return "the hardware would take some twenty passes for it";
+  if (dropsPartOfInput(node))
+    return "the hardware would multiply the channels that it drops by 0, which keeps a NaN";
   const auto *binary = node.as<BinaryOp>();
   if (node.as<SelectOp>() || (binary && isComparison(binary->fn)))
     return "fp16 would decide near ties differently";

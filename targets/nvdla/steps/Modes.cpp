@@ -1,4 +1,5 @@
 // Chooses between direct mode, direct mode with the pooling behind it, and Winograd mode.
+#include "targets/nvdla/fp16/WinogradHeadroom.h"
 #include "targets/nvdla/steps/ConvPlanner.h"
 #include "targets/nvdla/steps/Cost.h"
 #include "targets/nvdla/steps/Steps.h"
@@ -77,6 +78,7 @@ void chooseModes(Network &network, const Settings &settings) {
   const Uses uses(network);
   std::vector<std::optional<Pooled>> pooled(network.layers.size());
   std::vector<WinogradOffer> offers;
+  WinogradHeadroom headroom(network);
   for (size_t i = 0; i < network.layers.size(); ++i) {
     Layer &layer = network.layers[i];
     auto *conv = layer.as<Convolution>();
@@ -90,7 +92,7 @@ void chooseModes(Network &network, const Settings &settings) {
       continue;
     const int64_t direct = conv->plan.cycles - (pooled[i] ? pooled[i]->savedCycles : 0);
     // A few per cent are not worth the larger weights and the lost digits.
-    if (plan->cycles < direct - direct / 20)
+    if (plan->cycles < direct - direct / 20 && headroom.allows(layer))
       offers.push_back({i, *plan, direct - plan->cycles});
   }
 
@@ -106,6 +108,7 @@ void chooseModes(Network &network, const Settings &settings) {
       network.layers[pooled[i]->poolPosition] = {};
     }
   network.dropEmptiedLayers();
+  headroom.apply();
 }
 
 } // namespace dlac::nvdla::backend

@@ -1,0 +1,1 @@
+dlac_add_unit_tests(analysis_tests USES dlac_analysis)
