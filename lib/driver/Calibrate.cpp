@@ -29,10 +29,12 @@ std::vector<SampleFiles> chooseSamples(const CalibrationOptions &options,
 
 void checkSample(const ModelPort &port, const Tensor &tensor) {
   checkInput(port, tensor);
+  // NaN may mark the holes in a sample, and the table then says so.
+  int64_t nans = 0;
   for (int64_t index = 0; isFloat(tensor.element()) && index < tensor.elementCount(); ++index)
-    if (!std::isfinite(tensor.numberAt(index)))
-      refuse("it holds ", tensor.numberAt(index), " for input ", quoted(port.name),
-             ", and int8 has no range for that");
+    if (const double number = tensor.numberAt(index);
+        std::isinf(number) || (std::isnan(number) && ++nans == tensor.elementCount()))
+      refuse("it holds ", number, " for input ", quoted(port.name), ", which has no range");
 }
 
 /// The graph as an int8 target will meet it, so that the values which passes make get ranges too.

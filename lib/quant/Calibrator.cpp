@@ -91,13 +91,6 @@ CalibrationTable Calibrator::table(const RangeOptions &options) const {
   CalibrationTable table{spelling(options.method).str(), sampleCount_};
   if (options.method == RangeMethod::Percentile)
     table.method += text(" ", options.percentile);
-  // Those after the first mostly inherit it.
-  if (const auto first = llvm::find_if(
-          records_, [](const Record &record) { return record.meter.measurement().heldNan; });
-      first != records_.end())
-    warn(text(
-        "tensor ", quoted(first->key),
-        " holds NaN for some samples, which its range leaves out; its nodes will need the CPU"));
   for (const Record &record : records_) {
     const Histogram &histogram = record.histogram;
     const Range range =

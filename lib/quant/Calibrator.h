@@ -17,7 +17,6 @@ public:
   /// from one sample to the next.
   void addSample(const Graph &graph, ArrayRef<Tensor> inputs, int threads = 0);
 
-  /// Warns of the first tensor that held a NaN.
   CalibrationTable table(const RangeOptions &options) const;
 
 private:

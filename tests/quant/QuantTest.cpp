@@ -128,18 +128,13 @@ TEST(Tables, GiveAReluNoNegativeHalf) {
   EXPECT_FLOAT_EQ(grid.scale, 63.5F / 255);
 }
 
-TEST(Calibration, NamesTheFirstTensorThatHoldsNan) {
-  const auto graph = parseGraph("graph { %x = input f32[2] %root = unary(%x) {fn=sqrt} "
-                                "%y = unary(%root) {fn=neg} output y %y }");
+TEST(Calibration, NotesTheTensorsThatHoldNan) {
+  const auto graph = parseGraph("graph { %x = input f32[2] %y = unary(%x) {fn=sqrt} output y %y }");
   Calibrator calibrator;
-  const auto warningsAfter = [&](float x) {
-    calibrator.addSample(*graph, {Tensor::ofFloats({2}, {x, 4})});
-    ::testing::internal::CaptureStderr();
-    calibrator.table({});
-    return ::testing::internal::GetCapturedStderr();
-  };
-  EXPECT_EQ(warningsAfter(1), "");
-  EXPECT_TRUE(StringRef(warningsAfter(-1)).contains("tensor 'root' holds NaN"));
+  calibrator.addSample(*graph, {Tensor::ofFloats({2}, {-1, 4})});
+  const CalibrationTable table = calibrator.table({});
+  EXPECT_FALSE(table.tensors[0].measured->heldNan);
+  EXPECT_EQ(table.tensors[1].measured, (Measurement{{2, 2}, 2, true}));
 }
 
 TEST(BiasCorrection, KeepsTheResultAtTheMeanInput) {

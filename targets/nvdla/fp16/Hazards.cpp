@@ -32,16 +32,34 @@ bool isPointwise(const Node &node) {
   return node.as<UnaryOp>() || node.as<BinaryOp>() || onlyMoves(node);
 }
 
-/// The root mean square of a[i] * b[i], where each is a constant of one number or of as many as the
-/// other, or null for 1.
-double sizeOfProduct(const Tensor &a, const Tensor *b, bool divides) {
-  const int64_t count = std::max(a.elementCount(), b ? b->elementCount() : 1);
+/// Whether it multiplies or divides by a constant.
+bool isScaling(const Node *node) {
+  return node && (applies(*node, BinaryFn::Mul) || applies(*node, BinaryFn::Div)) &&
+         node->input(1)->constant();
+}
+
+double factorOf(const Node &scaling, int64_t index) {
+  const Tensor &numbers = *scaling.input(1)->constant();
+  const double number = numbers.numberAt(index % numbers.elementCount());
+  return applies(scaling, BinaryFn::Div) ? 1 / number : number;
+}
+
+/// The root mean square of the numbers after the scaling, which may be null.
+double scaledSize(const Tensor &numbers, const Node *scaling) {
+  const int64_t count =
+      std::max(numbers.elementCount(), scaling ? product(scaling->input(1)->sizes()) : 1);
   double squares = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const double factor = b ? b->numberAt(i % b->elementCount()) : 1;
-    squares += std::pow(a.numberAt(i % a.elementCount()) * (divides ? 1 / factor : factor), 2);
-  }
+  for (int64_t i = 0; i < count; ++i)
+    squares += std::pow(
+        numbers.numberAt(i % numbers.elementCount()) * (scaling ? factorOf(*scaling, i) : 1), 2);
   return std::sqrt(squares / double(count));
+}
+
+/// Whether it is an input, moved or scaled.
+bool readsInput(const Value *value) {
+  while (value->producer() && (onlyMoves(*value->producer()) || isScaling(value->producer())))
+    value = value->producer()->input();
+  return value->isGraphInput();
 }
 
 class Hazards {
@@ -68,7 +86,8 @@ public:
       checkResponse(node);
       if (!wasTried)
         checkNanTest(node);
-      if (wasTried || tables_->joins(node) || !isFloat(node.output()->element()))
+      if (wasTried || tables_->joins(node) || !isFloat(node.output()->element()) ||
+          node.output()->type().elementCount() == 0)
         continue;
       checkWideOperands(node);
       checkGuard(node);
@@ -128,7 +147,8 @@ private:
       path.push_back(producer->input());
     }
     for (const Value *value : path)
-      mark(value, text(node.describe(), " expects NaN or infinity, which the hardware cannot take", kRemedy));
+      mark(value, text(node.describe(), " expects NaN or infinity, which the hardware cannot take",
+                       kRemedy));
   }
 
   void checkMeasured(const Value &value) {
@@ -248,53 +268,32 @@ private:
   void checkShift(const Node &node) {
     // The operand, the scale and the shift are each rounded at the size of the shift.
     constexpr double kErrorPerShift = 4e-4, kMostError = 5e-3;
-    const Tensor *shifts = applies(node, BinaryFn::Add) || applies(node, BinaryFn::Sub)
-                               ? node.input(1)->constant()
-                               : nullptr;
-    if (!shifts)
+    const bool shifts = applies(node, BinaryFn::Add) || applies(node, BinaryFn::Sub);
+    if (!shifts || !node.input(1)->constant() || feedsOnlyExponentials(*node.output()))
       return;
-    const Node *next = node.output()->soleUser();
-    const bool isScaled = next &&
-                          (applies(*next, BinaryFn::Mul) || applies(*next, BinaryFn::Div)) &&
-                          next->input(1)->constant();
-    const Node *before = node.input()->producer();
-    const bool followsScale = before && applies(*before, BinaryFn::Mul) &&
-                              before->input(1)->constant() && before->input()->isGraphInput();
-    const bool normalizes = node.origin.opType == "BatchNormalization";
-    if (!(normalizes || ((isScaled || followsScale) && readsInput(node.input()))) ||
-        feedsOnlyExponentials(*node.output()))
-      return;
-    if (!normalizes && !isScaled && node.output()->isGraphOutput())
-      return;
-    const double shift =
-        isScaled ? sizeOfProduct(*shifts, next->input(1)->constant(), applies(*next, BinaryFn::Div))
-                 : sizeOfProduct(*shifts, nullptr, false);
-    if (shift * kErrorPerShift > kMostError)
+    const Tensor &offsets = *node.input(1)->constant();
+    const Node *before = node.input()->producer(), *after = node.output()->soleUser();
+    const Tensor one = Tensor::ofFloats({1}, {1});
+    // Unlike a scaler, x * 255 - 128 and (x - 0.5) * 255 make pixels.
+    const bool isScaler =
+        readsInput(node.input()) && ((isScaling(before) && scaledSize(one, before) < 1) ||
+                                     (isScaling(after) && scaledSize(offsets, nullptr) > 2));
+    const double shift = scaledSize(offsets, isScaling(after) ? after : nullptr);
+    if ((isScaler || node.origin.opType == "BatchNormalization") &&
+        shift * kErrorPerShift > kMostError)
       markFormula(node.input(),
                   text(node.describe(), " takes off a mean of about ", std::round(shift),
                        " standard deviations, for which fp16 has too few digits", kRemedy));
   }
 
-  /// Whether it is an input, moved or scaled.
-  static bool readsInput(const Value *value) {
-    while (const Node *node = value->producer()) {
-      if (!onlyMoves(*node) && !(applies(*node, BinaryFn::Mul) && node->input(1)->constant()))
-        return false;
-      value = node->input();
-    }
-    return value->isGraphInput();
-  }
-
   /// A model that first divides an input by a huge number expects an input as huge.
   void checkInputFactor(const Node &node) {
-    const bool divides = applies(node, BinaryFn::Div);
-    const Tensor *numbers =
-        divides || applies(node, BinaryFn::Mul) ? node.input(1)->constant() : nullptr;
-    if (!numbers || !readsInput(node.input()) || rangeOf(node.input()).expected.isFinite())
+    if (!isScaling(&node) || !readsInput(node.input()) || rangeOf(node.input()).expected.isFinite())
       return;
-    for (int64_t i = 0; i < numbers->elementCount(); ++i)
-      if (const double size = std::abs(divides ? numbers->numberAt(i) : 1 / numbers->numberAt(i));
-          std::isfinite(size) && size > 0x1.01p16)
+    for (int64_t i = 0; i < product(node.input(1)->sizes()); ++i)
+      // 16-bit samples still fit, but for the last few.
+      if (const double size = 1 / std::abs(factorOf(node, i));
+          std::isfinite(size) && size > 1.01 * kHalfMax)
         return markFormula(node.input(), text(node.describe(), " divides an input by ", size,
                                               ", so it may be past fp16's ", kHalfMax, kRemedy));
   }

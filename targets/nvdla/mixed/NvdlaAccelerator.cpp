@@ -1,7 +1,7 @@
 #include "targets/nvdla/mixed/NvdlaAccelerator.h"
 
-#include "dlac/WrongResult.h"
 #include "analysis/ValueRanges.h"
+#include "dlac/WrongResult.h"
 #include "driver/partition/Work.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"
