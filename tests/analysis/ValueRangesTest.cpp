@@ -26,7 +26,7 @@ TEST(ValueRanges, OperatorsBoundTheirResults) {
   EXPECT_EQ(rangeIn("%y = binary(%x, %x) {fn=mul}").proven, (Interval{0, INFINITY}));
   EXPECT_EQ(rangeIn("%y = layer_norm(%x) {axis=2}").proven, (Interval{-4, 4}));
   EXPECT_EQ(rangeIn(text(kGate, "%y = reduce(%g) {axes=[2,3]}")).proven, (Interval{0, 16}));
-  EXPECT_EQ(rangeIn("%m = reduce(%x) {kind=max, axes=[1]} %d = binary(%x, %m) {fn=sub} "
+  EXPECT_EQ(rangeIn("%m = reduce(%x) {fn=max, axes=[1]} %d = binary(%x, %m) {fn=sub} "
                     "%y = unary(%d) {fn=exp}")
                 .proven,
             (Interval{0, 1}));

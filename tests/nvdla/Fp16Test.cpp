@@ -1,4 +1,5 @@
 // Everyday constructs whose steps leave fp16's range or digits, with a table and without.
+#include "analysis/Measurement.h"
 #include "driver/Compare.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"

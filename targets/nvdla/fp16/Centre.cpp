@@ -129,6 +129,7 @@ private:
     const Node &expand = builder.addNode(ExpandOp{input->shape()}, {builder.constant(offsets)});
     Value *real = define(builder, *input,
                          {times(builder, stored, scale), evaluateNode(expand, {offsets}).front()});
+    real->producer()->origin = {"input", input->name};
     for (Node *user : users)
       graph_.setOperand(*user, llvm::find(user->inputs(), stored) - user->inputs().begin(), real);
   }

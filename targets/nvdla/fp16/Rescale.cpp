@@ -77,7 +77,7 @@ public:
       if (mayScaleInputs && !input->users().empty() && !isPortScale(*input->users().front()))
         rescaleInput(input, *nodes.front());
     for (Node *node : nodes)
-      if (node->outputs().size() == 1 && !isPortScale(*node) && !tables_.joins(*node))
+      if (node->outputs().size() == 1 && !isPortScale(*node))
         rescaleNode(*node);
     for (size_t index = 0; index < graph_.outputs().size(); ++index)
       rescaleOutput(index);
@@ -133,6 +133,7 @@ private:
     Value *stored = hasFallback_ ? times(builder, input, 1 / scale)
                                  : scaleInput(graph_, input, alongAxis(*input, 0, {float(scale)}));
     Value *real = define(builder, *input, {stored, scale});
+    real->producer()->origin = {"input", input->name};
     for (Node *user : users)
       for (size_t index = 0; index < user->inputs().size(); ++index)
         if (user->input(index) == (hasFallback_ ? input : stored))
@@ -158,7 +159,8 @@ private:
   void rescaleNode(Node &node) {
     const std::optional<double> wanted = wantedScale(*node.output());
     const auto isScaled = [&](const Value *operand) { return scaled_.count(operand) > 0; };
-    if (wanted.value_or(1) == 1 && llvm::none_of(node.inputs(), isScaled))
+    // A table computes its whole chain without storing a step of it.
+    if ((wanted.value_or(1) == 1 || tables_.joins(node)) && llvm::none_of(node.inputs(), isScaled))
       return;
     Builder builder(node);
     Scaled result = compute(node, wanted.value_or(1), builder);
@@ -252,11 +254,12 @@ private:
               std::exp(shift)};
     }
     if (const auto *given = node.as<LayerNormOp>()) {
-      constexpr double kLargestEpsilon = 1e6;
+      // The root of epsilon is stored too.
+      const double scale = std::max(x.scale, powerOfTwoNear(std::sqrt(given->epsilon) * 0x1p-10));
       LayerNormOp norm = *given;
-      norm.epsilon /= x.scale * x.scale;
-      if (norm.epsilon <= kLargestEpsilon && wanted == 1)
-        return {builder.add(norm, operands)};
+      norm.epsilon /= scale * scale;
+      operands[0] = atScale(builder, node.input(), scale);
+      return wanted == 1 ? Scaled{builder.add(norm, operands)} : Scaled{};
     }
     return {};
   }
