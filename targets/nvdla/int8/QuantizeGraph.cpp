@@ -74,8 +74,7 @@ void chooseGrids(Graph &graph, StringRef tablePath, bool isQuantized, const Sett
                  PassManager &passes) {
   const quant::CalibrationTable table =
       tablePath.empty() ? quant::CalibrationTable() : quant::readTable(tablePath);
-  quant::StatisticsByValue statistics =
-      measure(graph, table, tablePath, !isQuantized);
+  quant::StatisticsByValue statistics = measure(graph, table, tablePath, !isQuantized);
   const quant::NodeFilter staysFloat = [&](const Node &node) {
     return isChosenForFp16(node, settings);
   };
