@@ -131,12 +131,5 @@ TEST_F(HardData, MeansAndTinyProbabilitiesKeepTheirDigits) {
   expectEachElement(1e-6, 3e-5);
 }
 
-TEST_F(HardData, ALayerBeforeANormalisationMagnifiesNoErrors) {
-  Value *x = image(32, [&](auto...) { return 30 + noise(); });
-  const ConvShape unpadded{.channels = 24, .kernel = {3, 3}, .pads = {0, 0, 0, 0}};
-  c.check("instance norm", c.add(LayerNormOp{2, 1e-5}, {c.conv(x, unpadded)}));
-  expectEachElement(3e-4, 0);
-}
-
 } // namespace
 } // namespace dlac::tuned

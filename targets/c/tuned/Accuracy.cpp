@@ -13,7 +13,6 @@ Accuracy accuracyOf(const Node &layer, const Demands &demands) {
   // Exact sums can cancel any offset in the data. Data on a grid of bytes has no large one.
   const bool mayCancelExactly = kind == WeightKind::Integers && !layer.input()->quantization;
   Accuracy accuracy{.allowsWinograd = !demand.forbidsSharedErrors() && !mayCancelExactly,
-                    .needsSmallPatches = demand.precision,
                     .isBounded = demand.absolute};
   if (demand.exact || mayCancelExactly)
     accuracy.largestEarlyBias = 0;

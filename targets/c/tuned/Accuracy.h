@@ -9,8 +9,6 @@ namespace dlac::tuned {
 
 struct Accuracy {
   bool allowsWinograd = true;
-  /// Whether it must keep to patches that hardly magnify rounding errors.
-  bool needsSmallPatches = false;
   /// Whether errors count beside 1, however large the results are.
   bool isBounded = false;
   /// The direct kernels start their sums from the bias. A larger one than this is added after them.

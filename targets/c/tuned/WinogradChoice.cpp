@@ -80,18 +80,12 @@ bool isAccurate(int64_t pointsY, int64_t pointsX, int64_t taps) {
   return pointsY * pointsX < 64 || taps > 9;
 }
 
-/// 4 points only add and subtract.
-bool isNearlyAsAccurateAsDirect(int64_t pointsY, int64_t pointsX) {
-  return std::max(pointsY, pointsX) <= 4;
-}
-
 /// Those of the direct convolution, {1, 1}, come first.
-std::vector<Ints> candidatePoints(const Ints &kernel, bool needsSmallPatches) {
+std::vector<Ints> candidatePoints(const Ints &kernel) {
   std::vector<Ints> candidates{{1, 1}};
   for (const int64_t pointsY : pointChoices(kernel[0]))
     for (const int64_t pointsX : pointChoices(kernel[1]))
-      if (needsSmallPatches ? isNearlyAsAccurateAsDirect(pointsY, pointsX)
-                            : isAccurate(pointsY, pointsX, product(kernel)))
+      if (isAccurate(pointsY, pointsX, product(kernel)))
         candidates.push_back({pointsY, pointsX});
   return candidates;
 }
@@ -127,7 +121,7 @@ std::optional<WinogradOp> chooseWinograd(const DirectConvOp &conv, Dim batch,
   const auto cost = [&](const Ints &points) {
     return estimateCycles(small, points, machine) * estimateCycles(large, points, machine);
   };
-  const std::vector<Ints> candidates = candidatePoints(window.kernel, accuracy.needsSmallPatches);
+  const std::vector<Ints> candidates = candidatePoints(window.kernel);
   const auto best =
       std::min_element(candidates.begin(), candidates.end(),
                        [&](const Ints &a, const Ints &b) { return cost(a) < cost(b); });
