@@ -154,6 +154,11 @@ def test_the_fallback_keeps_tiny_scores_that_the_model_leaves_in_floats(run):
     run(net, net.Sigmoid(net.rounded("x", 0.1)), [*SMALL, "--fallback", "c"], table=False)
 
 
+def test_channels_of_sorted_data_are_not_taken_for_parts(run):
+    net = Net(np.linspace(-30, 30, 420).reshape(1, 10, 6, 7))
+    run(net, net.Tanh("x"), SMALL)
+
+
 MEANS, DEVIATIONS = np.array([52000, 41, 0.3, 1000]), np.array([15000, 12, 0.1, 0.5])
 
 

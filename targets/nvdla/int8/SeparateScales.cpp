@@ -22,6 +22,8 @@ namespace {
 
 /// A part that is this much smaller than the whole is off by 3% and more on the whole's grid.
 constexpr double kLeastSpread = 4;
+/// The channels of sparse or sorted data differ by this much without being in different units.
+constexpr double kSpreadByChance = 64;
 /// With fewer, the extremes at one index of an axis say little of the next sample's.
 constexpr int64_t kFewNumbers = 16, kManyNumbers = 1000;
 
@@ -108,8 +110,7 @@ private:
       const Scaled units = unitsAlong(input, along, count < kManyNumbers ? 1.25 : 1);
       const double half = input->quantization->scale * INT8_MAX;
       const double gain = half / rangeOf(units.scales).least;
-      // Sparse channels differ a good deal by chance, and refusing those would be for nothing.
-      const bool isShown = units.spread() > 64
+      const bool isShown = units.spread() > kSpreadByChance
                                ? quant::leadsToOutput(*input, quant::keepsPartsApart)
                                : units.spread() > 2 * kLeastSpread && quant::leadsToOutput(*input);
       const bool matters = coarse_.contains(input) || (count >= kFewNumbers && isShown);
@@ -121,6 +122,12 @@ private:
         bestBits = bits;
       }
     }
+    // Units that no node takes would be undone at once, onto the same grid.
+    const bool isTaken = llvm::any_of(input->users(), [](const Node *user) {
+      return quant::passesScales(*user) || quant::weightShapeOf(*user);
+    });
+    if (best && !isTaken && best->spread() <= kSpreadByChance)
+      return;
     if (!best || input->measured->heldNan || input->measured->heldInfinity)
       return;
     const bool isSigned = best->hasOffsets() || input->measured->extremes.least < 0;
@@ -175,7 +182,8 @@ private:
       // A grid from bounds is that of the whole, which this may be a small part of.
       y->quantization = value->measured ? value->quantization : std::nullopt;
     }
-    if (x.spread() > 2 * kLeastSpread && quant::leadsToOutput(*value, quant::keepsPartsApart))
+    if (x.spread() > (value == x.stored ? kSpreadByChance : 2 * kLeastSpread) &&
+        quant::leadsToOutput(*value, quant::keepsPartsApart))
       rejoin(y);
     return reals_[value] = y;
   }
