@@ -162,14 +162,18 @@ def test_channels_of_sorted_data_are_not_taken_for_parts(run):
 MEANS, DEVIATIONS = np.array([52000, 41, 0.3, 1000]), np.array([15000, 12, 0.1, 0.5])
 
 
-def columns():
-    net = Net(noise(64, 4) * DEVIATIONS + MEANS)
+def columns(rows=64):
+    net = Net(noise(rows, 4) * DEVIATIONS + MEANS)
     return net, net.Gemm(net.Div(net.Sub("x", MEANS), DEVIATIONS), noise(4, 8), np.zeros(8))
 
 
 @pytest.mark.parametrize("options", [SMALL, FULL, [*SMALL, "--fallback", "c"]])
 def test_columns_of_an_input_keep_their_own_units(run, options):
     run(*columns(), options)
+
+
+def test_one_row_shows_no_spread_and_so_stays_in_floats(run):
+    run(*columns(1), [*FULL, "--fallback", "c"])
 
 
 def test_inspect_says_how_to_fill_and_read_a_scaled_port(dlac, run, tmp_path):

@@ -49,9 +49,10 @@ Interval rangeOf(const Tensor &numbers) {
   return {least, most};
 }
 
-Value *withRange(Value *value, Interval range) {
+Value *withRange(Value *value, Interval range, bool needsFp32 = false) {
   value->quantization = quant::gridFor(range);
-  value->measured = std::make_shared<Measurement>(Measurement{range});
+  value->measured =
+      std::make_shared<Measurement>(Measurement{.extremes = range, .needsFp32 = needsFp32});
   return value;
 }
 
@@ -130,10 +131,13 @@ private:
       return;
     if (!best || input->measured->heldNan || input->measured->heldInfinity)
       return;
+    // No scale gives it the digits that even fp16 lacks; only an offset does.
+    if (input->measured->needsFp32 && !best->hasOffsets())
+      return;
     const bool isSigned = best->hasOffsets() || input->measured->extremes.least < 0;
     best->stored = withRange(
         scaleInput(graph_, input, best->scales, best->hasOffsets() ? best->offsets : Tensor()),
-        {isSigned ? -1.0 : 0, 1});
+        {isSigned ? -1.0 : 0, 1}, input->measured->needsFp32);
     // The model's nodes now read the stored numbers, and mean the real ones.
     scaled_[best->stored] = *best;
     inputs_[best->stored] = {std::exchange(input->quantization, {}), input->measured};
@@ -228,6 +232,7 @@ private:
     const Value *operand = operands.front() = x.stored;
     x.stored = builder.add(node.op(), operands);
     x.stored->quantization = operand->quantization;
+    x.stored->measured = operand->measured;
     if (const auto *unary = node.as<UnaryOp>()) {
       const Interval range = *storedRange(*operand);
       const double slope = unary->fn == UnaryFn::Relu        ? 0
