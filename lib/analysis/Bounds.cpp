@@ -1,5 +1,6 @@
 #include "analysis/Bounds.h"
 
+#include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
 #include "ir/Builder.h"
 #include "ir/ops/MatMul.h"
@@ -231,7 +232,7 @@ Interval realBounds(const Node &node, BoundsOf boundsOf) {
     return binaryBounds(node, boundsOf);
   if (node.as<SelectOp>())
     return hull(boundsOf(node.input(1)), boundsOf(node.input(2)));
-  if (node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>())
+  if (sumsProducts(node))
     return productBounds(node, boundsOf);
   if (node.as<ReduceOp>())
     return reduceBounds(node, boundsOf(node.input()));

@@ -1,5 +1,6 @@
 #include "analysis/Demands.h"
 
+#include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
 #include "analysis/WeightKind.h"
 #include "ir/ops/Control.h"
@@ -156,15 +157,11 @@ Demand ofBinaryOperand(BinaryFn fn, size_t index, const Value *other, Demand res
   }
 }
 
-bool isLayer(const Node &node) {
-  return node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>();
-}
-
 /// Whether the elements along the axis are one layer's channels. Ties among those are made by that
 /// layer, and not by equal pixels before it.
 bool isChannelAxis(const Value *value, int64_t axis) {
   for (const Node *node = value->producer(); node; node = node->input()->producer()) {
-    if (isLayer(*node))
+    if (sumsProducts(*node))
       return axis == (node->as<MatMulOp>() ? node->output()->rank() - 1 : 1);
     const Value *operand = node->input();
     if (!operand || operand->rank() <= axis || node->as<TransposeOp>() ||
@@ -203,7 +200,7 @@ Demand ofOperand(const Node &node, size_t index, Demand result) {
     return isFloat(op->to) && elementBits(op->to) >= 16 ? result : result | kExact;
   if (node.as<QuantizeOp>())
     return requantizes(node) ? Demand{} : result | kExact;
-  if (isLayer(node))
+  if (sumsProducts(node))
     return index == 0 && result != Demand{} && weightKind(node) == WeightKind::Trained
                ? Demand{.locality = result.locality}
                : result;

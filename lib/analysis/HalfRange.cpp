@@ -1,6 +1,6 @@
 #include "analysis/HalfRange.h"
 
-#include "analysis/ValueRanges.h"
+#include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Reduction.h"
 #include "support/Half.h"
@@ -13,10 +13,6 @@ namespace {
 constexpr double kLargestUnscaled = 0x1p14, kSmallestUnscaled = 0x1p-6;
 /// A scaled tensor reaches 2^11 to 2^12. That leaves 25 octaves below it, and four above.
 constexpr int kScaledExponent = 11;
-
-bool applies(const Node &node, BinaryFn fn) {
-  return node.as<BinaryOp>() && node.as<BinaryOp>()->fn == fn;
-}
 
 bool isExponential(const Node &node) {
   const auto *unary = node.as<UnaryOp>();

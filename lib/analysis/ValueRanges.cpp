@@ -1,9 +1,8 @@
 #include "analysis/ValueRanges.h"
 
 #include "analysis/Bounds.h"
+#include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
-#include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
 
@@ -29,10 +28,6 @@ ValueRange rangeOfConstant(const Tensor &tensor) {
   return {bounds, bounds, 0, isIntegral};
 }
 
-bool isProduct(const Node &node) {
-  return node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>();
-}
-
 } // namespace
 
 bool isNonNegativeConstant(const Value &value) {
@@ -41,12 +36,6 @@ bool isNonNegativeConstant(const Value &value) {
     if (!(tensor->numberAt(i) >= 0))
       return false;
   return tensor != nullptr;
-}
-
-bool onlyMoves(const Node &node) {
-  return node.as<ReshapeOp>() || node.as<TransposeOp>() || node.as<SliceOp>() ||
-         node.as<ExpandOp>() || node.as<GatherOp>() || node.as<DepthToSpaceOp>() ||
-         node.as<SpaceToDepthOp>() || node.as<ConcatOp>() || node.as<PadOp>();
 }
 
 ValueRanges::ValueRanges(const Graph &graph) {
@@ -109,10 +98,10 @@ double ValueRanges::degreeOf(const Node &node) const {
     if (binary->fn == BinaryFn::Pow)
       return defined(degree(1) > 0 ? INFINITY : degree(0) * (*this)[node.input(1)].proven.most);
   }
-  if (isProduct(node) && !node.input(0)->constant() && !node.input(1)->constant())
+  if (sumsProducts(node) && !node.input(0)->constant() && !node.input(1)->constant())
     return defined(degree(0) + degree(1));
   // Weights of one sign are a filter bank or an average. Trained ones set a scale of their own.
-  if (isProduct(node) && !isNonNegativeConstant(*node.input(node.input()->constant() ? 0 : 1)))
+  if (sumsProducts(node) && !isNonNegativeConstant(*node.input(node.input()->constant() ? 0 : 1)))
     return 1;
   double most = node.inputs().empty() ? 1 : -INFINITY;
   for (size_t index = 0; index < node.inputs().size(); ++index)
@@ -131,7 +120,7 @@ bool ValueRanges::isIntegral(const Node &node) const {
   if (unary && llvm::is_contained(ArrayRef{Floor, Ceil, Round, Sign}, unary->fn))
     return true;
   const bool keepsIntegers =
-      onlyMoves(node) || isProduct(node) || node.as<SelectOp>() || node.as<CastOp>() ||
+      onlyMoves(node) || sumsProducts(node) || node.as<SelectOp>() || node.as<CastOp>() ||
       (unary && llvm::is_contained(ArrayRef{Abs, Neg, Relu}, unary->fn)) ||
       (binary && llvm::is_contained(ArrayRef{Add, Sub, Mul, Mod, FMod, Max, Min}, binary->fn)) ||
       (reduce && reduce->kind != ReduceKind::Mean) || (pool && pool->kind == PoolKind::Max);

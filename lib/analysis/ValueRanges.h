@@ -40,7 +40,4 @@ private:
 /// Whether no element of a constant is negative.
 bool isNonNegativeConstant(const Value &value);
 
-/// Whether each element of the result is an element of an operand, or a pad's fill.
-bool onlyMoves(const Node &node);
-
 } // namespace dlac

@@ -1,9 +1,7 @@
 #include "quant/RoundingTrial.h"
 
 #include "analysis/HalfRange.h"
-#include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
-#include "ir/ops/Window.h"
+#include "analysis/NodeKinds.h"
 #include "kernels/Evaluator.h"
 #include "quant/Quantize.h"
 #include "support/Half.h"
@@ -28,14 +26,9 @@ double allowedError(int depth) {
   return std::clamp(1.5e-3 * (depth - 1), 4e-3, 0.03);
 }
 
-bool applies(const Node &node, BinaryFn fn) {
-  return node.as<BinaryOp>() && node.as<BinaryOp>()->fn == fn;
-}
-
 bool isDivisor(const Value &value) {
   return llvm::any_of(value.users(), [&](const Node *user) {
-    const auto *unary = user->as<UnaryOp>();
-    return (unary && unary->fn == UnaryFn::Reciprocal) ||
+    return applies(*user, UnaryFn::Reciprocal) ||
            (applies(*user, BinaryFn::Div) && user->input(1) == &value);
   });
 }
@@ -87,20 +80,12 @@ struct Distance {
 class Search {
 public:
   Search(const Graph &graph, ArrayRef<Tensors> samples, int threads)
-      : graph_(graph), samples_(samples), threads_(threads) {
+      : graph_(graph), samples_(samples), threads_(threads), depths_(depthsOf(graph)) {
     for (const Tensors &sample : samples) {
       auto &results = expected_.emplace_back();
       evaluateGraph(graph, sample, {threads, [&](const Value &value, Tensor &tensor) {
                                       results[&value] = tensor;
                                     }});
-    }
-    for (const Node &node : graph.nodes()) {
-      int depth = 0;
-      for (const Value *operand : node.inputs())
-        depth = std::max(depth, depths_.lookup(operand));
-      for (const Value *result : node.outputs())
-        depths_[result] =
-            depth + (node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>());
     }
   }
 
@@ -216,9 +201,8 @@ private:
   const Graph &graph_;
   ArrayRef<Tensors> samples_;
   int threads_;
+  const llvm::DenseMap<const Value *, int> depths_;
   std::vector<llvm::DenseMap<const Value *, Tensor>> expected_;
-  /// The layers with weights on the longest path to each value.
-  llvm::DenseMap<const Value *, int> depths_;
   llvm::DenseMap<const Value *, Distance> errors_;
   Values kept_;
 };

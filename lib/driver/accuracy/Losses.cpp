@@ -1,7 +1,7 @@
 #include "driver/accuracy/Losses.h"
 
+#include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
 #include "support/Half.h"
@@ -52,8 +52,7 @@ bool isCurve(const Node &node) {
 bool sums(const Node &node) {
   if (const auto *binary = node.as<BinaryOp>())
     return binary->fn == BinaryFn::Add || binary->fn == BinaryFn::Sub;
-  return node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>() ||
-         node.as<ReduceOp>() || node.as<PoolOp>() || node.as<LayerNormOp>();
+  return sumsProducts(node) || node.as<ReduceOp>() || node.as<PoolOp>() || node.as<LayerNormOp>();
 }
 
 } // namespace

@@ -1,10 +1,9 @@
 #include "driver/accuracy/NetworkBounds.h"
 
+#include "analysis/NodeKinds.h"
 #include "driver/Compare.h"
 #include "driver/accuracy/OutputParts.h"
 #include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
-#include "ir/ops/Window.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -73,16 +72,7 @@ std::string OutputCheck::describe(double most) const {
 
 NetworkBounds::NetworkBounds(const CompiledModel &model, const Graph &reference,
                              std::optional<double> tolerance)
-    : model_(model), tolerance_(tolerance) {
-  for (const Node &node : reference.nodes()) {
-    int depth = 0;
-    for (const Value *operand : node.inputs())
-      depth = std::max(depth, depths_.lookup(operand));
-    depth += node.as<ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>();
-    for (const Value *result : node.outputs())
-      depths_[result] = depth;
-  }
-}
+    : model_(model), tolerance_(tolerance), depths_(depthsOf(reference)) {}
 
 NetworkBound NetworkBounds::of(const Value &value) const {
   if (tolerance_)

@@ -1,23 +1,8 @@
 #include "targets/nvdla/fp16/Arithmetic.h"
 
-#include "ir/ops/MatMul.h"
-#include "ir/ops/Window.h"
 #include "passes/Match.h"
 
 namespace dlac::nvdla::backend {
-
-bool applies(const Node &node, UnaryFn fn) {
-  return producerOf(node.output(), fn) != nullptr;
-}
-
-bool applies(const Node &node, BinaryFn fn) {
-  return producerOf(node.output(), fn) != nullptr;
-}
-
-bool hasConstantWeights(const Node &node) {
-  return (node.as<dlac::ConvOp>() || node.as<ConvTransposeOp>() || node.as<MatMulOp>()) &&
-         node.input(1)->constant() && (!node.input(2) || node.input(2)->constant());
-}
 
 Value *poleOperand(const Node &node) {
   if (applies(node, BinaryFn::Div))

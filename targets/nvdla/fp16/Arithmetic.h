@@ -1,16 +1,12 @@
 // What the fp16 rewrites share to read and to build arithmetic.
 #pragma once
 
+#include "analysis/NodeKinds.h"
 #include "ir/Builder.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 namespace dlac::nvdla::backend {
-
-bool applies(const Node &node, UnaryFn fn);
-bool applies(const Node &node, BinaryFn fn);
-/// A convolution, a transposed one or a matrix product whose weights and bias are constant.
-bool hasConstantWeights(const Node &node);
 
 /// The operand at which the node has a pole: a divisor, or the base of a negative power. Or null.
 Value *poleOperand(const Node &node);

@@ -2,7 +2,6 @@
 // `centred + offset`, and the port takes the offset off. A linear node f then gives
 // f(centred) + f(offset), whose second term is a constant, until the offset has cancelled.
 #include "analysis/HalfRange.h"
-#include "analysis/ValueRanges.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
@@ -11,6 +10,7 @@
 #include "targets/nvdla/fp16/Arithmetic.h"
 #include "targets/nvdla/fp16/Fp16.h"
 #include "targets/nvdla/ports/Ports.h"
+#include "targets/nvdla/ports/Scaled.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -58,25 +58,6 @@ bool isLinear(const Node &node) {
          (pool && pool->kind == PoolKind::Average) || (resize && resize->extrapolationValue == 0);
 }
 
-/// Without the axes along which it does not change.
-Tensor shrunk(Tensor tensor) {
-  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
-    Ints sizes = tensor.sizes();
-    const int64_t run = rowMajorStrides(sizes)[axis], size = std::exchange(sizes[axis], 1);
-    Tensor first(ElementType::F32, sizes);
-    bool isUniform = true;
-    for (int64_t i = 0; isUniform && i < tensor.elementCount(); ++i) {
-      float &kept = first.mutableData<float>()[i / (run * size) * run + i % run];
-      if (i / run % size == 0)
-        kept = tensor.data<float>()[i];
-      isUniform = kept == tensor.data<float>()[i];
-    }
-    if (isUniform)
-      tensor = first;
-  }
-  return tensor;
-}
-
 class Centrer {
 public:
   explicit Centrer(Graph &graph) : graph_(graph) {}
@@ -99,7 +80,7 @@ public:
 private:
   Value *define(Builder &builder, const Value &old, const Centred &parts) {
     Value *real =
-        builder.binary(BinaryFn::Add, parts.centred, builder.constant(shrunk(parts.offset)));
+        builder.binary(BinaryFn::Add, parts.centred, builder.constant(compacted(parts.offset)));
     real->measured = old.measured;
     if (needsFp32(old))
       centred_[real] = parts;
@@ -126,9 +107,8 @@ private:
     stored->measured = std::make_shared<Measurement>(Measurement{{-reach / scale, reach / scale}});
 
     Builder builder(first);
-    const Node &expand = builder.addNode(ExpandOp{input->shape()}, {builder.constant(offsets)});
     Value *real = define(builder, *input,
-                         {times(builder, stored, scale), evaluateNode(expand, {offsets}).front()});
+                         {times(builder, stored, scale), broadcast(offsets, input->sizes())});
     real->producer()->origin = {"input", input->name};
     for (Node *user : users)
       graph_.setOperand(*user, llvm::find(user->inputs(), stored) - user->inputs().begin(), real);

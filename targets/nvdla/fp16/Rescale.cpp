@@ -20,7 +20,7 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-struct Scaled {
+struct Rescaled {
   Value *stored = nullptr;
   double scale = 1;
 };
@@ -96,18 +96,18 @@ private:
                                               : std::nullopt;
   }
 
-  Scaled scaledOf(Value *value) const {
-    const Scaled known = scaled_.lookup(value);
-    return known.stored ? known : Scaled{value};
+  Rescaled scaledOf(Value *value) const {
+    const Rescaled known = scaled_.lookup(value);
+    return known.stored ? known : Rescaled{value};
   }
 
   Value *atScale(Builder &builder, Value *value, double scale) const {
-    const Scaled x = scaledOf(value);
+    const Rescaled x = scaledOf(value);
     return scale == 1 && x.scale == 1 ? x.stored : times(builder, x.stored, x.scale / scale);
   }
 
   /// Gives the real numbers, for the nodes that need them.
-  Value *define(Builder &builder, const Value &old, Scaled result) {
+  Value *define(Builder &builder, const Value &old, Rescaled result) {
     if (result.scale == 1)
       return result.stored;
     if (old.measured) {
@@ -145,7 +145,7 @@ private:
   void rescaleOutput(size_t index) {
     constexpr double kLeastRms = 0x1p-13;
     Value *real = graph_.outputs()[index].value;
-    const Scaled x = scaledOf(real);
+    const Rescaled x = scaledOf(real);
     // A plain port is kinder to the application, and an output's small elements do not count.
     const bool fits = x.scale < 1 && real->measured && real->measured->rms.value_or(0) >= kLeastRms;
     if (x.scale == 1 || fits)
@@ -163,7 +163,7 @@ private:
     if ((wanted.value_or(1) == 1 || tables_.joins(node)) && llvm::none_of(node.inputs(), isScaled))
       return;
     Builder builder(node);
-    Scaled result = compute(node, wanted.value_or(1), builder);
+    Rescaled result = compute(node, wanted.value_or(1), builder);
     if (!result.stored)
       return;
     if (wanted && isFloat(result.stored->element()) && !applies(node, UnaryFn::Exp))
@@ -172,9 +172,9 @@ private:
   }
 
   /// At the scale `wanted` or one near it. It is empty if the node needs the real numbers.
-  Scaled compute(const Node &node, double wanted, Builder &builder) const {
+  Rescaled compute(const Node &node, double wanted, Builder &builder) const {
     if (hasConstantWeights(node)) {
-      const Scaled x = scaledOf(node.input());
+      const Rescaled x = scaledOf(node.input());
       Value *bias = node.input(2) ? times(builder, node.input(2), 1 / wanted) : nullptr;
       return {
           builder.add(node.op(), {x.stored, times(builder, node.input(1), x.scale / wanted), bias}),
@@ -184,11 +184,11 @@ private:
       return computeAtOneScale(node, operands, wanted, builder);
     if (applies(node, BinaryFn::Mul) || applies(node, BinaryFn::Div))
       return computeProduct(node, wanted, builder);
-    return node.inputs().empty() ? Scaled{} : computeFunction(node, wanted, builder);
+    return node.inputs().empty() ? Rescaled{} : computeFunction(node, wanted, builder);
   }
 
-  Scaled computeAtOneScale(const Node &node, ArrayRef<size_t> indices, double wanted,
-                           Builder &builder) const {
+  Rescaled computeAtOneScale(const Node &node, ArrayRef<size_t> indices, double wanted,
+                             Builder &builder) const {
     const bool givesNumbers = isFloat(node.output()->element()) && !applies(node, UnaryFn::Sign);
     double scale = givesNumbers ? wanted : 0;
     for (const size_t index : indices)
@@ -206,9 +206,9 @@ private:
     return {builder.unary(UnaryFn::Clip, operands[0], bound(clip.alpha), bound(clip.beta)), scale};
   }
 
-  Scaled computeProduct(const Node &node, double wanted, Builder &builder) const {
-    Scaled a = scaledOf(node.input(0));
-    const Scaled b = scaledOf(node.input(1));
+  Rescaled computeProduct(const Node &node, double wanted, Builder &builder) const {
+    Rescaled a = scaledOf(node.input(0));
+    const Rescaled b = scaledOf(node.input(1));
     const bool divides = applies(node, BinaryFn::Div);
     if (b.stored->constant()) {
       const double factor = divides ? wanted / a.scale : a.scale / wanted;
@@ -230,8 +230,8 @@ private:
     return {builder.add(node.op(), {x, atScale(builder, node.input(1), wanted / first)}), wanted};
   }
 
-  Scaled computeFunction(const Node &node, double wanted, Builder &builder) const {
-    const Scaled x = scaledOf(node.input());
+  Rescaled computeFunction(const Node &node, double wanted, Builder &builder) const {
+    const Rescaled x = scaledOf(node.input());
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
     operands[0] = x.stored;
     const double exponent = applies(node, UnaryFn::Sqrt)         ? 0.5
@@ -259,7 +259,7 @@ private:
       LayerNormOp norm = *given;
       norm.epsilon /= scale * scale;
       operands[0] = atScale(builder, node.input(), scale);
-      return wanted == 1 ? Scaled{builder.add(norm, operands)} : Scaled{};
+      return wanted == 1 ? Rescaled{builder.add(norm, operands)} : Rescaled{};
     }
     return {};
   }
@@ -269,7 +269,7 @@ private:
   const ValueRanges ranges_;
   const Tabulations tables_;
   /// By the value that holds the real numbers.
-  llvm::DenseMap<const Value *, Scaled> scaled_;
+  llvm::DenseMap<const Value *, Rescaled> scaled_;
 };
 
 } // namespace

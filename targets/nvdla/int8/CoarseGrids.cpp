@@ -2,6 +2,7 @@
 // a small column, a difference, the steep part of a function. From the outputs back, each value
 // learns the largest step that its users can bear.
 #include "analysis/Measurement.h"
+#include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Reduction.h"

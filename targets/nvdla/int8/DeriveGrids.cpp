@@ -1,5 +1,6 @@
 // A bound is a worst case. It makes a usable grid only where the worst case is near the usual one:
 // for a sum of two, but not for the mean of many, a product of tensors or an exponential.
+#include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"

@@ -1,4 +1,5 @@
 // Which values without a grid lowering and fusion will keep out of memory.
+#include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
@@ -63,9 +64,7 @@ bool isNeverStored(const Value &value) {
   // The runtime's result is on a grid before any layer can take it.
   if (node->as<SoftmaxOp>())
     return user && quant::isRounded(*user->output());
-  const bool convolves =
-      node->as<dlac::ConvOp>() || node->as<ConvTransposeOp>() || node->as<MatMulOp>();
-  if (convolves && user && isOneStep(*user, value) && meetsGrid(*user->output()))
+  if (sumsProducts(*node) && user && isOneStep(*user, value) && meetsGrid(*user->output()))
     return true;
   return (isArithmetic(*node) ? meetsGridAfterConstants(value) : meetsGrid(value)) ||
          isInsideChain(value);

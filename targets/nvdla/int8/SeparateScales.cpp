@@ -11,9 +11,9 @@
 #include "quant/Parts.h"
 #include "targets/nvdla/int8/Gains.h"
 #include "targets/nvdla/int8/GraphGrids.h"
-#include "targets/nvdla/int8/Scaled.h"
 #include "targets/nvdla/machine/Filter.h"
 #include "targets/nvdla/ports/Ports.h"
+#include "targets/nvdla/ports/Scaled.h"
 
 #include <llvm/ADT/STLExtras.h>
 

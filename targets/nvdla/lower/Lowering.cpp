@@ -1,6 +1,8 @@
 #include "targets/nvdla/lower/Lowering.h"
 
 #include "analysis/Demands.h"
+#include "analysis/NodeKinds.h"
+#include "analysis/WeightKind.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
@@ -151,7 +153,9 @@ View lowerNode(Context &context, const Rule &rule, const Node &node, const Setti
 }
 
 WinogradUse winogradUseOf(const Node &node, const ValueRanges &ranges, const Demands &demands) {
-  if (demands.of(node.output()).forbidsSharedErrors())
+  // Direct mode sums whole numbers exactly, and an edge filter on a bright image rests on that.
+  if (demands.of(node.output()).forbidsSharedErrors() ||
+      (sumsProducts(node) && weightKind(node) == WeightKind::Integers))
     return WinogradUse::Never;
   // Data may go somewhat past the samples.
   const ValueRange input = ranges[node.input()];

@@ -1,5 +1,6 @@
 #include "targets/nvdla/mixed/NvdlaAccelerator.h"
 
+#include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
 #include "dlac/WrongResult.h"
 #include "driver/partition/Work.h"

@@ -1,4 +1,4 @@
-#include "targets/nvdla/int8/Scaled.h"
+#include "targets/nvdla/ports/Scaled.h"
 
 #include "ir/Builder.h"
 #include "kernels/Evaluator.h"
