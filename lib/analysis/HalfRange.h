@@ -11,11 +11,12 @@ namespace dlac {
 /// it fits as it is, with room for data somewhat past the samples.
 double halfScaleFor(double magnitude);
 
-/// Whether the value only ever reaches a Softmax, an Exp or a Sigmoid, through sums and moves. To
-/// those, -65504 is as good as a mask of -1e9 or -inf.
-bool feedsOnlyExponentials(const Value &value);
+/// Whether -65504 serves the value's users as well as a mask of -1e9 or -inf. That is so if it only
+/// reaches a Softmax, an Exp or a Sigmoid, through sums and moves. With `isNegative`, all that is
+/// huge in it is negative and not all of it is huge, so that a search for the largest will do too.
+bool mayClampMask(const Value &value, bool isNegative);
 
-/// Whether calibration saw such a mask in it, which may saturate.
+/// Whether calibration saw such a mask in it.
 bool holdsMask(const Value &value);
 
 } // namespace dlac

@@ -2,6 +2,7 @@
 
 #include "analysis/HalfRange.h"
 #include "analysis/NodeKinds.h"
+#include "ir/ops/Reduction.h"
 #include "kernels/Evaluator.h"
 #include "quant/Quantize.h"
 #include "support/Half.h"
@@ -20,10 +21,11 @@ using Values = llvm::DenseSet<const Value *>;
 
 /// The relative L2 error of rounding one tensor.
 constexpr double kOneRounding = 2e-4;
+constexpr double kLeastAllowedError = 4e-3;
 
 /// The hardware's error is about half as much again as this trial's.
 double allowedError(int depth) {
-  return std::clamp(1.5e-3 * (depth - 1), 4e-3, 0.03);
+  return std::clamp(1.5e-3 * (depth - 1), kLeastAllowedError, 0.03);
 }
 
 bool isDivisor(const Value &value) {
@@ -92,14 +94,20 @@ public:
   /// Each round keeps more of what leads up to the node that magnifies errors most.
   Values run() {
     constexpr int kMostRounds = 16;
+    constexpr double kMostMagnification = 10;
     llvm::DenseMap<const Node *, int> reaches;
     for (int round = 0; round < kMostRounds; ++round) {
       measureErrors();
-      const SmallVector<const Value *> spoilt = spoiltResults();
-      if (spoilt.empty())
-        break;
-      const Values upstream = ancestorsOf(spoilt, INT_MAX);
+      const SmallVector<const Value *> suspects = resultsOffBy(kLeastAllowedError);
+      const Values upstream = ancestorsOf(suspects, INT_MAX);
       const Node *culprit = worstMagnifier(upstream);
+      // A deep network may gather more, but not in one node. A softmax always magnifies.
+      if (llvm::all_of(suspects,
+                       [&](const Value *result) {
+                         return errorOf(result) <= allowedError(depths_.lookup(result));
+                       }) &&
+          (!culprit || culprit->as<SoftmaxOp>() || magnification(*culprit) < kMostMagnification))
+        break;
       if (!culprit || round + 1 == kMostRounds) {
         kept_.insert(upstream.begin(), upstream.end());
         break;
@@ -155,7 +163,7 @@ private:
   }
 
   /// For an output of integers the floats before it count, since a near tie may fall either way.
-  SmallVector<const Value *> spoiltResults() const {
+  SmallVector<const Value *> resultsOffBy(double error) const {
     SmallVector<const Value *> spoilt, open;
     Values seen;
     for (const GraphOutput &output : graph_.outputs())
@@ -166,7 +174,7 @@ private:
         continue;
       if (!isFloat(value->element()) && value->producer())
         llvm::append_range(open, value->producer()->inputs());
-      else if (errorOf(value) > allowedError(depths_.lookup(value)))
+      else if (errorOf(value) > error)
         spoilt.push_back(value);
     }
     return spoilt;
@@ -182,19 +190,19 @@ private:
     return found;
   }
 
+  double magnification(const Node &node) const {
+    double before = kOneRounding;
+    for (const Value *operand : node.inputs())
+      before = std::max(before, errorOf(operand));
+    return errorOf(node.output()) / before;
+  }
+
   const Node *worstMagnifier(const Values &among) const {
     const Node *worst = nullptr;
-    double most = 0;
-    for (const Node &node : graph_.nodes()) {
-      double before = kOneRounding;
-      for (const Value *operand : node.inputs())
-        before = std::max(before, errorOf(operand));
-      const double after = errorOf(node.output());
-      if (among.contains(node.output()) && after > 4 * kOneRounding && after / before > most) {
-        most = after / before;
+    for (const Node &node : graph_.nodes())
+      if (among.contains(node.output()) && errorOf(node.output()) > 4 * kOneRounding &&
+          (!worst || magnification(node) > magnification(*worst)))
         worst = &node;
-      }
-    }
     return worst;
   }
 

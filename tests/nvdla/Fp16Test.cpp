@@ -108,11 +108,43 @@ TEST(Fp16, ASoftmaxHoldsWhenWrittenOut) {
   }
 }
 
+TEST(Fp16, AMaskedScoreDoesNotDrownTheOthers) {
+  Formula f;
+  Value *x = f.data({6, 4}, 1, -6);
+  for (size_t row = 0; row < 6; ++row)
+    f.inputs[0].mutableData<float>()[4 * row] = 15;
+  Value *e =
+      f.binary(Mul, f.unary(Exp, x), f.graph.addConstant(Tensor::ofFloats({1, 4}, {0, 1, 1, 1})));
+  f.output(f.binary(Div, e, f.sum(e, {1})));
+  EXPECT_LT(f.error(), kBound);
+}
+
+TEST(Fp16, NormsHoldWithMasksWeightsAndTensorsForEpsilon) {
+  Formula f;
+  Value *x = f.data({4, 1024}, 400), *weights = f.data({4, 1024}, 1, 2), *squares = f.square(x);
+  f.output(f.unary(Sqrt,
+                   f.binary(Div, f.sum(f.binary(Mul, squares, weights), {1}), f.sum(weights, {1}))))
+      .output(f.binary(Div, x,
+                       f.unary(Sqrt, f.binary(Add, f.mean(squares, {1}), f.data({1, 1}, 0, 0.01)))))
+      .output(f.binary(Div, x, f.with(Add, f.sum(f.unary(Abs, x), {1}), 1e-12)));
+  EXPECT_LT(f.error(), kBound);
+}
+
+TEST(Fp16, ProductsThatNothingShrinksStayAsTheyAre) {
+  Formula f;
+  Value *a = f.data({1, 16, 4, 4}, 1), *b = f.data({1, 16, 4, 4}, 1);
+  f.output(f.mean(f.binary(Sub, f.binary(Mul, a, b), f.square(b)), {2, 3}));
+  EXPECT_LT(f.error(), kBound);
+  EXPECT_LT(Inspection(f).operations.size(), 6);
+}
+
 TEST(Fp16, AMaskHoldsWithATableAndWithout) {
   for (const float masked : {-1e9F, -INFINITY}) {
     Formula f;
     Value *mask = f.graph.addConstant(Tensor::ofFloats({1, 4}, {0, masked, 0, masked}));
-    f.output(f.add(SoftmaxOp{1}, {f.binary(Add, f.data({6, 4}, 1), mask)}));
+    Value *scores = f.binary(Add, f.data({6, 4}, 1), mask);
+    f.output(f.add(SoftmaxOp{1}, {f.with(Max, scores, -3e38)}))
+        .output(f.add(ReduceOp{ReduceKind::Max, {1}}, {scores}));
     EXPECT_LT(f.error(), kBound);
     f.measure();
     EXPECT_LT(f.error(), kBound);
@@ -122,15 +154,16 @@ TEST(Fp16, AMaskHoldsWithATableAndWithout) {
 TEST(Fp16, LrnHoldsForLargeActivations) {
   const auto errorFor = [](int64_t side, double deviation, bool measures) {
     Formula f;
-    f.output(f.add(LrnOp{5, 1e-4, 0.75, 1}, {f.data({1, 48, side, side}, deviation)}));
+    Value *x = f.conv(f.data({1, 48, side, side}, deviation), 48, same(1));
+    f.output(f.add(LrnOp{5, 1e-4, 0.75, 1}, {x}));
     if (measures)
       f.measure();
     EXPECT_EQ(Inspection(f).all<nvdla::CdpOp>().empty(), deviation > 2000);
     return f.error();
   };
-  EXPECT_LT(errorFor(4, 30000, false), kBound);
-  EXPECT_LT(errorFor(32, 1400, false), kBound);
-  EXPECT_LT(errorFor(32, 30000, true), kBound);
+  EXPECT_LT(errorFor(4, 12000, false), kBound);
+  EXPECT_LT(errorFor(32, 1000, false), kBound);
+  EXPECT_LT(errorFor(32, 12000, true), kBound);
 }
 
 TEST(Fp16, WinogradHoldsWhereverDirectModeDoes) {
@@ -171,7 +204,7 @@ TEST(Fp16, ATableCentresAnInputAtItsPort) {
 
 TEST(Fp16, ATableFitsALookupTableToItsOperands) {
   Formula f;
-  f.output(f.unary(Silu, f.data({8, 64}, 0.02))).output(f.unary(Sin, f.data({8, 64}, 2)));
+  f.output(f.unary(Silu, f.data({8, 64}, 0.002))).output(f.unary(Sin, f.data({8, 64}, 2)));
   EXPECT_TRUE(f.isRefusedFor("the lookup table for sin holds for operands up to"));
   f.measure();
   EXPECT_LT(f.error(), 1.5e-3);
@@ -199,7 +232,7 @@ TEST(Fp16, WhatCancelsIsRefusedOrLeftToTheCpu) {
 TEST(Fp16, WhatRestsOnUnknownRangesIsRefused) {
   Formula ratio, guarded, price;
   Value *x = ratio.data({8, 4}, 1);
-  ratio.output(ratio.binary(Div, ratio.square(x), ratio.data({8, 4}, 1)));
+  ratio.output(ratio.unary(Log, ratio.binary(Sub, ratio.square(x), ratio.data({8, 4}, 1))));
   x = guarded.data({8, 4}, 1);
   guarded.output(guarded.binary(Div, x, guarded.with(Add, guarded.unary(Abs, x), 1e-8)));
   price.output(price.with(Div, price.data({8, 4}, 1), 3e5));

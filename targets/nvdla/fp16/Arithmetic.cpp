@@ -2,6 +2,8 @@
 
 #include "passes/Match.h"
 
+#include <cfloat>
+
 namespace dlac::nvdla::backend {
 
 Value *poleOperand(const Node &node) {
@@ -16,7 +18,7 @@ Value *poleOperand(const Node &node) {
 std::optional<double> guardOf(const Value *value) {
   const Node *node = value->producer();
   std::optional<double> guard;
-  if (producerOf(value, UnaryFn::Clip))
+  if (producerOf(value, UnaryFn::Clip) && node->as<UnaryOp>()->beta >= FLT_MAX)
     guard = node->as<UnaryOp>()->alpha;
   else if (producerOf(value, BinaryFn::Add) || producerOf(value, BinaryFn::Max))
     guard = uniformValue(node->input(node->input(0)->constant() ? 0 : 1));

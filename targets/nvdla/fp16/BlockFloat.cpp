@@ -12,6 +12,8 @@ namespace {
 
 /// The mantissa of a power starts this large, which leaves the small ones 26 octaves.
 constexpr double kLargestMantissa = 0x1p12;
+/// How far below the others a masked exponent lies. Two such still have a difference.
+constexpr double kMaskedScore = 0x1p14;
 
 double topOf(const BlockFloat &x) {
   return x.isExponential ? 1 : kLargestMantissa;
@@ -32,6 +34,16 @@ Value *BlockArithmetic::timesPower(Value *x, Value *base, double exponent) {
   return whole == exponent
              ? x
              : multiply(x, withNumber(builder_, BinaryFn::Pow, base, exponent - whole));
+}
+
+/// The unit in which the number is about as large as the mantissa can be.
+std::optional<double> BlockArithmetic::unitFor(const BlockFloat &x, double number) {
+  const double share = number / (x.gain * x.most);
+  const double unit = x.isExponential ? std::log(share) : std::pow(share, 1 / x.degree);
+  if (!(std::abs(unit) < kHalfMax / 2))
+    return std::nullopt;
+  // It is stored in fp16, and the mantissa must make up for that rounding.
+  return roundedToHalf(x.isExponential ? unit : std::max<double>(unit, kHalfLeastNormal));
 }
 
 Value *BlockArithmetic::unitOf(const BlockFloat &x) {
@@ -105,15 +117,12 @@ BlockFloat BlockArithmetic::combined(BinaryFn fn, const BlockFloat &a, const Blo
 
 std::optional<BlockFloat> BlockArithmetic::combined(BinaryFn fn, const BlockFloat &a,
                                                     double number) {
-  // The unit in which the number is as large as the mantissa can be.
-  const double share = number / (a.gain * a.most);
-  const double own = a.isExponential ? std::log(share) : std::pow(share, 1 / a.degree);
-  if (!(std::abs(own) < kHalfMax / 2))
+  const std::optional<double> own = unitFor(a, number);
+  if (!own)
     return std::nullopt;
-  // A constant is stored in fp16. An error in it would be one in the exponent.
-  const double centre = a.isExponential ? roundedToHalf(own) : own;
+  const double centre = *own;
   Value *unit = a.isExponential ? builder_.unary(UnaryFn::Clip, a.unit, centre, INFINITY)
-                                : floored(a, unitOf(a), own);
+                                : floored(a, unitOf(a), centre);
   BlockFloat result = inUnit(a, unit);
   if (result.most > 2 * topOf(a)) {
     result.mantissa = times(builder_, result.mantissa, 0.25);
@@ -135,11 +144,48 @@ std::optional<BlockFloat> BlockArithmetic::combined(BinaryFn fn, const BlockFloa
   return result;
 }
 
+BlockFloat BlockArithmetic::ofTensor(Value *x, double degree) {
+  Value *unit = timesPower(nullptr, builder_.unary(UnaryFn::Abs, x), 1 / degree);
+  return {false, degree, unit, builder_.unary(UnaryFn::Sign, x)};
+}
+
 BlockFloat BlockArithmetic::timesTensor(const BlockFloat &x, Value *factor, double bound) {
   BlockFloat result = settled(x);
-  const double scale = std::exp2(std::ceil(std::log2(bound)));
-  result.mantissa = multiply(result.mantissa, times(builder_, factor, 1 / scale));
-  result.gain *= scale;
+  if (x.isExponential) {
+    // A score that a mask takes out must not become the unit of the others.
+    Value *isKept = builder_.unary(UnaryFn::Abs, builder_.unary(UnaryFn::Sign, factor));
+    Value *mask = times(builder_, withNumber(builder_, BinaryFn::Sub, isKept, 1), kMaskedScore);
+    result.unit = builder_.binary(BinaryFn::Add, result.unit, mask);
+  } else if (factor->constant() && std::isnormal(bound)) {
+    const double scale = std::exp2(std::ceil(std::log2(bound)));
+    factor = times(builder_, factor, 1 / scale);
+    result.gain *= scale;
+  } else if (!(bound <= 1)) {
+    const BlockFloat other = ofTensor(factor, x.degree);
+    result.unit = multiply(result.unit, other.unit);
+    factor = other.mantissa;
+  }
+  result.mantissa = multiply(result.mantissa, factor);
+  return result;
+}
+
+std::optional<BlockFloat> BlockArithmetic::selected(Value *condition, const BlockFloat &x,
+                                                    double number, bool numberIf) {
+  BlockFloat result = settled(x);
+  const std::optional<double> unit = number > 0        ? unitFor(result, number)
+                                     : x.isExponential ? -kMaskedScore
+                                                       : kHalfLeastNormal;
+  if (!unit)
+    return std::nullopt;
+  const double power = x.isExponential ? std::exp(*unit) : std::pow(*unit, x.degree);
+  const auto select = [&](Value *kept, double other) {
+    Value *constant = builder_.scalar(kept->element(), other);
+    return numberIf ? builder_.select(condition, constant, kept)
+                    : builder_.select(condition, kept, constant);
+  };
+  Value *mantissa = result.mantissa ? result.mantissa : builder_.scalar(result.unit->element(), 1);
+  result.mantissa = select(mantissa, number > 0 ? number / result.gain / power : 0);
+  result.unit = select(result.unit, *unit);
   return result;
 }
 

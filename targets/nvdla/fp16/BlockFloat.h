@@ -32,8 +32,13 @@ public:
   BlockFloat combined(BinaryFn fn, const BlockFloat &a, const BlockFloat &b);
   /// The same with a positive number. Nothing if that is too large for any unit.
   std::optional<BlockFloat> combined(BinaryFn fn, const BlockFloat &a, double number);
-  /// `bound` is the factor's largest magnitude, or 1 if that is not known.
+  /// An ordinary tensor as a block float of this degree, which is not exponential.
+  BlockFloat ofTensor(Value *x, double degree);
+  /// `bound` is the factor's largest magnitude, which may be infinite.
   BlockFloat timesTensor(const BlockFloat &x, Value *factor, double bound);
+  /// The number, which is not negative, stands where the condition is `numberIf`.
+  std::optional<BlockFloat> selected(Value *condition, const BlockFloat &x, double number,
+                                     bool numberIf);
   BlockFloat raised(const BlockFloat &x, double exponent);
   /// Their degrees are opposite.
   BlockFloat product(const BlockFloat &a, const BlockFloat &b);
@@ -45,6 +50,7 @@ public:
   Value *logarithmOf(const BlockFloat &x);
 
 private:
+  std::optional<double> unitFor(const BlockFloat &x, double number);
   Value *unitOf(const BlockFloat &x);
   Value *floored(const BlockFloat &x, Value *unit, double least = 0);
   BlockFloat inUnit(const BlockFloat &x, Value *unit);

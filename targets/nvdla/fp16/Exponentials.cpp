@@ -14,12 +14,21 @@ namespace {
 
 /// The largest magnitude that the hardware takes for this operand, if it can hold a mask; else 0.
 double limitOfMask(const Node &node, size_t index) {
+  if (!isFloat(node.output()->element()))
+    return 0;
   if (applies(node, BinaryFn::Mul))
     return kLargestFactor;
   const bool isTerm = applies(node, BinaryFn::Add) || applies(node, BinaryFn::Sub) ||
                       node.as<SelectOp>() || node.as<PadOp>() || node.as<ConcatOp>() ||
                       (hasConstantWeights(node) && index == 2);
   return isTerm ? kHalfMax : 0;
+}
+
+/// Whether the constant puts some elements of the result far below 0, and none far above.
+bool masksSome(const Node &node, const Tensor &constant) {
+  const double most = std::ranges::max(constant.asFloats().data<float>());
+  const bool addsToAll = applies(node, BinaryFn::Add) || sumsProducts(node);
+  return !applies(node, BinaryFn::Sub) && most <= kHalfMax && (!addsToAll || most >= -kHalfMax);
 }
 
 } // namespace
@@ -29,7 +38,7 @@ Value *clampMask(Node &node, Builder &builder) {
   for (size_t index = 0; index < operands.size(); ++index) {
     const double limit = limitOfMask(node, index);
     if (limit > 0 && !rangeViolation(operands[index], {}, limit).empty() &&
-        isFloat(operands[index]->element()) && feedsOnlyExponentials(*node.output()))
+        mayClampMask(*node.output(), masksSome(node, *operands[index]->constant())))
       operands[index] = mappedConstant(builder, *operands[index],
                                        [&](double x) { return std::clamp(x, -limit, limit); });
   }

@@ -5,6 +5,7 @@
 #include "analysis/ValueRanges.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
+#include "ir/ops/Window.h"
 #include "passes/Match.h"
 #include "support/Half.h"
 #include "targets/nvdla/fp16/Arithmetic.h"
@@ -55,11 +56,31 @@ double scaledSize(const Tensor &numbers, const Node *scaling) {
   return std::sqrt(squares / double(count));
 }
 
-/// Whether it is an input, moved or scaled.
-bool readsInput(const Value *value) {
+/// What the value is made of by moves and constant factors alone.
+const Value *sourceOf(const Value *value) {
   while (value->producer() && (onlyMoves(*value->producer()) || isScaling(value->producer())))
     value = value->producer()->input();
-  return value->isGraphInput();
+  return value;
+}
+
+bool readsInput(const Value *value) {
+  return sourceOf(value)->isGraphInput();
+}
+
+/// Whether it is a sum over neighbours.
+bool isFiltered(const Value *value) {
+  const Node *node = sourceOf(value)->producer();
+  return node && (node->as<ReduceOp>() || node->as<PoolOp>() || sumsProducts(*node));
+}
+
+/// Whether it is a short formula of reductions and constants.
+bool isStatistic(const Value *value, int depth = 4) {
+  const Node *node = value->producer();
+  if (!node || node->as<ReduceOp>())
+    return !value->isGraphInput();
+  return depth > 0 && isPointwise(*node) && llvm::all_of(node->inputs(), [&](const Value *operand) {
+           return !operand || isStatistic(operand, depth - 1);
+         });
 }
 
 class Hazards {
@@ -75,7 +96,7 @@ public:
     tables_.emplace(graph);
     for (const Value *input : graph.inputs())
       checkMeasured(*input);
-    const bool wasTried =
+    wasTried_ =
         llvm::any_of(graph.inputs(), isTried) ||
         llvm::any_of(graph.nodes(), [](const Node &node) { return isTried(node.output()); });
     for (const Node &node : graph.nodes()) {
@@ -84,9 +105,9 @@ public:
       checkMeasured(*node.output());
       checkTable(node);
       checkResponse(node);
-      if (!wasTried)
+      if (!wasTried_)
         checkNanTest(node);
-      if (wasTried || tables_->joins(node) || !isFloat(node.output()->element()) ||
+      if (wasTried_ || tables_->joins(node) || !isFloat(node.output()->element()) ||
           node.output()->type().elementCount() == 0)
         continue;
       checkWideOperands(node);
@@ -154,6 +175,13 @@ private:
   void checkMeasured(const Value &value) {
     // Rounding to subnormal numbers then costs 0.2%.
     constexpr double kLeastRms = 0x1p-17;
+    // A value that a rewrite has added since calibration needs the digits that its operands need.
+    if (!value.measured && value.producer() && isFloat(value.element()))
+      for (const Value *operand : value.producer()->inputs())
+        if (const auto found = reasons_.find(operand);
+            found != reasons_.end() && (!operand->measured || operand->measured->needsFp32) &&
+            wasTried_)
+          return mark(&value, std::string(found->second));
     if (!value.measured || holdsMask(value))
       return;
     const Measurement &measured = *value.measured;
@@ -208,20 +236,20 @@ private:
   }
 
   bool isWide(const Value *value) const {
-    return !value->constant() && rangeOf(value).degree > 1 && !tables_->absorbs(*value);
+    return !value->constant() && rangeOf(value).degree >= 2 && !tables_->absorbs(*value);
   }
 
-  /// A root, a ratio or a logarithm hides that its operand overflowed, and a difference of two such
-  /// operands cancels.
+  /// A root, a ratio or a logarithm hides that its operand overflowed, and a variance that is taken
+  /// as a difference of moments cancels.
   void checkWideOperands(const Node &node) {
     constexpr double kSmallFactor = 0x1p-10;
     const auto *binary = node.as<BinaryOp>();
     const std::optional<double> number = binary ? uniformValue(node.input(1)) : std::nullopt;
-    const bool cancels =
-        applies(node, BinaryFn::Sub) && isWide(node.input(0)) && isWide(node.input(1));
+    const bool cancels = applies(node, BinaryFn::Sub) && isWide(node.input(0)) &&
+                         isWide(node.input(1)) && llvm::any_of(node.inputs(), isFiltered);
     const bool shrinks =
         applies(node, UnaryFn::Sqrt) || applies(node, UnaryFn::Log) ||
-        applies(node, UnaryFn::Reciprocal) || node.as<LayerNormOp>() ||
+        applies(node, UnaryFn::Reciprocal) ||
         (applies(node, BinaryFn::Pow) && number.value_or(0) < 1) ||
         (applies(node, BinaryFn::Div) &&
          (!node.input(1)->constant() || std::abs(number.value_or(0)) > 1 / kSmallFactor)) ||
@@ -253,10 +281,7 @@ private:
     const double guard = guarded ? guardOf(guarded).value_or(1) : 1;
     if (guard >= (root ? 0x1p-24 : 1 / kHalfMax))
       return;
-    const Value *source = guarded->producer()->input();
-    while (source->producedBy<ReshapeOp>() || producerOf(source, UnaryFn::Sqrt))
-      source = source->producer()->input();
-    if (source->producedBy<ReduceOp>())
+    if (isStatistic(guarded))
       return;
     const std::string reason = text(node.describe(), " expects divisors as small as ", guard,
                                     ", which fp16 cannot divide by", kRemedy);
@@ -269,7 +294,7 @@ private:
     // The operand, the scale and the shift are each rounded at the size of the shift.
     constexpr double kErrorPerShift = 4e-4, kMostError = 5e-3;
     const bool shifts = applies(node, BinaryFn::Add) || applies(node, BinaryFn::Sub);
-    if (!shifts || !node.input(1)->constant() || feedsOnlyExponentials(*node.output()))
+    if (!shifts || !node.input(1)->constant() || mayClampMask(*node.output(), false))
       return;
     const Tensor &offsets = *node.input(1)->constant();
     const Node *before = node.input()->producer(), *after = node.output()->soleUser();
@@ -299,6 +324,8 @@ private:
   }
 
   const Graph *graph_;
+  /// Whether calibration has tried fp16 on the graph.
+  bool wasTried_ = false;
   std::optional<ValueRanges> ranges_;
   std::optional<Tabulations> tables_;
   llvm::DenseMap<const Value *, std::string> reasons_;

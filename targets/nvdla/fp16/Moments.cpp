@@ -2,6 +2,7 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "passes/Match.h"
+#include "support/Half.h"
 #include "targets/nvdla/fp16/Arithmetic.h"
 #include "targets/nvdla/fp16/Fp16.h"
 
@@ -22,6 +23,40 @@ Value *squaredOperand(const Value *value) {
   return product && product->input(0) == product->input(1) ? product->input() : nullptr;
 }
 
+double countOf(const Node &sum) {
+  return double(product(sum.input()->sizes())) /
+         double(std::max<int64_t>(product(sum.output()->sizes()), 1));
+}
+
+Value *meanFor(const Node &sum, const Value &shaped, Builder &builder) {
+  Value *mean = builder.add(ReduceOp{ReduceKind::Mean, sum.as<ReduceOp>()->axes}, {sum.input()});
+  return builder.reshape(mean, shaped.shape());
+}
+
+/// A block float takes care of these.
+bool isPower(const Value *x) {
+  return producerOf(x, UnaryFn::Exp) || producerOf(x, BinaryFn::Mul) ||
+         producerOf(x, BinaryFn::Pow) || x->producedBy<SelectOp>();
+}
+
+/// An L1 norm: x / sum(|x|) becomes x / mean(|x|) / n, since the sum may overflow.
+Value *divideByMean(Node &node, Builder &builder) {
+  constexpr double kLeastCount = 16;
+  Value *x = node.input(0), *divisor = node.input(1);
+  const std::optional<double> guard = guardOf(divisor);
+  const Node *sum = reductionOf(guard ? divisor->producer()->input() : divisor, ReduceKind::Sum);
+  if (!sum || isPower(x) || countOf(*sum) < kLeastCount || countOf(*sum) > kHalfMax)
+    return nullptr;
+  const Node *abs = producerOf(sum->input(), UnaryFn::Abs);
+  if ((abs ? abs->input() : sum->input()) != x || !divisor->soleUser())
+    return nullptr;
+  Value *mean = meanFor(*sum, guard ? *divisor->producer()->input() : *divisor, builder);
+  if (guard)
+    mean = withNumber(builder, producerOf(divisor, BinaryFn::Add) ? BinaryFn::Add : BinaryFn::Max,
+                      mean, *guard / countOf(*sum));
+  return times(builder, builder.binary(BinaryFn::Div, x, mean), 1 / countOf(*sum));
+}
+
 /// sum(x) / n becomes mean(x), since the sum may overflow.
 Value *averageSum(Node &node, Builder &builder) {
   const Node *sum = reductionOf(node.input(), ReduceKind::Sum);
@@ -31,10 +66,8 @@ Value *averageSum(Node &node, Builder &builder) {
   const double factor = applies(node, BinaryFn::Div) ? 1 / *number : *number;
   if (!(std::abs(factor) < 1))
     return nullptr;
-  const double count = double(product(sum->input()->sizes())) /
-                       double(std::max<int64_t>(product(sum->output()->sizes()), 1));
-  Value *mean = builder.add(ReduceOp{ReduceKind::Mean, sum->as<ReduceOp>()->axes}, {sum->input()});
-  mean = builder.reshape(mean, node.output()->shape());
+  const double count = countOf(*sum);
+  Value *mean = meanFor(*sum, *node.output(), builder);
   return isNear(factor * count, 1) ? mean : times(builder, mean, factor * count);
 }
 
@@ -57,6 +90,8 @@ Value *centreVariance(Node &node, Builder &builder) {
 Value *stabilizeMoments(Node &node, Builder &builder) {
   if (!isFloat(node.output()->element()))
     return nullptr;
+  if (applies(node, BinaryFn::Div) && !node.input(1)->constant())
+    return divideByMean(node, builder);
   if (applies(node, BinaryFn::Mul) || applies(node, BinaryFn::Div))
     return averageSum(node, builder);
   return applies(node, BinaryFn::Sub) ? centreVariance(node, builder) : nullptr;

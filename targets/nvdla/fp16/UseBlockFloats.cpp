@@ -28,7 +28,21 @@ struct Outcome {
   /// The result may be in range where the nodes before it are not.
   bool shrinks = false;
   Value *plain = nullptr;
+  /// Only a logarithm gains by going on with it.
+  bool isRatio = false;
+  /// Some step so far may leave fp16's range.
+  bool isAtRisk = false;
 };
+
+/// Whether calibration saw the value far enough within fp16's range to be computed as it is
+/// written.
+bool hasHeadroom(const Value &value) {
+  // A square this large takes operands 16 times those of the samples.
+  constexpr double kLargest = 0x1p8;
+  const Measurement *measured = value.measured.get();
+  return measured && measured->rms && !measured->needsFp32 && !measured->heldInfinity &&
+         measured->extremes.magnitude() <= kLargest;
+}
 
 /// The axes along which the node adds elements up.
 Ints mixedAxes(const Node &node) {
@@ -72,10 +86,13 @@ public:
       Builder builder(node);
       Outcome outcome = follow(node, builder);
       Value *result = node.output();
+      const bool followsRisk = follows(node, &Outcome::isAtRisk);
+      outcome.isAtRisk = followsRisk || !hasHeadroom(*result);
       // A table computes its whole chain without storing a step of it.
-      if (tables_.joins(node))
-        outcome = {outcome.shrinks ? std::nullopt : outcome.block};
-      else if (outcome.block && (outcome.shrinks |= followsShrinking(node)))
+      if (tables_.joins(node) || !followsRisk)
+        outcome = {outcome.shrinks ? std::nullopt : outcome.block, false, nullptr, outcome.isRatio,
+                   outcome.isAtRisk};
+      else if (outcome.block && (outcome.shrinks |= follows(node, &Outcome::shrinks)))
         outcome.plain = BlockArithmetic(builder).valueOf(*outcome.block);
       if (outcome.plain) {
         result = builder.expand(outcome.plain, result->shape());
@@ -99,13 +116,16 @@ private:
            llvm::all_of(node.inputs(), isPlain) && isPlain(node.output()) && !isPortScale(node);
   }
 
-  bool followsShrinking(const Node &node) const {
-    return llvm::any_of(node.inputs(),
-                        [&](const Value *operand) { return outcomes_.lookup(operand).shrinks; });
+  bool follows(const Node &node, bool Outcome::*flag) const {
+    return llvm::any_of(node.inputs(), [&](const Value *operand) {
+      return blockOf(operand, &node) && outcomes_.lookup(operand).*flag;
+    });
   }
 
-  std::optional<BlockFloat> blockOf(const Value *value) const {
-    return outcomes_.lookup(value).block;
+  std::optional<BlockFloat> blockOf(const Value *value, const Node *user = nullptr) const {
+    const Outcome outcome = outcomes_.lookup(value);
+    return !outcome.isRatio || (user && applies(*user, UnaryFn::Log)) ? outcome.block
+                                                                      : std::nullopt;
   }
 
   /// Only these can be added up. A root or an inverse is an ordinary tensor again.
@@ -120,9 +140,17 @@ private:
     if (node.as<UnaryOp>())
       return followUnary(node, arithmetic);
     if (applies(node, BinaryFn::Mul) || applies(node, BinaryFn::Div))
-      return followProduct(node, arithmetic);
+      return followProduct(node, builder);
     if (applies(node, BinaryFn::Add) || applies(node, BinaryFn::Max))
       return followSum(node, arithmetic);
+    if (node.as<SelectOp>())
+      return followSelect(node, arithmetic);
+    if (node.as<ConcatOp>())
+      return followConcat(node, builder);
+    if (const double base =
+            applies(node, BinaryFn::Pow) ? uniformValue(node.input()).value_or(0) : 0;
+        base > 0)
+      return {BlockFloat{true, 1, times(builder, node.input(1), std::log(base))}};
     if (applies(node, BinaryFn::Pow))
       return followPower(node, uniformValue(node.input(1)).value_or(0), arithmetic);
     const std::optional<BlockFloat> x = blockOf(node.input());
@@ -131,22 +159,55 @@ private:
     // A pad's zeros are zeros of the factors too.
     const bool pads =
         node.as<PadOp>() && !x->unit && (!node.input(1) || uniformValue(node.input(1)) == 0);
-    if (pads || (onlyMoves(node) && !node.as<PadOp>() && !node.as<ConcatOp>()))
+    if (pads || (onlyMoves(node) && !node.as<PadOp>()))
       return {arithmetic.moved(*x, node)};
     return termOf(node.input()) ? followWeightedSum(node, *x, builder) : Outcome{};
   }
 
+  /// Whether the model itself takes the largest score off, along the axes that it then adds up.
+  bool isShiftedAlready(const Node &exp) const {
+    const Node *shift = producerOf(exp.input(), BinaryFn::Sub);
+    const auto *largest = shift ? shift->input(1)->producedBy<ReduceOp>() : nullptr;
+    return largest && ranges_[exp.input()].proven.most <= 0 &&
+           llvm::any_of(exp.output()->users(), [&](const Node *user) {
+             return user->as<ReduceOp>() && user->as<ReduceOp>()->axes == largest->axes;
+           });
+  }
+
+  Outcome followSelect(const Node &node, BlockArithmetic &arithmetic) const {
+    for (const bool numberIf : {true, false}) {
+      const std::optional<BlockFloat> x = termOf(node.input(numberIf ? 2 : 1));
+      if (const double number = uniformValue(node.input(numberIf ? 1 : 2)).value_or(-1);
+          x && number >= 0)
+        return {arithmetic.selected(node.input(), *x, number, numberIf)};
+    }
+    return {};
+  }
+
+  /// Squares side by side are the squares of their bases side by side.
+  Outcome followConcat(const Node &node, Builder &builder) const {
+    std::optional<BlockFloat> result = termOf(node.input());
+    SmallVector<Value *> bases;
+    for (const Value *part : node.inputs()) {
+      const std::optional<BlockFloat> x = termOf(part);
+      if (!x || x->unit || x->factors.front() != x->factors.back() || x->gain != result->gain ||
+          x->degree != result->degree)
+        return {};
+      bases.push_back(builder.expand(x->factors.front(), part->shape()));
+    }
+    result->factors = {builder.add(node.op(), bases)};
+    return {result};
+  }
+
   Outcome followUnary(const Node &node, BlockArithmetic &arithmetic) const {
     const UnaryOp &op = *node.as<UnaryOp>();
-    if (op.fn == UnaryFn::Exp) {
-      const Node *shift = producerOf(node.input(), BinaryFn::Sub);
-      const bool isShifted = shift && shift->input(1)->producedBy<ReduceOp>() &&
-                             ranges_[node.input()].proven.most <= 0;
-      return isShifted ? Outcome{} : Outcome{BlockFloat{true, 1, node.input()}};
-    }
+    if (op.fn == UnaryFn::Exp)
+      return isShiftedAlready(node) ? Outcome{} : Outcome{BlockFloat{true, 1, node.input()}};
     if (op.fn == UnaryFn::Sqrt || op.fn == UnaryFn::Reciprocal)
       return followPower(node, op.fn == UnaryFn::Sqrt ? 0.5 : -1, arithmetic);
-    const std::optional<BlockFloat> x = blockOf(node.input());
+    const std::optional<BlockFloat> x = blockOf(node.input(), &node);
+    if (x && op.fn == UnaryFn::Abs && ranges_[node.input()].proven.least >= 0)
+      return {x};
     if (x && op.fn == UnaryFn::Log && (x->isExponential || x->degree > 1))
       return {.plain = arithmetic.logarithmOf(*x)};
     const bool onlyLifts = op.fn == UnaryFn::Relu || (op.fn == UnaryFn::Clip && op.beta >= FLT_MAX);
@@ -178,13 +239,22 @@ private:
     const std::optional<double> number = uniformValue(node.input(1));
     if (const std::optional<BlockFloat> x = blockOf(node.input()); x && number)
       return withConstant(fn, *x, *number, arithmetic);
-    const std::optional<BlockFloat> a = termOf(node.input(0)), b = termOf(node.input(1));
+    std::optional<BlockFloat> a = termOf(node.input(0)), b = termOf(node.input(1));
+    // An epsilon that is a tensor.
+    const Value *term = node.input(a ? 0 : 1);
+    if (Value *other = node.input(a ? 1 : 0); bool(a) != bool(b) && !termOf(term)->isExponential &&
+                                              ranges_[term].proven.least >= 0 &&
+                                              ranges_[other].degree <= 1) {
+      a = termOf(term);
+      b = arithmetic.ofTensor(other, a->degree);
+    }
     if (!a || !b || a->isExponential != b->isExponential || a->degree != b->degree)
       return {};
     return {arithmetic.combined(fn, *a, *b)};
   }
 
-  Outcome followProduct(const Node &node, BlockArithmetic &arithmetic) const {
+  Outcome followProduct(const Node &node, Builder &builder) const {
+    BlockArithmetic arithmetic(builder);
     Value *first = node.input(0), *second = node.input(1);
     std::optional<BlockFloat> a = blockOf(first), b = blockOf(second);
     const bool divides = applies(node, BinaryFn::Div);
@@ -196,7 +266,7 @@ private:
       return {a, factor < kSmallFactor && termOf(first)};
     }
     if (divides && !b)
-      return {};
+      return termOf(first) ? followQuotient(*a, second, builder) : Outcome{};
     if (divides)
       b = arithmetic.raised(*b, -1);
     else if (a && (a->degree < 0 || !b)) {
@@ -206,14 +276,23 @@ private:
     if (b && b->degree < 0)
       return followRatio(first, a, *b, arithmetic);
 
-    const Interval bounds = ranges_[first].proven;
-    if (!a && termOf(second) && (b->isExponential || (bounds.isFinite() && bounds.magnitude() > 0)))
-      return {arithmetic.timesTensor(
-          *b, first, bounds.isFinite() && bounds.magnitude() > 0 ? bounds.magnitude() : 1)};
+    if (!a && termOf(second) && ranges_[first].degree <= 1)
+      return {arithmetic.timesTensor(*b, first, ranges_[first].proven.magnitude())};
     const bool isWide =
         first == second || (ranges_[first].degree > 0 && ranges_[second].degree > 0);
     return isWide && !first->constant() ? Outcome{BlockFloat{.factors = {first, second}}}
                                         : Outcome{};
+  }
+
+  /// Over a constant or an ordinary tensor.
+  Outcome followQuotient(const BlockFloat &x, Value *divisor, Builder &builder) const {
+    if (ranges_[divisor].degree > 1 || x.isExponential)
+      return {};
+    Value *inverse = divisor->constant() ? mappedConstant(builder, *divisor,
+                                                          [](double number) { return 1 / number; })
+                                         : builder.unary(UnaryFn::Reciprocal, divisor);
+    return {BlockArithmetic(builder).timesTensor(x, inverse, ranges_[inverse].proven.magnitude()),
+            !divisor->constant()};
   }
 
   Outcome followRatio(Value *numerator, const std::optional<BlockFloat> &above, BlockFloat inverse,
@@ -225,11 +304,11 @@ private:
     }
     if (termOf(numerator) && above->isExponential == inverse.isExponential &&
         above->degree == -inverse.degree)
-      return {.plain = arithmetic.valueOf(arithmetic.product(*above, inverse))};
+      return {.block = arithmetic.product(*above, inverse), .shrinks = true, .isRatio = true};
     return {.plain = arithmetic.valueOf(inverse, numerator)};
   }
 
-  /// A sum or a mean, an average pooling, or a bank of filters with no negative weight.
+  /// A sum, a mean or a maximum, a pooling, or a bank of filters with no negative weight.
   Outcome followWeightedSum(const Node &node, const BlockFloat &x, Builder &builder) const {
     const auto *reduce = node.as<ReduceOp>();
     const auto *pool = node.as<PoolOp>();
@@ -239,11 +318,10 @@ private:
                          hasConstantWeights(node) && isNonNegativeConstant(*node.input(1)) &&
                          gainOfWeights(node) > 0;
     const bool adds = reduce && reduce->kind == ReduceKind::Sum;
-    const bool averages =
-        (reduce && reduce->kind == ReduceKind::Mean) || (pool && pool->kind == PoolKind::Average);
-    const std::optional<double> bias =
-        filters && node.input(2) ? uniformValue(node.input(2)) : std::optional(0.0);
-    if (!(filters || adds || averages) || !bias)
+    const bool keepsSize =
+        (reduce && reduce->kind != ReduceKind::Product) || (pool && !pool->withIndices);
+    // Exponentials differ too much from window to window to share a unit.
+    if (!(filters || keepsSize) || (x.isExponential && !reduce))
       return {};
 
     BlockArithmetic arithmetic(builder);
@@ -253,7 +331,7 @@ private:
       const double gain = std::exp2(std::ceil(std::log2(gainOfWeights(node))));
       y.mantissa = builder.add(node.op(), {terms, times(builder, node.input(1), 1 / gain)});
       y.gain *= gain;
-      return *bias == 0 ? Outcome{y} : withConstant(BinaryFn::Add, y, *bias, arithmetic);
+      return withBias(y, node, builder);
     }
     const double count =
         adds ? double(product(terms->sizes())) / double(product(node.output()->sizes())) : 1;
@@ -265,7 +343,18 @@ private:
       y.mantissa = builder.add(node.op(), {terms});
       y.most *= count;
     }
-    return {y, averages};
+    return {y};
+  }
+
+  static Outcome withBias(const BlockFloat &x, const Node &layer, Builder &builder) {
+    BlockArithmetic arithmetic(builder);
+    Value *bias = layer.input(2);
+    if (const std::optional<double> number = bias ? uniformValue(bias) : 0)
+      return *number == 0 ? Outcome{x} : withConstant(BinaryFn::Add, x, *number, arithmetic);
+    Shape perChannel(layer.output()->rank(), 1);
+    perChannel[layer.as<MatMulOp>() ? perChannel.size() - 1 : 1] = bias->dim(0);
+    return {arithmetic.combined(BinaryFn::Add, x,
+                                arithmetic.ofTensor(builder.reshape(bias, perChannel), x.degree))};
   }
 
   Graph &graph_;
@@ -279,6 +368,7 @@ private:
 bool useBlockFloats(Graph &graph) {
   if (!Rewriter(graph).run())
     return false;
+  foldConstants(graph);
   eliminateDuplicates(graph);
   return true;
 }

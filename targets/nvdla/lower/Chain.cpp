@@ -5,6 +5,7 @@
 #include "kernels/Evaluator.h"
 #include "quant/Layers.h"
 #include "support/Half.h"
+#include "targets/nvdla/ports/Ports.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
@@ -19,7 +20,7 @@ constexpr int64_t kHalfCount = 1 << 16;
 
 bool isPointwise(const Node &node) {
   return (node.as<UnaryOp>() || node.as<BinaryOp>()) && isFloat(node.output()->element()) &&
-         llvm::all_of(node.inputs(), [](const Value *input) {
+         !isPortScale(node) && llvm::all_of(node.inputs(), [](const Value *input) {
            return !input->constant() || input->constant()->elementCount() == 1;
          });
 }

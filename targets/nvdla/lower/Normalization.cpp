@@ -1,4 +1,5 @@
 // The normalisations. LRN runs on the CDP where it can, and the rest as reductions and steps.
+#include "analysis/NodeKinds.h"
 #include "ir/ops/Reduction.h"
 #include "support/Half.h"
 #include "targets/nvdla/lower/Functions.h"
@@ -50,14 +51,18 @@ Operand lowerLrnBySteps(Context &context, const Operand &x, const LrnOp &lrn, do
   return steps.apply(Kind::Mul, x).apply(Kind::Mul, std::pow(lrn.bias / one, -lrn.beta)).finish();
 }
 
-/// The steps hold for any operand, but take five passes over it where the CDP takes one. So on a
-/// large tensor of unknown range the CDP serves if it holds for what 8-bit pixels make of a layer.
-bool suitsCdpTables(const LrnOp &lrn, double reach, int64_t elements) {
+/// The steps hold for any operand, but take five passes over it where the CDP takes one. So for a
+/// layer's large result of unknown range, the CDP serves if it holds for what 8-bit pixels make.
+bool suitsCdpTables(const LrnOp &lrn, const Value *x, double reach) {
   constexpr double kActivationOfPixels = 1400;
   constexpr int64_t kFewElements = 1 << 15;
   const double limit = std::sqrt(kStrongestCdpResponse * lrn.bias / lrn.alpha);
-  return std::isfinite(reach) ? reach <= limit
-                              : elements > kFewElements && kActivationOfPixels <= limit;
+  if (std::isfinite(reach))
+    return reach <= limit;
+  const Node *source = x->producer();
+  while (source && !sumsProducts(*source))
+    source = source->input()->producer();
+  return source && product(x->sizes()) > kFewElements && kActivationOfPixels <= limit;
 }
 
 Operand lowerLrn(Context &context, const Node &node) {
@@ -68,7 +73,7 @@ Operand lowerLrn(Context &context, const Node &node) {
   x.shape = {images, channels, product(x.shape) / (images * channels * width), width};
   const double reach = context.ranges[node.input()].expected.magnitude();
   if (!fitsCdp(lrn, channels, context.network().machine) ||
-      (!context.isInt8() && !suitsCdpTables(lrn, reach, product(x.shape))))
+      (!context.isInt8() && !suitsCdpTables(lrn, node.input(), reach)))
     return lowerLrnBySteps(context, x, lrn, 4 * reach);
   const Layout layout = layoutOf(x.shape, 1);
   const Placed input = context.placeInLanes(x.view, layout, identityLanes(channels));
