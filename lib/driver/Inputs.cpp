@@ -63,8 +63,10 @@ bool isOneArchive(ArrayRef<std::string> arguments, ArrayRef<ModelPort> ports) {
 PortValues readArchive(StringRef path, ArrayRef<ModelPort> ports) {
   const std::vector<NamedTensor> arrays = readArrays(path);
   PortValues values;
-  for (const size_t position : withContext(path, [&] { return matchArrays(arrays, ports); }))
-    values.push_back({arrays[position].tensor});
+  withContext(path, [&] {
+    for (const size_t position : matchArrays(arrays, ports))
+      values.push_back({arrays[position].read()});
+  });
   return values;
 }
 

@@ -109,6 +109,14 @@ std::vector<PortValues> sideBySide(ArrayRef<Tensors> byPort, ArrayRef<ModelPort>
   return samples;
 }
 
+/// Whether the names differ only in a number at their end, as arr_0 and arr_1 do.
+bool areNumberedAlike(ArrayRef<std::string> names) {
+  const auto stemOf = [](StringRef name) { return name.rtrim("0123456789"); };
+  return llvm::all_of(names, [&](StringRef name) {
+    return stemOf(name) != name && stemOf(name) == stemOf(names.front());
+  });
+}
+
 std::vector<PortValues> readArchive(const ModelRunner &runner, StringRef file) {
   const ArrayRef<ModelPort> ports = runner.ports().inputs;
   const std::vector<NamedTensor> arrays = readArrays(file);
@@ -116,13 +124,17 @@ std::vector<PortValues> readArchive(const ModelRunner &runner, StringRef file) {
   return withContext(file, [&] {
     std::vector<Tensors> byPort(ports.size());
     if (ports.size() == 1 && !llvm::is_contained(names, ports[0].name)) {
+      if (names.size() > 1 && !areNumberedAlike(names))
+        refuse("it is unclear which of ", joined(llvm::map_range(names, quoted)),
+               " hold samples; name that array ", quoted(ports[0].name),
+               ", after the input, or save it alone, or number the arrays alike if all do");
       for (const NamedTensor &array : arrays)
-        llvm::append_range(byPort[0], samplesOf(array.tensor, ports[0], runner));
+        llvm::append_range(byPort[0], samplesOf(array.read(), ports[0], runner));
       return sideBySide(byPort, ports);
     }
     const std::vector<size_t> positions = matchArrays(arrays, ports);
     for (size_t index = 0; index < ports.size(); ++index)
-      byPort[index] = samplesOf(arrays[positions[index]].tensor, ports[index], runner);
+      byPort[index] = samplesOf(arrays[positions[index]].read(), ports[index], runner);
     for (size_t index = 0; index < names.size(); ++index)
       if (!llvm::is_contained(positions, index))
         warn(text("skipped ", quoted(names[index]), " of ", file, ": no input has that name"));

@@ -26,7 +26,7 @@ Tensor readTensor(const SourceFile &file) {
     const std::vector<NamedTensor> arrays = readNpz(file);
     if (arrays.size() != 1)
       refuse("it holds ", arrays.size(), " arrays, where one is expected; save that one alone");
-    return arrays.front().tensor;
+    return arrays.front().read();
   }
   try {
     return StoredTensor{file.bytes()}.read(file);

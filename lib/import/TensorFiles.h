@@ -4,6 +4,8 @@
 #include "import/Ports.h"
 #include "ir/Tensor.h"
 
+#include <functional>
+
 namespace dlac {
 
 /// Reads a .pb file, an .npy file or an .npz file of one array, told apart by their contents.
@@ -11,7 +13,9 @@ Tensor readTensorFile(StringRef path);
 
 struct NamedTensor {
   std::string name;
-  Tensor tensor;
+  /// Refuses an array that is no tensor, such as one of strings. One that is never read does no
+  /// harm.
+  std::function<Tensor()> read;
 };
 
 /// By the file's extension.

@@ -83,6 +83,29 @@ def test_calibrate_takes_many_samples_for_several_inputs(dlac, tmp_path):
     assert "2 sample(s) for input 'a', but 1 for 'b'" in calibrate(dlac, "two.onnx", status=2)
 
 
+@pytest.mark.parametrize("names", [("arr_0", "arr_1"), ("frame9", "frame10"), ("0", "1")])
+def test_calibrate_takes_all_arrays_that_are_numbered_alike(dlac, tmp_path, names):
+    np.savez(tmp_path / "data/d.npz", **dict.fromkeys(names, A))
+    assert "from 2 sample" in calibrate(dlac, "one.onnx")
+
+
+@pytest.mark.parametrize("names", [("images", "labels"), ("x0", "y0"), ("x", "x1")])
+def test_calibrate_refuses_to_guess_among_other_arrays(dlac, tmp_path, names):
+    np.savez(tmp_path / "data/d.npz", **dict.fromkeys(names, A))
+    printed = calibrate(dlac, "one.onnx", status=2)
+    assert f"d.npz: it is unclear which of '{names[0]}', '{names[1]}'" in printed and "name that array 'a'" in printed
+
+
+@pytest.mark.parametrize("other", [np.array(["cat"]), np.array([{}]), np.zeros(1, "f4,i4")])
+def test_an_array_of_no_numbers_matters_only_if_it_is_used(dlac, run, tmp_path, other):
+    np.savez(tmp_path / "data/d.npz", names=other, a=A)
+    assert np.array_equal(run("one.onnx", "data/d.npz"), np.float32(A).clip(0))
+    assert "skipped 'names'" in calibrate(dlac, "one.onnx")
+    np.savez(tmp_path / "data/d.npz", names=A, a=other)
+    assert "d.npz: 'a': " in run("one.onnx", "data/d.npz", status=2)
+    assert "d.npz: 'a': " in calibrate(dlac, "one.onnx", status=2)
+
+
 def test_calibrate_names_what_it_skips(dlac, tmp_path):
     np.save(tmp_path / "data/a.npy", A)
     skipped = ["photo.heic", "labels.txt", "README", ".hidden.npy", "output_0.pb"]

@@ -115,6 +115,14 @@ def test_samples_without_a_white_are_refused(read, tmp_path, dtype, tags):
     assert "give them as an .npy file" in read("depth.tif", status=2)
 
 
+def test_a_sound_file_that_cannot_be_read_is_not_called_damaged(read, tmp_path):
+    photograph().save(tmp_path / "a.webp", save_all=True, append_images=[ImageOps.flip(photograph())])
+    assert "an animated WebP cannot be read" in read("a.webp", status=2)
+    for header in b"II" + struct.pack("<HHHQ", 43, 8, 0, 16), b"MM" + struct.pack(">HHHQ", 43, 8, 0, 16):
+        (tmp_path / "a.tif").write_bytes(header + bytes(16))
+        assert "a BigTIFF cannot be read" in read("a.tif", status=2)
+
+
 @pytest.mark.parametrize("shape", [[1, 784], ["batch", 784], [784], [1, 784, 1], [1, 1, 784]])
 @pytest.mark.parametrize("size", [(28, 28), (400, 300)])
 def test_a_flat_input_takes_grey_rows(read, tmp_path, shape, size):

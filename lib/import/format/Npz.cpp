@@ -50,14 +50,16 @@ std::vector<NamedTensor> readNpz(const SourceFile &file) {
        arrays.empty() || status != UNZ_END_OF_LIST_OF_FILE;
        status = unzGoToNextFile(archive.get())) {
     require(status == UNZ_OK);
-    const std::string member = memberName(archive.get()), contents = memberContents(archive.get());
+    const std::string member = memberName(archive.get());
+    std::string contents = memberContents(archive.get());
     StringRef name = member;
     if (!name.consume_back(".npy") || !isNpy(contents))
       refuse("not an .npz file: the archive's ", quoted(member), " is not a NumPy array");
     if (llvm::any_of(arrays, [&](const NamedTensor &array) { return array.name == name; }))
       refuse("the array ", quoted(name), " stands twice");
-    arrays.push_back(
-        {name.str(), withContext(quoted(name), [&] { return readNpy(contents, unpackElements); })});
+    arrays.push_back({name.str(), [context = quoted(name), bytes = std::move(contents)] {
+                        return withContext(context, [&] { return readNpy(bytes, unpackElements); });
+                      }});
   }
   return arrays;
 }

@@ -76,8 +76,14 @@ std::string findFormat(StringRef file, bool isTga) {
   char format[MaxTextExtent] = "";
   Problem ignored;
   MAGICK(GetMagickFileFormat)(file.bytes_begin(), file.size(), format, sizeof format, &ignored);
+  // Its first chunk has a flag for animation, which GraphicsMagick would report as damage.
+  if (file.substr(8, 8) == "WEBPVP8X" && file.size() > 20 && (file[20] & 2) != 0)
+    refuse("an animated WebP cannot be read; save one frame as a still picture");
   if (llvm::is_contained(kFormats, format))
     return format;
+  // checkSamples() could not tell floats and signed numbers in its wider directory.
+  if (StringRef(format) == "BIGTIFF")
+    refuse("a BigTIFF cannot be read; save it as an ordinary TIFF");
   if (!isTga)
     refuse("not a PNG, JPEG, TIFF, WebP, BMP, GIF, PNM or TGA picture; convert it to one");
   return "TGA";
