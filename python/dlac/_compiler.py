@@ -32,6 +32,7 @@ def calibrate(
 ) -> None:
     """Write the table for the option `calibration`, from a folder of samples or from arrays by input name.
 
+    It serves int8 and fp16.
     Samples are taken one at a time, so a generator need not hold them all. `mean` and `std` apply to image files.
     """
     file = ModelFile(model)

@@ -34,7 +34,7 @@ void addCalibrateCommand(Command &program) {
   const auto arguments = std::make_shared<Arguments>();
   CalibrationOptions &options = arguments->options;
   Command command =
-      program.subcommand("calibrate", "Finds the ranges that int8 needs, from samples");
+      program.subcommand("calibrate", "Measures ranges for int8 or fp16, from samples");
   command.examples({"dlac calibrate net.onnx --data photos --mean 0.485,0.456,0.406 "
                     "--std 0.229,0.224,0.225 -o net.json",
                     "dlac compile net.onnx --config nv_small --calibration net.json -o net.nvdla"});

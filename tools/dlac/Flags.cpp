@@ -40,7 +40,8 @@ void BuildFlags::addTo(Command &command) {
       .option("--precision", compile.precision,
               "By default int8 for a quantised model or hardware without fp16, else fp16")
       .choices({"fp16", "int8"});
-  command.option("--calibration", compile.calibration, "Ranges for int8, from dlac calibrate")
+  command
+      .option("--calibration", compile.calibration, "Ranges for int8 or fp16, from dlac calibrate")
       .valueName("TABLE");
   command
       .option("--io-layout", ioLayout_,

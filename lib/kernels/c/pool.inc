@@ -1,6 +1,6 @@
 // Pooling of any rank. A task is one tile of every channel.
 
-// `indices` may be null. As in ONNX Runtime, a NaN counts only as the last element of its window.
+// `indices` may be null. A NaN counts only as the last element of its window.
 static void max_pool_T(ptrdiff_t task, T *y, int64_t *indices, const T *x, ptrdiff_t channels,
                        int rank, const window_axis *axes) {
   window_tile tile;

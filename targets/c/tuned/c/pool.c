@@ -62,7 +62,7 @@ VEC_INLINE void pool_vectors(const struct pooled_taps *taps, ptrdiff_t channel, 
   FOR_VECTORS(v) {
     if (method == POOL_AVERAGE_IN_PARTS)
       results[v] += earlier_parts[v];
-    /* As in ONNX Runtime, a NaN counts towards a maximum only as the last tap. */
+    /* As in the reference, a NaN counts towards a maximum only as the last tap. */
     vec_store_up_to(out + channel + v * VEC_LANES,
                     method == POOL_MAX ? vec_max(results[v], values[v]) : results[v] / taps->count,
                     left);
