@@ -68,8 +68,9 @@ void checkSupport(const Graph &graph, const Target &target, const CompileOptions
     list += "\n  " + reasonLine(entry);
   if (!list.empty())
     refuse("these nodes are not supported by the ", target.name(), " target:", list,
-           target.name() == "c"
-               ? "\nChange them in the model."
+           target.name() == "c" ? "\nChange them in the model."
+           : options.hasFallback
+               ? "\nRun the whole model with --target c."
                : "\nRun them on the CPU with --fallback c, or the whole model with --target c.");
 }
 

@@ -2,6 +2,7 @@
 
 #include "driver/Compare.h"
 #include "driver/accuracy/NearTies.h"
+#include "driver/accuracy/TypicalSizes.h"
 #include "kernels/Evaluator.h"
 #include "support/Progress.h"
 
@@ -39,7 +40,7 @@ double outputTolerance(const CompiledModel &model, const Tensor &output) {
 
 class LayerChecker {
 public:
-  explicit LayerChecker(Losses &losses) : losses_(losses) {}
+  LayerChecker(Losses &losses, TypicalSizes &typical) : losses_(losses), typical_(typical) {}
 
   void record(LayerResult layer) {
     if (!layer.valueName.empty() && positions_.try_emplace(layer.valueName, layers_.size()).second)
@@ -53,11 +54,18 @@ public:
     if (!layer)
       return;
     layer->isInReference = true;
-    layer->check.error = errorOf(layer->tensor, tensor);
-    if (layer->noise > 0) {
-      layer->check.explained += relativeNoise(layer->noise, tensor);
-      layer->check.tolerance = std::min(layer->check.explained, kMostLayerError);
-    }
+    const auto judge = [&, unjudged = layer->check](double discount) {
+      CheckedValue check = unjudged;
+      check.error = discount * errorOf(layer->tensor, tensor);
+      if (layer->noise > 0) {
+        check.explained += discount * relativeNoise(layer->noise, tensor);
+        check.tolerance = std::min(check.explained, kMostLayerError);
+      }
+      return check;
+    };
+    layer->check = judge(1);
+    if (!layer->check.passes() && isFloat(tensor.element()))
+      layer->check = judge(typical_.discount(value, tensor));
     Losses::Layer &loss = losses_.layerOf(value);
     loss = {layer->check.layerName, layer->noise > 0, layer->check.error, 0,
             !layer->check.passes()};
@@ -110,6 +118,7 @@ private:
   }
 
   Losses &losses_;
+  TypicalSizes &typical_;
   std::vector<Layer> layers_;
   llvm::StringMap<size_t> positions_;
 };
@@ -155,10 +164,12 @@ std::string describeRunnerError(double error) {
 }
 
 Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef<Tensor> inputs,
-                    const RunOptions &options, std::optional<double> tolerance) {
+                    const RunOptions &options, std::optional<double> tolerance,
+                    StringRef tablePath) {
   Progress progress("Verifying", options.runner.empty() ? 3 : 4);
   Losses losses(reference, !hasLowPrecision(model));
-  LayerChecker checker(losses);
+  TypicalSizes typical(reference, inputs, tablePath, options.threads);
+  LayerChecker checker(losses, typical);
   RunOptions traced = options;
   traced.runner.clear();
   traced.onLayer = [&](LayerResult layer) { checker.record(std::move(layer)); };
@@ -185,18 +196,20 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
     result.values.push_back({"output", model.outputNames[index],
                              hasType ? errorOf(output, layerwise[index]) : INFINITY,
                              outputTolerance(model, output), errorOf(output, endToEnd[index])});
+    if (CheckedValue &check = result.values.back(); !check.passes() && isFloat(output.element()))
+      check.error *= typical.discount(*reference.outputs()[index].value, layerwise[index]);
   }
   const NetworkBounds bounds(model, reference, tolerance);
   Tensors reranked;
   for (size_t index = 0; index < outputs.size(); ++index) {
     const GraphOutput &output = reference.outputs()[index];
-    OutputCheck check = bounds.check(output, outputs[index], endToEnd[index]);
+    OutputCheck check = bounds.check(output, outputs[index], endToEnd[index], typical);
     if (!check.passes() && reranked.empty())
       reranked = evaluateWithProgramsScores(
           reference, inputs, bounds, [&](const Value &value) { return checker.shown(value); },
           options.threads);
     if (!check.passes() && reranked[index])
-      check = bounds.check(output, outputs[index], reranked[index]);
+      check = bounds.check(output, outputs[index], reranked[index], typical);
     result.outputs.push_back({check, losses.greatest(*output.value, check.error)});
   }
   if (!options.runner.empty()) {
@@ -210,8 +223,10 @@ Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOpti
                     std::optional<double> tolerance) {
   const CompiledModel &model = runner.specialize(inputs);
   const Graph &reference = runner.reference(inputs);
-  return runner.withPath(
-      [&] { return verify(model, reference, flattened(inputs), options, tolerance); });
+  return runner.withPath([&] {
+    return verify(model, reference, flattened(inputs), options, tolerance,
+                  runner.options().compile.calibration);
+  });
 }
 
 void printVerification(const Verification &verification, llvm::raw_ostream &os) {

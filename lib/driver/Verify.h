@@ -45,9 +45,10 @@ struct Verification {
 };
 
 /// `reference` is the graph before any pass. A `tolerance` takes the place of the whole network's
-/// bounds.
+/// bounds. `tablePath` names the calibration table that the model was compiled with, if any.
 Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef<Tensor> inputs,
-                    const RunOptions &options, std::optional<double> tolerance = {});
+                    const RunOptions &options, std::optional<double> tolerance = {},
+                    StringRef tablePath = {});
 Verification verify(ModelRunner &runner, const PortValues &inputs, const RunOptions &options,
                     std::optional<double> tolerance = {});
 

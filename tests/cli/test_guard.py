@@ -18,20 +18,27 @@ def noise(seed=0, shape=SHAPE):
     return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
 
 
+def save_nodes(folder, nodes, constants, x):
+    port = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, x.shape)
+    weights = [numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()]
+    graph = helper.make_graph(
+        nodes, "test", [port], [helper.make_empty_tensor_value_info(nodes[-1].output[0])], weights
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(folder / "model.onnx"))
+    np.save(folder / "x.npy", np.float32(x))
+
+
 def save_convolutions(folder, matrices, x, ending=None):
     """1x1 layers named conv0, conv1 and so on, with ReLUs between them, and then perhaps an ArgMax."""
-    nodes, weights, last = [], [], "x"
+    nodes, weights, last = [], {}, "x"
     for index, matrix in enumerate(matrices):
         if index:
             nodes.append(helper.make_node("Relu", [last], [last := f"r{index}"]))
-        weights.append(numpy_helper.from_array(np.float32(matrix)[:, :, None, None], f"w{index}"))
+        weights[f"w{index}"] = np.float32(matrix)[:, :, None, None]
         nodes.append(helper.make_node("Conv", [last, f"w{index}"], [last := f"c{index}"], f"conv{index}"))
     if ending:
         nodes.append(helper.make_node(ending, [last], [last := "y"], ending, axis=1))
-    port = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, x.shape)
-    graph = helper.make_graph(nodes, "test", [port], [helper.make_empty_tensor_value_info(last)], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(folder / "model.onnx"))
-    np.save(folder / "x.npy", np.float32(x))
+    save_nodes(folder, nodes, weights, x)
 
 
 def random_layers(count):
@@ -153,6 +160,78 @@ def test_a_failed_test_names_the_layer_or_the_stored_output(dlac, tmp_path):
     assert "lost most is Conv 'conv1'" in dlac("test", ".", status=1)
     save_data_set(tmp_path, [x / 5e3], [x])
     assert "check the stored output" in dlac("test", ".", status=1)
+
+
+def test_a_lost_part_of_a_test_is_not_blamed_on_the_stored_output(dlac, tmp_path):
+    x = noise()
+    x[0, :, 0] /= 1000
+    save_convolutions(tmp_path, [IDENTITY], x)
+    calibrate(dlac, tmp_path)
+    (tmp_path / "case.json").write_text('{"parts": [2, [1]]}')
+    save_data_set(tmp_path, [x], [x])
+    printed = dlac("test", ".", *INT8, status=1)
+    assert "part 0..0" in printed and "float model gives the stored output" in printed and "check the" not in printed
+
+
+def test_the_operands_of_a_sum_of_pads_are_judged_alone(dlac, tmp_path):
+    nodes = [
+        helper.make_node("Mul", ["x", "small"], ["scores"]),
+        helper.make_node("Pad", ["x", "after"], ["a"]),
+        helper.make_node("Pad", ["scores", "before"], ["b"]),
+        helper.make_node("Add", ["a", "b"], ["y"]),
+    ]
+    pads = 16 * np.eye(8, dtype=np.int64)
+    save_nodes(tmp_path, nodes, {"small": np.float32(1e-3), "before": pads[1], "after": pads[5]}, noise())
+    calibrate(dlac, tmp_path)
+    dlac(*RUN)
+    assert "part 'scores' of output 'y'" in dlac(*RUN, *INT8, status=1)
+
+
+def nearly_cancelling(row):
+    """An ordinary input of which this row of weights makes 1e-5."""
+    x = noise(7, [16])
+    return (x + row * (1e-5 - row @ x) / (row @ row)).reshape(1, 16, 1, 1)
+
+
+@pytest.mark.parametrize("options", [[], ["--calibration", "table.json"], INT8])
+@pytest.mark.parametrize("count", [1, 7, 8])
+def test_only_an_output_of_few_elements_may_be_near_zero_by_chance(dlac, tmp_path, options, count):
+    row = noise(100, [16]) / 4
+    x = nearly_cancelling(row)
+    save_convolutions(tmp_path, [np.tile(row, [count, 1])], x)
+    calibrate(dlac, tmp_path, lambda seed: noise(seed + 4, x.shape))
+    for command in (RUN, ("verify", "model.onnx", "--input", "x.npy")):
+        dlac(*command, *options, status=int(count == 8))
+    if count < 8:
+        assert np.abs(read_tensor(tmp_path / "out/output_0.pb")).max() < (0.03 if options == INT8 else 2e-3)
+
+
+@pytest.mark.parametrize("options", [[], ["--calibration", "table.json"], INT8])
+def test_a_tiny_output_of_one_element_that_vanishes_fails(dlac, tmp_path, options):
+    x = noise(shape=[1, 16, 1, 1])
+    save_convolutions(tmp_path, [noise(100, [1, 16])], x * 1e-9)
+    calibrate(dlac, tmp_path, lambda seed: noise(seed, x.shape))
+    assert "is off by" in dlac(*RUN, *options, status=1)
+
+
+@pytest.mark.parametrize("fallback", ["none", "c"])
+@pytest.mark.parametrize(("options", "precision"), [(["--calibration", "table.json"], "fp16"), (INT8, "int8")])
+def test_rounding_within_the_table_is_not_blamed_on_the_table(dlac, tmp_path, options, precision, fallback):
+    shape = [1, 16, 96, 96]
+    save_convolutions(tmp_path, random_layers(3), noise(0, shape))
+    calibrate(dlac, tmp_path, lambda seed: noise(seed, shape))
+    strict = [*RUN, *options, "--fallback", fallback, "--tolerance", "1e-5"]
+    message = dlac(*strict, status=1)
+    assert f"{precision}'s own rounding" in message and "--target c" in message and "--tolerance" in message
+    assert "--calibration" not in message and "--fallback" not in message
+    assert ("--fp16-layers" in message) == (precision == "int8")
+    np.save(tmp_path / "x.npy", 10 * noise(0, shape))
+    message = dlac(*strict, status=1)
+    assert (
+        "--calibration" in message
+        and "rounding. Use" not in message
+        and ("--fallback c" in message) == (fallback == "none")
+    )
 
 
 def test_a_near_tie_may_go_either_way_but_lost_scores_may_not(dlac, tmp_path):

@@ -12,7 +12,8 @@ namespace dlac {
 Tensors runGuarded(ModelRunner &runner, const PortValues &inputs, const RunOptions &options,
                    std::optional<double> tolerance);
 
-/// The layer that lost most, the cause and the remedy, as sentences.
-std::string explainLoss(const Loss &loss, const BuildOptions &options, const CompiledModel &model);
+/// What would help a run on these inputs that is too far off, as sentences.
+std::string remedy(ModelRunner &runner, const PortValues &inputs, const Verification &verification,
+                   int threads);
 
 } // namespace dlac

@@ -2,7 +2,7 @@
 
 #include "analysis/NodeKinds.h"
 #include "driver/Compare.h"
-#include "driver/accuracy/OutputParts.h"
+#include "driver/accuracy/TypicalSizes.h"
 #include "ir/ops/Elementwise.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -89,7 +89,7 @@ NetworkBound NetworkBounds::of(const Value &value) const {
 }
 
 OutputCheck NetworkBounds::check(const GraphOutput &output, const Tensor &got,
-                                 const Tensor &expected) const {
+                                 const Tensor &expected, TypicalSizes &typical) const {
   OutputCheck result{text("output ", quoted(output.name)), 0, of(*output.value)};
   const std::optional<double> zeroPoint = zeroPointOf(*output.value);
   if (got.type() != expected.type() || !(isFloat(got.element()) || zeroPoint || tolerance_)) {
@@ -104,9 +104,17 @@ OutputCheck NetworkBounds::check(const GraphOutput &output, const Tensor &got,
     result.mismatch = "it has NaNs or infinities in other places";
     return result;
   }
+  const auto discounted = [&](double error, const OutputPart *part) {
+    const bool holdsNumbers = isFloat(got.element()) || zeroPoint;
+    return holdsNumbers && error > result.bound.always
+               ? error * typical.discount(*output.value, right, part, zeroPoint.value_or(0))
+               : error;
+  };
+  result.error = discounted(result.error, nullptr);
   const std::string whole = result.name;
   for (const OutputPart &part : joinedParts(*output.value, right))
-    if (const double error = relativeError(part.of(ours), part.of(right)); error > result.error) {
+    if (const double error = discounted(relativeError(part.of(ours), part.of(right)), &part);
+        error > result.error) {
       result.error = error;
       result.name = text(part.name, " of ", whole);
     }

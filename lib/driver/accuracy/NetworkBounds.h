@@ -8,6 +8,8 @@
 
 namespace dlac {
 
+class TypicalSizes;
+
 /// Relative L2 errors.
 struct NetworkBound {
   /// An error up to this is accepted, whatever made it.
@@ -38,7 +40,8 @@ public:
 
   NetworkBound of(const Value &value) const;
   /// Judges the whole output, and each of its parts.
-  OutputCheck check(const GraphOutput &output, const Tensor &got, const Tensor &expected) const;
+  OutputCheck check(const GraphOutput &output, const Tensor &got, const Tensor &expected,
+                    TypicalSizes &typical) const;
 
 private:
   const CompiledModel &model_;

@@ -70,6 +70,48 @@ Tensor splitByFactors(const Node &node, Tensor labels, std::vector<OutputPart> &
   return labels;
 }
 
+bool isPadded(const Value *value) {
+  const PadOp *pad = value->producer() ? value->producer()->as<PadOp>() : nullptr;
+  return pad && pad->mode == PadMode::Constant && value->producer()->input()->type().isStatic();
+}
+
+/// The Pads of which the node is the sum, a way to join tensors without a Concat. Else none.
+std::vector<const Node *> summedPads(const Node &last) {
+  std::vector<const Node *> pads;
+  for (const Node *node = &last; node;) {
+    const auto *binary = node->as<BinaryOp>();
+    if (!binary || binary->fn != BinaryFn::Add)
+      break;
+    const Value *padded = node->input(0), *rest = node->input(1);
+    if (!isPadded(padded))
+      std::swap(padded, rest);
+    if (!isPadded(padded) || padded->shape() != rest->shape())
+      break;
+    pads.push_back(padded->producer());
+    if (isPadded(rest)) {
+      pads.push_back(rest->producer());
+      return pads;
+    }
+    node = rest->producer();
+  }
+  return {};
+}
+
+/// Moves the elements that come from the Pad's operand to a new part.
+void labelPadded(const Node &pad, Tensor &labels, std::vector<OutputPart> &parts) {
+  const Ints sizes = pad.input()->sizes(), ownStrides = rowMajorStrides(sizes),
+             strides = rowMajorStrides(labels.sizes());
+  const Shape &begin = pad.as<PadOp>()->begin;
+  for (int64_t index = 0; index < product(sizes); ++index) {
+    int64_t element = 0;
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+      element += (begin[axis].most() + index / ownStrides[axis] % sizes[axis]) * strides[axis];
+    labels.mutableData<int32_t>()[element] = int32_t(parts.size());
+  }
+  const std::string &name = pad.input()->name;
+  parts.push_back({name.empty() ? text("part ", parts.size()) : text("part ", quoted(name))});
+}
+
 /// For each element of the value, the position in `parts` of the part that it comes from.
 Tensor labelElements(const Value &value, std::vector<OutputPart> &parts, int steps = 0) {
   const Ints sizes = value.sizes();
@@ -101,15 +143,11 @@ Tensor labelElements(const Value &value, std::vector<OutputPart> &parts, int ste
     }
   }
   parts.push_back({text("part ", parts.size())});
-  return Tensor::filled({ElementType::I32, value.shape()}, double(parts.size() - 1));
-}
-
-double rootMeanSquare(const OutputPart &part, const Tensor &expected) {
-  double squares = 0;
-  for (const int64_t element : part.elements)
-    if (const double number = expected.numberAt(element); std::isfinite(number))
-      squares += number * number;
-  return std::sqrt(squares / double(part.elements.size()));
+  Tensor labels = Tensor::filled({ElementType::I32, value.shape()}, double(parts.size() - 1));
+  if (node)
+    for (const Node *pad : summedPads(*node))
+      labelPadded(*pad, labels, parts);
+  return labels;
 }
 
 /// Joins each part of few elements to the next larger part, unless a gap in scale lies between.
@@ -117,7 +155,7 @@ std::vector<OutputPart> withoutChanceParts(std::vector<OutputPart> parts, const 
   std::vector<std::pair<double, OutputPart *>> byScale;
   for (OutputPart &part : parts)
     if (!part.elements.empty())
-      byScale.emplace_back(rootMeanSquare(part, expected), &part);
+      byScale.emplace_back(rootMeanSquare(part.of(expected)), &part);
   llvm::stable_sort(byScale, llvm::less_first());
   for (size_t i = 0; i + 1 < byScale.size(); ++i) {
     const auto &[scale, part] = byScale[i];
@@ -130,6 +168,18 @@ std::vector<OutputPart> withoutChanceParts(std::vector<OutputPart> parts, const 
 }
 
 } // namespace
+
+bool hasFewElements(const Tensor &tensor) {
+  return tensor.elementCount() < int64_t(kFewElements);
+}
+
+double rootMeanSquare(const Tensor &tensor, double centre) {
+  double squares = 0;
+  for (int64_t index = 0; index < tensor.elementCount(); ++index)
+    if (const double distance = tensor.numberAt(index) - centre; std::isfinite(distance))
+      squares += distance * distance;
+  return squares > 0 ? std::sqrt(squares / double(tensor.elementCount())) : 0;
+}
 
 Tensor OutputPart::of(const Tensor &whole) const {
   Tensor part(whole.element(), {int64_t(elements.size())});

@@ -16,9 +16,14 @@ struct OutputPart {
   Tensor of(const Tensor &whole) const;
 };
 
-/// The operands of each Concat that reaches the output through reshapes, transposes, conversions
-/// and constants, and the elements that constant factors of unlike sizes set apart. None if that
-/// leaves the output whole.
+/// Whether they are so few that all may be near 0 by chance.
+bool hasFewElements(const Tensor &tensor);
+/// Of the distances from `centre`. NaNs and infinities count as 0.
+double rootMeanSquare(const Tensor &tensor, double centre = 0);
+
+/// The operands of each Concat or sum of Pads that reaches the output through reshapes, transposes,
+/// conversions and constants, and the elements that constant factors of unlike sizes set apart.
+/// None if that leaves the output whole.
 std::vector<OutputPart> joinedParts(const Value &output, const Tensor &expected);
 
 /// The pieces that cuts at rising positions along an axis leave. A negative axis counts from the

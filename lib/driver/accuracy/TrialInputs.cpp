@@ -1,11 +1,9 @@
 #include "driver/accuracy/TrialInputs.h"
 
+#include "driver/accuracy/CalibrationData.h"
 #include "driver/accuracy/NetworkBounds.h"
-#include "kernels/Evaluator.h"
-#include "quant/Table.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringMap.h>
 
 #include <cmath>
 
@@ -16,15 +14,6 @@ namespace {
 constexpr double kDeviationsInRange = 6;
 /// Noise has more contrast than most data, so weaker noise is tried too.
 constexpr double kStrengths[] = {1, 0.5, 0.25};
-/// The relative L2 error of cutting a tensor to its range that hardly shows beside int8's rounding.
-constexpr double kNegligibleExcess = 0.02;
-
-using Statistics = llvm::StringMap<quant::TensorStatistics>;
-
-/// The extremes, where the table has them, since its range may have been drawn or edited too tight.
-quant::Range seenRange(const quant::TensorStatistics &tensor) {
-  return tensor.measured ? tensor.measured->extremes : tensor.range;
-}
 
 /// `noise` is standard normal.
 Tensor withinRange(const Tensor &noise, const quant::TensorStatistics &seen, double strength) {
@@ -45,45 +34,21 @@ Tensor withinRange(const Tensor &noise, const quant::TensorStatistics &seen, dou
   return result;
 }
 
-/// The largest relative error that cutting a tensor of the float model to its range would make.
-double largestExcess(const Graph &graph, ArrayRef<Tensor> inputs, const Statistics &statistics,
-                     int threads) {
-  double largest = 0;
-  const auto measure = [&](const Value &value, Tensor &tensor) {
-    const auto seen = statistics.find(value.name);
-    if (seen == statistics.end() || tensor.element() != ElementType::F32)
-      return;
-    const quant::Range range = seenRange(seen->second);
-    double excess = 0, all = 0;
-    for (const double number : tensor.data<float>()) {
-      excess += std::pow(std::max({range.least - number, number - range.most, 0.0}), 2);
-      all += number * number;
-    }
-    if (all > 0)
-      largest = std::max(largest, std::sqrt(excess / all));
-  };
-  evaluateGraph(graph, inputs, {threads, measure});
-  return largest;
-}
-
 Tensors withinTable(const Graph &graph, const Tensors &noise, StringRef tablePath, int threads) {
-  Statistics statistics;
-  for (const quant::TensorStatistics &tensor : quant::readTable(tablePath).tensors)
-    statistics[tensor.name] = tensor;
+  const CalibrationData table(tablePath);
   Tensors best;
   double leastExcess = INFINITY;
   for (const double strength : kStrengths) {
     Tensors inputs = noise;
     for (auto [port, tensor] : llvm::zip(graph.inputs(), inputs))
-      if (const auto seen = statistics.find(port->name);
-          seen != statistics.end() && isFloat(tensor.element()))
-        tensor = withinRange(tensor, seen->second, strength);
-    const double excess = largestExcess(graph, inputs, statistics, threads);
+      if (const auto *seen = table.find(*port); seen && isFloat(tensor.element()))
+        tensor = withinRange(tensor, *seen, strength);
+    const double excess = table.largestExcess(graph, inputs, threads);
     if (best.empty() || excess < leastExcess) {
       best = std::move(inputs);
       leastExcess = excess;
     }
-    if (leastExcess <= kNegligibleExcess)
+    if (leastExcess <= CalibrationData::kNegligibleExcess)
       break;
   }
   return best;

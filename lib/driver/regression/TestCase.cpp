@@ -4,6 +4,7 @@
 #include "driver/Inputs.h"
 #include "driver/accuracy/Guard.h"
 #include "driver/regression/CaseBounds.h"
+#include "kernels/Evaluator.h"
 #include "support/Affixes.h"
 #include "support/Files.h"
 
@@ -53,17 +54,25 @@ Comparison compareOutput(const Tensor &got, const Tensor &expected, const Output
   return result;
 }
 
-/// Where the output lost its accuracy, as the end of a message.
+/// Why the output is `error` from the stored one, as the end of a message.
 std::string blame(ModelRunner &runner, const PortValues &inputs, size_t output, RunOptions options,
-                  double error) {
-  const CompiledModel &model = runner.specialize(inputs);
-  if (!hasLowPrecision(model))
+                  double error, llvm::function_ref<Comparison(const Tensor &)> compareWithStored) {
+  if (!hasLowPrecision(runner.specialize(inputs)))
     return {};
   options.runner.clear();
-  const auto [check, loss] = verify(runner, inputs, options).outputs.at(output);
-  if (check.error < std::min(error, 1.0) / 2)
-    return ". The program agrees with the float model, so check the stored output";
-  return ". " + explainLoss(loss, runner.options(), model);
+  const Verification verification = verify(runner, inputs, options);
+  const auto &[check, loss] = verification.outputs.at(output);
+  const auto because = [&](StringRef cause) {
+    return text(". ", cause, ". ", remedy(runner, inputs, verification, options.threads));
+  };
+  if (check.error >= std::min(error, 1.0) / 2)
+    return because(loss.describe());
+  // Either the stored output is off, or the test is stricter than a run, as with parts of its own.
+  const Tensors floats =
+      evaluateGraph(runner.reference(inputs), flattened(inputs), {options.threads});
+  if (compareWithStored(floats[output]).failure.empty())
+    return because("The float model gives the stored output, so the program has lost it");
+  return ". The float model misses it too, so check the stored output";
 }
 
 void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBounds &bounds,
@@ -89,14 +98,18 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
   const NetworkBounds network(model, reference);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Value &value = *reference.outputs()[index].value;
-    const Comparison comparison = compareOutput(
-        outputs[index], expected[index],
-        bounds.forOutput(model, expected[index], network.of(value), settings.tolerance),
-        bounds.partsOf(value, expected[index]));
+    const auto compareWithStored = [&](const Tensor &got) {
+      return compareOutput(
+          got, expected[index],
+          bounds.forOutput(model, expected[index], network.of(value), settings.tolerance),
+          bounds.partsOf(value, expected[index]));
+    };
+    const Comparison comparison = compareWithStored(outputs[index]);
     result.error = std::max(result.error, comparison.relativeError);
     if (!comparison.failure.empty() && result.outcome == Outcome::Passed) {
       fail(text("output ", quoted(model.outputNames[index]), ": ", comparison.failure));
-      result.message += blame(runner, inputs, index, settings.run, comparison.relativeError);
+      result.message +=
+          blame(runner, inputs, index, settings.run, comparison.relativeError, compareWithStored);
     }
   }
 }
