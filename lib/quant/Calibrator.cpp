@@ -65,7 +65,8 @@ void Calibrator::Record::observe(const Value &value, const Tensor &tensor) {
   const Tensor floats = tensor.asFloats();
   histogram.add(floats.data<float>());
   if (!measuresAxes)
-    measuresAxes = value.isGraphInput() || hasUnequalKernels(value);
+    measuresAxes =
+        value.isGraphInput() || hasUnequalKernels(value) || leadsToOutput(value, keepsPartsApart);
   meter.add(floats, *measuresAxes);
   keepsExtremes = holdsScores(value);
   if (const std::optional<int64_t> axis = channelAxisOf(value); axis && floats.elementCount() > 0)

@@ -29,11 +29,21 @@ bool passesScales(const Node &node) {
   return node.as<ConcatOp>() || (node.as<ResizeOp>() && !node.input(1)) || onlySelects(node);
 }
 
+bool relaysParts(const Node &node) {
+  constexpr double kMostSpread = 8;
+  if (!weightShapeOf(node) || !findUnequalParts(*node.output()))
+    return false;
+  const ArrayRef<float> weights = node.input(1)->constant()->data<float>();
+  const auto [least, most] = std::ranges::minmax(kernelSizes(node, 1));
+  return 2 * size_t(std::ranges::count(weights, 0)) >= weights.size() ||
+         most <= kMostSpread * least;
+}
+
 bool keepsPartsApart(const Node &node) {
   const auto *conv = node.as<ConvOp>();
   return !isRounded(*node.output()) &&
          (passesScales(node) || node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<PadOp>() ||
-          node.as<ReduceOp>() || (conv && conv->groups > 1));
+          node.as<ReduceOp>() || (conv && conv->groups > 1) || relaysParts(node));
 }
 
 bool leadsToOutput(const Value &value, llvm::function_ref<bool(const Node &)> passes) {

@@ -92,6 +92,37 @@ def three_heads(n):
     return n.Concat(head(0.5), head(1.5), head(2.0), axis=1)
 
 
+UNEQUAL = [30] * 4 + [0.05] * 4
+CORNERS = np.eye(8)
+CORNERS[:4, :4] = [[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]
+
+
+def channels(first, second):
+    return np.repeat([first, second], 4).reshape(8, 1, 1)
+
+
+def rows_of_boxes(n):
+    return n.Transpose(n.Reshape(n.Concat(*n.head(), axis=1), [1, 8, 64]), perm=[0, 2, 1])
+
+
+def padded_terms(n):
+    boxes, scores = n.head()
+    return n.Add(n.Pad(boxes, [0, 0, 0, 0, 0, 4, 0, 0]), n.Pad(scores, [0, 4, 0, 0, 0, 0, 0, 0]))
+
+
+def masked_terms(n):
+    y = n.conv("x", [1] * 8)
+    return n.Add(n.Mul(n.Tanh(y), channels(300.0, 0)), n.Mul(n.Sigmoid(y), channels(0, 1.0)))
+
+
+def decoded(n, logits=None):
+    """As YOLO does it: a factor for each channel, and then each cell's place."""
+    cells = np.zeros((8, 8, 8))
+    cells[:2] = 32.0 * np.indices((8, 8))
+    factors = np.array([32.0, 32, 256, 256, 1, 1, 1, 1]).reshape(8, 1, 1)
+    return n.Add(n.Mul(n.Sigmoid(logits or n.conv("x", [1] * 8)), factors), cells)
+
+
 JOINED = {
     "channels": (lambda n: n.Concat(*n.head(), axis=1), halves(1)),
     "rows": (lambda n: n.Concat(*n.head(), axis=2), halves(2)),
@@ -111,6 +142,27 @@ JOINED = {
     "unequal kernels": (lambda n: n.conv("x", [500, 500, 1, 0.01]), along(1)),
     "unequal kernels inside": (lambda n: n.conv(n.Relu(n.conv("x", [500, 1] * 4)), [1] * 8, [0.002, 1] * 4), along(0)),
     "negligible term": (lambda n: n.Add(n.conv("x", [1e-6] * 8), n.conv("x", [1e4] * 8)), along(0)),
+    "clipped": (lambda n: n.Clip(n.Concat(*n.head(), axis=1), 0.0, 600.0), halves(1)),
+    "gated": (lambda n: n.Mul(n.Concat(*n.head(), axis=1), n.Sigmoid(n.conv("x", [1] * 8))), halves(1)),
+    "means": (lambda n: n.GlobalAveragePool(n.Concat(*n.head(), axis=1)), halves(1)),
+    "two passes": (lambda n: n.Add(n.Concat(*n.head(), axis=1), n.Concat(*n.head(), axis=1)), halves(1)),
+    "corners by a product": (lambda n: n.MatMul(rows_of_boxes(n), CORNERS), halves(2)),
+    "corners by a convolution": (
+        lambda n: n.Conv(n.Concat(*n.head(), axis=1), CORNERS.T[:, :, None, None]),
+        halves(1),
+    ),
+    "padded terms": (padded_terms, halves(1)),
+    "masked terms": (masked_terms, halves(1)),
+    "residual": (lambda n: n.Add(n.conv("x", UNEQUAL), n.conv("x", UNEQUAL)), halves(1)),
+    "exponential": (lambda n: n.Exp(n.Add(n.conv("x", [0.3] * 8), channels(5.0, -1))), halves(1)),
+    "function of a layer": (lambda n: n.Softplus(n.conv("x", UNEQUAL)), halves(1)),
+    "transposed convolution": (
+        lambda n: n.ConvTranspose("x", noise(16, 8, 2, 2) * channels(30, 0.05), strides=[2, 2]),
+        halves(1),
+    ),
+    "small constants": (lambda n: n.Concat(n.head()[0], np.full((1, 4, 8, 8), 0.2), axis=1), halves(1)),
+    "cells": (decoded, halves(1)),
+    "cells and strides": (lambda n: n.Mul(decoded(n), np.where(channels(1, 0), [1.0, 2] * 4, 1)), halves(1)),
     "unequal factors": (lambda n: n.Mul(n.Tanh("x"), np.geomspace(1e-3, 1e3, 8)), along(3)),
 }
 
@@ -135,10 +187,16 @@ def test_parts_that_a_quantised_model_joins_in_floats(run, options):
     run(net, net.Concat(boxes, net.Sigmoid(logits), axis=1), options, halves(1), table=False)
 
 
+def test_a_quantised_model_decodes_boxes_without_a_table(run):
+    net = Net(noise(1, 8, 8, 8))
+    run(net, decoded(net, net.rounded("x", 0.03)), SMALL, halves(1), table=False)
+
+
+BY_TURNS = [30, 0.05] * 8
 REJOINED = {
-    "gate": lambda n, x: n.Mul(x, n.Sigmoid(n.conv("x", [1] * 8))),
-    "clip": lambda n, x: n.Clip(x, 0.0, 600.0),
-    "mean": lambda n, x: n.GlobalAveragePool(x),
+    "sum": lambda n: n.Add(n.conv("x", BY_TURNS), n.conv("x", BY_TURNS)),
+    "function": lambda n: n.Softplus(n.conv("x", BY_TURNS)),
+    "exponential": lambda n: n.Exp(n.Add(n.conv("x", [0.3] * 16), np.tile([5.0, -1], 8).reshape(16, 1, 1))),
 }
 
 
@@ -146,7 +204,26 @@ REJOINED = {
 @pytest.mark.parametrize("name", REJOINED)
 def test_parts_that_cannot_keep_their_scales_leave_int8(run, name, options):
     net = image()
-    run(net, REJOINED[name](net, net.Concat(*net.head(), axis=1)), options, halves(1), refusal="too coarse")
+    run(net, REJOINED[name](net), options, lambda y: [y[:, ::2], y[:, 1::2]], refusal="too coarse")
+
+
+def shut(n, bias):
+    return n.Add(n.conv("x", [1] * 16), np.tile([0, bias], 8).reshape(16, 1, 1))
+
+
+ORDINARY = {
+    "dead channels": lambda n: n.Add(n.Relu(shut(n, -2.5)), n.Relu(shut(n, -2.5))),
+    "shut gates": lambda n: n.Mul(y := shut(n, -8.0), n.Sigmoid(y)),
+    "unseen classes": lambda n: n.Sigmoid(shut(n, -9.0)),
+    "softmax": lambda n: n.Softmax(shut(n, -6.0), axis=1),
+    "dark border": lambda n: n.Softsign(n.conv("x", [0.2] * 16)),
+}
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_channels_that_the_data_leaves_small_are_not_parts(run, name):
+    net = Net(noise(1, 16, 8, 8) * np.repeat([1, 0.01], 4))
+    run(net, ORDINARY[name](net), SMALL, bound=0.05)
 
 
 def test_the_fallback_keeps_tiny_scores_that_the_model_leaves_in_floats(run):
@@ -232,6 +309,30 @@ def test_what_a_quantised_model_leaves_in_floats_stays_there(run, name, options)
     net = image()
     y = LEFT_IN_FLOATS[name](net, net.rounded("x", 0.02))
     run(net, y, options, table=False, refusal="no range", bound=0.015)
+
+
+@pytest.mark.parametrize("options", [SMALL, FULL])
+@pytest.mark.parametrize("operator", ["Add", "Sub"])
+def test_a_float_sum_at_an_output_keeps_its_digits(run, operator, options):
+    net = image()
+    other = net.rounded(net.Mul(net.rounded("x", 0.03), -1.1 if operator == "Add" else 1.1), 0.033)
+    y = net.Abs(getattr(net, operator)(net.rounded("x", 0.03), other))
+    run(net, y, options, table=False, refusal="no range", bound=0.015)
+
+
+@pytest.mark.parametrize("options, bound", [(SMALL, 0.04), (FULL, 0.005), ([*SMALL, "--fallback", "c"], 0.005)])
+def test_residual_sums_in_floats_need_no_table(run, options, bound):
+    net = image()
+    y = net.rounded("x", 0.03)
+    weights = np.eye(16)[::-1, :, None, None]
+    first = net.Add(y, net.rounded(net.Conv(y, weights), 0.03))
+    run(net, net.Relu(first), options, table=False, bound=bound)
+
+
+def test_a_float_mean_whose_error_the_next_rounding_hides(run):
+    net = image()
+    x = net.rounded("x", 0.03)
+    run(net, net.rounded(net.Mul(x, net.Sigmoid(net.GlobalAveragePool(x))), 0.016), SMALL, table=False, bound=0.02)
 
 
 @pytest.mark.parametrize("table", [False, True])

@@ -3,11 +3,13 @@
 #include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
 #include "ir/ops/Elementwise.h"
+#include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
 #include "ir/ops/Window.h"
 #include "passes/Match.h"
+#include "quant/Parts.h"
 #include "targets/nvdla/int8/Gains.h"
 #include "targets/nvdla/int8/GraphGrids.h"
 #include "targets/nvdla/lower/Chain.h"
@@ -76,9 +78,65 @@ double usualSlope(const Chain &chain) {
   return (results.most - results.least) / (usual.most - usual.least);
 }
 
+/// Whether an output is computed from the value with no later rounding to hide this one.
+bool staysInFloats(const Value &value) {
+  return quant::leadsToOutput(value, [](const Node &user) {
+    return !user.as<QuantizeOp>() && !user.output()->quantization;
+  });
+}
+
+/// Then its grid is its operand's, scaled.
+bool onlyRescales(const Node &node) {
+  const auto *binary = node.as<BinaryOp>();
+  return binary && (binary->fn == BinaryFn::Mul || binary->fn == BinaryFn::Div) &&
+         uniformValue(node.input(1));
+}
+
+bool isBranch(const Value *value) {
+  const Node *node = value->producer();
+  if (!node)
+    return false;
+  if (const auto *unary = node->as<UnaryOp>())
+    return unary->fn != UnaryFn::Neg && isBranch(node->input());
+  if (node->as<BinaryOp>())
+    return !(onlyRescales(*node) && uniformValue(node->input(1)) < 0) && isBranch(node->input());
+  return node->as<dlac::ConvOp>() || node->as<ConvTransposeOp>() || node->as<MatMulOp>();
+}
+
+/// A sum of tensors takes their steps added up, and may be far smaller than either. Only a residual
+/// sum is known to be about as large as its terms.
+bool mayCancel(const Node &node) {
+  const auto *binary = node.as<BinaryOp>();
+  return binary && !node.input(0)->constant() && !node.input(1)->constant() &&
+         chainsEndingIn(node).empty() &&
+         (binary->fn == BinaryFn::Sub ||
+          (binary->fn == BinaryFn::Add && llvm::none_of(node.inputs(), isBranch)));
+}
+
+/// The largest step for the value whose error the model's next roundings hide.
+double hiddenStep(const Value &value, int depth = 0) {
+  constexpr int kMostDepth = 4;
+  constexpr double kShareOfStep = 2.0 / 3;
+  if (quant::isRounded(value))
+    return kShareOfStep * value.quantization->scale;
+  if (value.isGraphOutput() || depth > kMostDepth)
+    return 0;
+  double step = INFINITY;
+  for (const Node *user : value.users()) {
+    const auto *unary = user->as<UnaryOp>();
+    const std::optional<double> gain =
+        unary && unary->fn == UnaryFn::Sigmoid ? 0.25
+        : unary && unary->fn == UnaryFn::HardSigmoid
+            ? std::abs(unary->alpha)
+            : errorGain(*user, llvm::find(user->inputs(), &value) - user->inputs().begin());
+    step = std::min(step, gain > 0 ? hiddenStep(*user->output(), depth + 1) / *gain : 0);
+  }
+  return step;
+}
+
 class Deriver {
 public:
-  explicit Deriver(const Graph &graph) : ranges_(graph) {}
+  Deriver(const Graph &graph, bool hasFloats) : ranges_(graph), hasFloats_(hasFloats) {}
 
   std::optional<Quantization> gridOf(const Node &node) {
     if (const std::optional<Quantization> grid = gridOfIntegers(node))
@@ -91,11 +149,16 @@ public:
     const double wanted = wantedSteps_[node.output()] = wantedStep(node);
     if (const std::optional<Quantization> grid = sharedGrid(node, bounds))
       return grid;
-    if (!(bounds.magnitude() < quant::kLargestMagnitude))
+    // Where the model has all digits, bounds are the last resort.
+    const bool isAvoided = hasFloats_ ? !onlyRescales(node) : mayCancel(node);
+    if (!(bounds.magnitude() < quant::kLargestMagnitude) ||
+        (isAvoided && staysInFloats(*node.output())))
       return std::nullopt;
     const bool averages = node.as<PoolOp>() || node.as<ReduceOp>();
     const Quantization grid = quant::gridFor(bounds * (averages ? kOffTies : 1));
-    return grid.scale <= kMostCoarsening * wanted ? std::optional(grid) : std::nullopt;
+    const bool isFair = grid.scale <= kMostCoarsening * wanted ||
+                        (!hasFloats_ && grid.scale <= hiddenStep(*node.output()));
+    return isFair ? std::optional(grid) : std::nullopt;
   }
 
 private:
@@ -129,12 +192,13 @@ private:
   }
 
   const ValueRanges ranges_;
+  const bool hasFloats_;
   llvm::DenseMap<const Value *, double> wantedSteps_;
 };
 
 } // namespace
 
-ValueSet deriveGrids(Graph &graph) {
+ValueSet deriveGrids(Graph &graph, bool hasFloats) {
   std::vector<const Node *> wanting;
   for (const Node &node : graph.nodes())
     if (const Value &result = *node.output();
@@ -146,7 +210,7 @@ ValueSet deriveGrids(Graph &graph) {
   ValueSet derived;
   if (wanting.empty())
     return derived;
-  Deriver deriver(graph);
+  Deriver deriver(graph, hasFloats);
   for (const Node *node : wanting)
     if ((node->output()->quantization = deriver.gridOf(*node)))
       derived.insert(node->output());

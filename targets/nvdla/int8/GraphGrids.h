@@ -13,8 +13,13 @@ namespace dlac::nvdla::backend {
 using ValueSet = llvm::DenseSet<Value *>;
 
 /// Gives a value that has no grid the one for its bounds, if that is about as fine as its operands'
-/// grids call for. Returns those values.
-ValueSet deriveGrids(Graph &graph);
+/// grids call for. `hasFloats` says that fp16 or the CPU can compute the others. Returns the values
+/// that got one.
+ValueSet deriveGrids(Graph &graph, bool hasFloats);
+
+/// Computes the unequal parts of a result apart, if its node could not give them units of their
+/// own. Drops the statistics of the values that it erases.
+void splitUnequalParts(Graph &graph, quant::StatisticsByValue &statistics);
 
 /// The values whose rounding makes more than `mostSteps` times the error of a later result's own.
 ValueSet findCoarseGrids(const Graph &graph, const quant::StatisticsByValue &statistics,

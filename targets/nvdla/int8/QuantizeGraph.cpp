@@ -42,19 +42,20 @@ void markRoundedInputs(Graph &graph) {
 }
 
 /// Gives the values that lack one a grid, then takes it from those that it would destroy.
-void settleGrids(Graph &graph, const quant::StatisticsByValue &statistics, int64_t sampleCount,
-                 const Settings &settings) {
+void settleGrids(Graph &graph, quant::StatisticsByValue &statistics, int64_t sampleCount,
+                 bool hasFloats, const Settings &settings) {
   // In steps of a result. An error of one step is about 1% of a tensor that fills its grid.
   constexpr double kWorthScaling = 3, kDestroying = 5;
   quant::inheritGrids(graph);
-  const ValueSet derived = deriveGrids(graph);
+  splitUnequalParts(graph, statistics);
+  const ValueSet derived = deriveGrids(graph, hasFloats);
   const ValueSet rejoined = separateScales(graph, findCoarseGrids(graph, statistics, kWorthScaling),
                                            sampleCount, settings);
   // The bounds of a part on its own are closer.
   for (Value *value : derived)
     value->quantization.reset();
   graph.eraseDeadCode();
-  deriveGrids(graph);
+  deriveGrids(graph, hasFloats);
   for (Node &node : graph.nodes())
     if (rejoined.contains(node.output()))
       node.output()->quantization.reset();
@@ -70,8 +71,10 @@ quant::StatisticsByValue measure(Graph &graph, const quant::CalibrationTable &ta
   return statistics;
 }
 
-void chooseGrids(Graph &graph, StringRef tablePath, bool isQuantized, const Settings &settings,
-                 PassManager &passes) {
+void chooseGrids(Graph &graph, const CompileOptions &options, bool isQuantized,
+                 const Settings &settings, PassManager &passes) {
+  const StringRef tablePath = options.calibration;
+  const bool hasFloats = options.hasFallback || settings.machine.config.hasFp16;
   const quant::CalibrationTable table =
       tablePath.empty() ? quant::CalibrationTable() : quant::readTable(tablePath);
   quant::StatisticsByValue statistics = measure(graph, table, tablePath, !isQuantized);
@@ -94,7 +97,7 @@ void chooseGrids(Graph &graph, StringRef tablePath, bool isQuantized, const Sett
        }},
       {"settle-grids", "Derives missing grids, scales unequal parts, and drops grids too coarse",
        [&](Graph &g) {
-         settleGrids(g, statistics, table.sampleCount, settings);
+         settleGrids(g, statistics, table.sampleCount, hasFloats, settings);
          return true;
        }},
       {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
@@ -133,7 +136,7 @@ void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &pas
     refuse("int8 on ", settings.machine.config.name,
            " needs the range of each tensor; make a calibration table with dlac calibrate and "
            "give it with --calibration, or use a quantised model");
-  chooseGrids(graph, options.calibration, isQuantized, settings, passes);
+  chooseGrids(graph, options, isQuantized, settings, passes);
 }
 
 } // namespace dlac::nvdla::backend

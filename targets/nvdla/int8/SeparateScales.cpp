@@ -77,6 +77,45 @@ Scaled unitsAlong(Value *input, const AxisExtremes &along, double headroom) {
           compacted(alongAxis(*input, along.axis, offsets))};
 }
 
+/// Whether its grid leaves a part that calibration saw too few steps.
+bool losesPart(const Value &value) {
+  constexpr double kFewestSteps = 12;
+  if (!value.quantization || quant::isRounded(value))
+    return false;
+  const std::optional<quant::UnequalParts> parts = quant::findUnequalParts(value);
+  return parts && parts->smallSize < kFewestSteps * value.quantization->scale;
+}
+
+bool handsUnitsOn(const Node &node) {
+  return quant::passesScales(node) || quant::relaysParts(node);
+}
+
+/// The same numbers with units that vary only along one axis, which keeps a port's lists short. The
+/// device applies the rest.
+Scaled withUnitsAlong(int64_t axis, const Scaled &x, Builder &builder) {
+  const Interval range = *storedRange(*x.stored);
+  const Tensor sizes = combined(x.scales, x.offsets, [&](double scale, double offset) {
+    return (range * scale + Interval{offset, offset}).magnitude();
+  });
+  std::vector<float> units(sizes.size(axis));
+  const int64_t run = rowMajorStrides(sizes.sizes())[axis];
+  for (int64_t index = 0; index < sizes.elementCount(); ++index) {
+    float &unit = units[index / run % units.size()];
+    unit = std::max(unit, sizes.data<float>()[index]);
+  }
+  const Tensor scales = compacted(alongAxis(*x.stored, axis, units));
+  const Tensor factors = combined(x.scales, scales, std::divides());
+  const Tensor terms = combined(x.offsets, scales, std::divides());
+  const Interval products = range * rangeOf(factors);
+  Scaled y = Scaled::plain(
+      withRange(builder.binary(BinaryFn::Mul, x.stored, builder.constant(factors)), products));
+  if (x.hasOffsets())
+    y.stored = withRange(builder.binary(BinaryFn::Add, y.stored, builder.constant(terms)),
+                         clamped(products + rangeOf(terms), {-1, 1}));
+  y.scales = scales;
+  return y;
+}
+
 class Separator {
 public:
   Separator(Graph &graph, const ValueSet &coarse, int64_t sampleCount, const Settings &settings)
@@ -162,7 +201,10 @@ private:
           quant::leadsToOutput(*result, quant::keepsPartsApart))
         rejoin(result);
       else if (isEligible && node.input()->quantization)
-        scaled = node.as<BinaryOp>() ? startAtFactors(node) : startAtKernels(node, builder);
+        scaled =
+            node.as<BinaryOp>() ? startAtFactors(node, builder) : startAtKernels(node, builder);
+      if (!scaled && losesPart(*result) && quant::leadsToOutput(*result))
+        rejoinWithSources(result);
     }
     if (scaled)
       scaled_[result] = std::move(*scaled);
@@ -197,6 +239,14 @@ private:
     rejoined_.insert(value);
   }
 
+  void rejoinWithSources(Value *value) {
+    rejoin(value);
+    if (const Node *node = value->producer(); node && quant::keepsPartsApart(*node))
+      for (Value *operand : node->inputs())
+        if (operand && losesPart(*operand))
+          rejoinWithSources(operand);
+  }
+
   void finishOutput(size_t index) {
     Value *value = graph_.outputs()[index].value;
     const Scaled *x = find(value);
@@ -210,7 +260,7 @@ private:
 
   static std::optional<Scaled> pass(const Node &node, Scaled x, Builder &builder) {
     if (node.as<BinaryOp>())
-      return absorbConstant(node, std::move(x));
+      return passConstant(node, x, builder);
     const bool isWindowed =
         node.as<PoolOp>() || node.as<ResizeOp>() || node.as<ReduceOp>() || node.as<PadOp>();
     if (isWindowed || node.as<UnaryOp>()) {
@@ -232,7 +282,11 @@ private:
     const Value *operand = operands.front() = x.stored;
     x.stored = builder.add(node.op(), operands);
     x.stored->quantization = operand->quantization;
-    x.stored->measured = operand->measured;
+    if (operand->measured) {
+      Measurement measured = *operand->measured;
+      measured.axes.clear();
+      x.stored->measured = std::make_shared<Measurement>(std::move(measured));
+    }
     if (const auto *unary = node.as<UnaryOp>()) {
       const Interval range = *storedRange(*operand);
       const double slope = unary->fn == UnaryFn::Relu        ? 0
@@ -245,11 +299,20 @@ private:
     return x;
   }
 
+  static std::optional<Scaled> passConstant(const Node &node, const Scaled &x, Builder &builder) {
+    const std::optional<Scaled> y = absorbConstant(node, x);
+    const Ints axes = x.varyingAxes();
+    if (!y || y->varyingAxes().size() <= std::max<size_t>(axes.size(), 1))
+      return y;
+    if (axes.size() != 1 || !quant::leadsToOutput(*node.output(), quant::keepsPartsApart))
+      return std::nullopt;
+    return withUnitsAlong(axes.front(), *y, builder);
+  }
+
   static std::optional<Scaled> absorbConstant(const Node &node, Scaled x) {
     const BinaryFn fn = node.as<BinaryOp>()->fn;
     if (node.input()->type() != node.output()->type())
       return std::nullopt;
-    const size_t axesBefore = x.varyingAxes().size();
     const auto apply = [fn](double a, double b) {
       return fn == BinaryFn::Add   ? a + b
              : fn == BinaryFn::Sub ? a - b
@@ -263,20 +326,25 @@ private:
     const bool isUsable =
         llvm::all_of(x.scales.data<float>(), [](float scale) { return std::isnormal(scale); }) &&
         std::isfinite(measureWeights(x.offsets.data<float>()).largestMagnitude);
-    return isUsable && x.varyingAxes().size() <= std::max<size_t>(axesBefore, 1) ? std::optional(x)
-                                                                                 : std::nullopt;
+    return isUsable ? std::optional(x) : std::nullopt;
   }
 
-  bool matters(Value *value, bool (*passes)(const Node &) = quant::passesScales) const {
+  bool matters(Value *value, bool (*passes)(const Node &) = handsUnitsOn) const {
     return coarse_.contains(value) || quant::leadsToOutput(*value, passes);
   }
 
-  std::optional<Scaled> startAtFactors(const Node &node) const {
+  std::optional<Scaled> startAtFactors(const Node &node, Builder &builder) const {
     if (!quant::passesScales(node) || node.input()->constant())
       return std::nullopt;
     const std::optional<Scaled> x = absorbConstant(node, Scaled::plain(node.input()));
     if (!x)
       return std::nullopt;
+    if (x->varyingAxes().size() > 1) {
+      const std::optional<quant::UnequalParts> parts = quant::findUnequalParts(*node.output());
+      return parts && matters(node.output())
+                 ? std::optional(withUnitsAlong(parts->axis, *x, builder))
+                 : std::nullopt;
+    }
     const auto [least, most] = std::ranges::minmax(x->offsets.data<float>(), {}, fabsf);
     const bool isUnequal =
         x->spread() > kLeastSpread ||
@@ -372,11 +440,13 @@ private:
     const auto isSmall = [&](const Value *operand) {
       // Rounding is then 2% of an ordinary number.
       constexpr double kFewestSteps = 14;
-      if (operand->constant())
-        return false;
+      const double step = node.output()->quantization->scale;
+      if (operand->constant()) {
+        const double size = storedRange(*operand)->magnitude();
+        return size > 0 && size < 2 * kFewestSteps * step && quant::leadsToOutput(*node.output());
+      }
       const Quantization &own = *operand->quantization;
       const Measurement *measured = operand->measured.get();
-      const double step = node.output()->quantization->scale;
       return step > 2 * own.scale &&
              kFewestSteps * step > (measured && measured->rms ? *measured->rms : ordinarySize(own));
     };

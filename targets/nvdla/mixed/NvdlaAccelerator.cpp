@@ -8,8 +8,6 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "kernels/Sources.h"
-#include "quant/Layers.h"
-#include "quant/Parts.h"
 #include "support/Files.h"
 #include "support/OutputFile.h"
 #include "targets/nvdla/int8/Precisions.h"
@@ -66,11 +64,6 @@ bool dropsPartOfInput(const Node &node) {
 
 /// Why a node that the target could take is left to the CPU, or empty.
 std::string reasonForCpu(const Node &node) {
-  // Its bounds are fair for usual operands. Scores that are all tiny are not among those.
-  if (const Value &result = *node.output(); node.as<UnaryOp>() && !quant::clampOf(node) &&
-                                            !quant::passesScales(node) && result.quantization &&
-                                            !result.measured && quant::leadsToOutput(result))
-    return "the model leaves its result in floats, and int8 would lose the small ones";
   if (node.as<SoftmaxOp>())
     return "the hardware has no softmax, and generated C is quicker than a CPU task of NVIDIA's "
            "runtime";
