@@ -226,6 +226,12 @@ def test_channels_that_the_data_leaves_small_are_not_parts(run, name):
     run(net, ORDINARY[name](net), SMALL, bound=0.05)
 
 
+def test_a_backbone_with_weak_channels_gives_out_its_feature_maps(run):
+    net = image()
+    stem = net.Relu(net.conv("x", [0.001, 0.02] + [1] * 30))
+    run(net, [stem, net.Relu(net.Add(stem, net.conv(stem, [1] * 32, [1] * 32)))], SMALL)
+
+
 def test_the_fallback_keeps_tiny_scores_that_the_model_leaves_in_floats(run):
     net = Net(noise(1, 16, 8, 8) - 7)
     run(net, net.Sigmoid(net.rounded("x", 0.1)), [*SMALL, "--fallback", "c"], table=False)

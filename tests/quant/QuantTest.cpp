@@ -134,7 +134,8 @@ TEST(Calibration, NotesTheTensorsThatHoldNan) {
   calibrator.addSample(*graph, {Tensor::ofFloats({2}, {-1, 4})});
   const CalibrationTable table = calibrator.table({});
   EXPECT_FALSE(table.tensors[0].measured->heldNan);
-  EXPECT_EQ(table.tensors[1].measured, (Measurement{{2, 2}, 2, true}));
+  EXPECT_EQ(table.tensors[1].measured,
+            (Measurement{{2, 2}, 2, true, false, false, {{0, {0, 2}, {0, 2}}}}));
 }
 
 TEST(BiasCorrection, KeepsTheResultAtTheMeanInput) {

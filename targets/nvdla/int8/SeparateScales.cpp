@@ -86,6 +86,19 @@ bool losesPart(const Value &value) {
   return parts && parts->smallSize < kFewestSteps * value.quantization->scale;
 }
 
+/// Whether it comes from a wide layer whose kernels differ in size only as trained ones do.
+bool isFeatureMap(const Value &value) {
+  constexpr int64_t kFewestKernels = 32;
+  const Node *node = value.producer();
+  while (node && quant::passesScales(*node) && !node->as<ConcatOp>() && !node->as<BinaryOp>())
+    node = node->input()->producer();
+  const std::optional<quant::WeightShape> shape = node ? quant::weightShapeOf(*node) : std::nullopt;
+  if (!shape || shape->kernels < kFewestKernels)
+    return false;
+  const Value &result = *node->output();
+  return result.measured && !result.measured->axes.empty() && !quant::findUnequalParts(result);
+}
+
 bool handsUnitsOn(const Node &node) {
   return quant::passesScales(node) || quant::relaysParts(node);
 }
@@ -229,7 +242,7 @@ private:
       y->quantization = value->measured ? value->quantization : std::nullopt;
     }
     if (x.spread() > (value == x.stored ? kSpreadByChance : 2 * kLeastSpread) &&
-        quant::leadsToOutput(*value, quant::keepsPartsApart))
+        !isFeatureMap(*value) && quant::leadsToOutput(*value, quant::keepsPartsApart))
       rejoin(y);
     return reals_[value] = y;
   }
