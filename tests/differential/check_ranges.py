@@ -138,6 +138,8 @@ def check_seeds(arguments, modes, seeds):
             shutil.rmtree(folder, ignore_errors=True)
             truth, y = truth_of(arguments, case, folder), case.output
             noise = max(error_of(other, y.double, case.cuts) for other in (truth, y.single, y.shaken))
+            # Where the exact result is 0, what f32 gives is all rounding.
+            noise = max(noise, error_of(y.double, truth, case.cuts))
             for mode in modes:
                 if not noise * CONDITION_MARGIN <= BOUNDS[mode]:
                     rows.append((seed, mode, "dropped", f"f32 is off by {noise:.3g}"))

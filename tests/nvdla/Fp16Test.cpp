@@ -108,6 +108,14 @@ TEST(Fp16, ASoftmaxHoldsWhenWrittenOut) {
   }
 }
 
+TEST(Fp16, ATableKeepsASoftmaxOfScoresFarApart) {
+  Formula f;
+  Value *x = f.data({8, 4}, 3000);
+  Value *e = f.unary(Exp, f.binary(Sub, x, f.add(ReduceOp{ReduceKind::Max, {1}}, {x})));
+  f.output(f.binary(Div, e, f.sum(e, {1}))).measure();
+  EXPECT_LT(f.error(), kBound);
+}
+
 TEST(Fp16, AMaskedScoreDoesNotDrownTheOthers) {
   Formula f;
   Value *x = f.data({6, 4}, 1, -6);

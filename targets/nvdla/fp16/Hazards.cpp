@@ -202,7 +202,8 @@ private:
       return;
     const TableFit &fit = table.curve->fit;
     const Interval operand = rangeOf(table.root).expected;
-    if (isTried(table.root)) {
+    // An exponential's table holds each result to its own size, however rare the large ones are.
+    if (isTried(table.root) && !applies(node, UnaryFn::Exp)) {
       if (const double error = errorOn(*table.curve, *table.root->measured); error > kMostError)
         markOperands(node, table.root,
                      text("the best lookup table for ", table.curve->name, " is off by ", error,
