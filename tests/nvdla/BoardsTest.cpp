@@ -101,7 +101,8 @@ TEST(Boards, WinogradModeHasAtMostOnePadOnTheLeft) {
   auto usesWinograd = [](int64_t pad) {
     Model m;
     m.output(m.conv(m.input({1, 16, 46 - 2 * pad, 46 - 2 * pad}), 16,
-                    {{3, 3}, {1, 1}, {1, 1}, {pad, pad}, {pad, pad}})).measure();
+                    {{3, 3}, {1, 1}, {1, 1}, {pad, pad}, {pad, pad}}))
+        .measure();
     return Inspection(m).convs().front().convMode == nvdla::ConvMode::Winograd;
   };
   EXPECT_TRUE(usesWinograd(1));

@@ -20,8 +20,8 @@ Tensor rotated(const Tensor &input, int turn) {
   Tensor result = input.clone();
   // The last term keeps the steps from all being whole rows.
   const int64_t shift = (count * turn / (kRotations + 1) + turn) % count;
-  std::ranges::rotate(result.mutableBytes(),
-                      result.mutableBytes().begin() + shift * elementBytes(input.element()));
+  const MutableArrayRef<uint8_t> bytes = result.mutableBytes();
+  std::rotate(bytes.begin(), bytes.begin() + shift * elementBytes(input.element()), bytes.end());
   return result;
 }
 
