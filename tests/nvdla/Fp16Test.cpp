@@ -174,6 +174,12 @@ TEST(Fp16, LrnHoldsForLargeActivations) {
   EXPECT_LT(errorFor(32, 12000, true), kBound);
 }
 
+TEST(Fp16, LrnKeepsItsDigitsForOrdinaryActivations) {
+  Formula f;
+  f.output(f.add(LrnOp{3, 0.1, 0.75, 1}, {f.data({1, 6, 12, 12}, 2)}));
+  EXPECT_LT(f.error(), 8e-4);
+}
+
 TEST(Fp16, WinogradHoldsWhereverDirectModeDoes) {
   Formula f;
   Value *x = f.unary(Relu, f.conv(f.data({1, 32, 12, 12}, 3000, 15000), 32, same(3)));

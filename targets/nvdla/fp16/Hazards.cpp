@@ -314,7 +314,9 @@ private:
 
   /// A model that first divides an input by a huge number expects an input as huge.
   void checkInputFactor(const Node &node) {
-    if (!isScaling(&node) || !readsInput(node.input()) || rangeOf(node.input()).expected.isFinite())
+    // A BatchNorm's factor is tiny for a channel that training has switched off.
+    if (!isScaling(&node) || node.origin.opType == "BatchNormalization" ||
+        !readsInput(node.input()) || rangeOf(node.input()).expected.isFinite())
       return;
     for (int64_t i = 0; i < product(node.input(1)->sizes()); ++i)
       // 16-bit samples still fit, but for the last few.

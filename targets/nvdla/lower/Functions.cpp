@@ -76,19 +76,21 @@ Operand logarithm(Context &context, const Operand &x) {
 }
 
 Operand power(Context &context, const Operand &x, double exponent, double least) {
-  const auto toOctaves = context.curves.of("octaves", octavesOf, kSeed);
-  const auto raise = context.curves.of(text("(2^x)^", exponent, " from ", least),
-                                       [=](double octaves) -> double {
-                                         if (octaves > 16 || octaves < octavesOf(least))
-                                           return NAN;
-                                         // An entry that is not defined is 0, which suits what
-                                         // stands for 0.
-                                         return octaves < -25 && exponent > 0
-                                                    ? NAN
-                                                    : std::pow(fromOctaves(octaves), exponent);
-                                       },
-                                       {.isRelative = true, .isSeed = true});
-  return StepBuilder(context, x).table(toOctaves).table(raise).finish();
+  // The count starts at `least`, since fp16 holds a count near 0 with more digits.
+  const double first = least > 0 ? octavesOf(least) : 0;
+  const auto toOctaves = context.curves.of(
+      text("octaves from ", first), [=](double v) { return octavesOf(v) - first; }, kSeed);
+  const auto raise = [=](double count) -> double {
+    const double octaves = count + first;
+    if (octaves > 16 || octaves < octavesOf(least))
+      return NAN;
+    // An entry that is not defined is 0, which suits what stands for 0.
+    return octaves < -25 && exponent > 0 ? NAN : std::pow(fromOctaves(octaves), exponent);
+  };
+  // Over a wide range, the first octaves get the finer table.
+  const auto toPower = context.curves.of(text("(2^x)^", exponent, " from ", least), raise,
+                                         {.isRelative = true, .isSeed = first == 0});
+  return StepBuilder(context, x).table(toOctaves).table(toPower).finish();
 }
 
 } // namespace dlac::nvdla::backend
