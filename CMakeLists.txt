@@ -3,6 +3,7 @@ project(dlac VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Compiles ONNX models to NVDLA loadables and to self-contained C")
 
 option(DLAC_BUILD_TESTS "Build the test suite" ON)
+option(DLAC_QUICK "Optimise only the kernels and the simulator, for a short wait after each edit" OFF)
 set(DLAC_SHARED_DIR "" CACHE PATH "Folder of outside test data; tests that need it skip without it")
 set(DLAC_SANITIZE "" CACHE STRING "What to pass to -fsanitize")
 
@@ -11,9 +12,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 include(cmake/InstallFolders.cmake)
 
-set(folders
-    lib/support lib/ir lib/analysis lib/import lib/kernels lib/passes lib/quant lib/loadable lib/driver
-    nvdla-sim targets lib/api tools python benchmarks)
+set(folders lib nvdla-sim targets api tools compat/onnc python benchmarks)
 if(DLAC_BUILD_TESTS)
   include(cmake/Testing.cmake)
   list(APPEND folders tests)

@@ -1,9 +1,23 @@
+# Compiles the target's .cpp files of each folder as one, since most of a file's time goes to the
+# headers and templates that its neighbours have too. Files with options of their own stay apart.
+function(dlac_unify_folders target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # dlac_add_library(<name> [USES <target>...] [PRIVATE <target>...])
 # A static library of every .cpp file in and below the current folder.
 function(dlac_add_library name)
   cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} STATIC ${sources})
+  dlac_unify_folders(${name})
   target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
@@ -13,8 +27,16 @@ function(dlac_add_program name)
   cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
+  dlac_unify_folders(${name})
   target_link_libraries(${name} PRIVATE ${ARG_USES})
   install(TARGETS ${name})
+endfunction()
+
+# For code in which the tests spend their time.
+function(dlac_always_optimize target)
+  if(DLAC_QUICK)
+    target_compile_options(${target} PRIVATE -O2)
+  endif()
 endfunction()
 
 # Adds each folder below the current one that has a CMakeLists.txt.

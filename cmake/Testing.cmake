@@ -8,6 +8,7 @@ function(dlac_add_unit_tests name)
   cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
+  dlac_unify_folders(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   # Optimising assertion macros takes far longer than running them.
   target_compile_options(${name} PRIVATE -O0)

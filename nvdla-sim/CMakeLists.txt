@@ -11,3 +11,4 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(math/vector/Avx512.cpp PROPERTIES
       COMPILE_OPTIONS "-O3;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mfma")
 endif()
+dlac_always_optimize(dlac_sim)

@@ -4,7 +4,7 @@
 #include "nvdla-sim/engines/StreamEngines.h"
 #include "nvdla-sim/memory/Tensors.h"
 #include "nvdla-sim/plan/Plan.h"
-#include "support/Process.h"
+#include "support/system/Process.h"
 
 namespace dlac::nvdla::sim {
 namespace {
@@ -15,12 +15,12 @@ class Runner {
 public:
   Runner(const Loadable &loadable, const Options &options)
       : loadable_(loadable), options_(options),
-        memory_(loadable), machine_{memory_, kernelsFor(options.instructions),
+        memory_(loadable), context_{memory_, kernelsFor(options.instructions),
                                     options.instructions == InstructionSet::Scalar,
                                     std::min(options.threads > 0 ? options.threads
                                                                  : availableCpus(),
                                              maxThreads)},
-        conv_(machine_) {}
+        conv_(context_) {}
 
   void bindInputs(ArrayRef<ArrayRef<uint8_t>> inputs) {
     const std::vector<uint16_t> memories = loadable_.inputs();
@@ -36,7 +36,7 @@ public:
     }
   }
 
-  void run(const Layer &layer) {
+  void run(const FusedOperations &layer) {
     layer_ = &layer;
     results_.clear();
     for (const PlannedOperation &operation : layer.operations)
@@ -57,7 +57,7 @@ private:
 
   /// Engines read all that they need before they write, so overlaps cannot make threads race.
   CubeData store(const Cube &destination, CubeData result) {
-    memory_.write(destination.region(), result.bytes.view());
+    memory_.write(destination.extent(), result.bytes.view());
     return result;
   }
 
@@ -65,7 +65,7 @@ private:
   Product execute(const ConvJob &) { return std::nullopt; }
 
   Product execute(const SdpJob &job) {
-    Sdp sdp(job, machine_);
+    Sdp sdp(job, context_);
     if (job.source)
       sdp.runFromMemory();
     else
@@ -75,11 +75,11 @@ private:
 
   Product execute(const PdpJob &job) {
     const CubeData source = results_.empty() ? memory_.read(job.source) : *results_.back();
-    return store(job.destination, runPdp(job, source, machine_));
+    return store(job.destination, runPdp(job, source, context_));
   }
 
   Product execute(const CdpJob &job) {
-    return store(job.destination, runCdp(job, memory_.read(job.source), machine_));
+    return store(job.destination, runCdp(job, memory_.read(job.source), context_));
   }
 
   Product execute(const RubikJob &job) {
@@ -97,7 +97,7 @@ private:
 
   Product execute(const EmuJob &job) {
     return store(job.destination,
-                 runEmu(job, memory_.read(job.source), memory_.gather(job.destination.region())));
+                 runEmu(job, memory_.read(job.source), memory_.gather(job.destination.extent())));
   }
 
   SharedBytes readChecked(uint16_t id, uint64_t offset, uint64_t sizeBytes) const {
@@ -125,9 +125,9 @@ private:
   const Loadable &loadable_;
   const Options &options_;
   SimulatedMemory memory_;
-  const Machine machine_;
+  const EngineContext context_;
   ConvEngine conv_;
-  const Layer *layer_ = nullptr;
+  const FusedOperations *layer_ = nullptr;
   std::vector<Product> results_; ///< Of the layer's operations so far.
 };
 
@@ -138,7 +138,7 @@ Result simulate(const Loadable &loadable, ArrayRef<ArrayRef<uint8_t>> inputs,
   Plan plan = makePlan(loadable, options);
   Runner runner(loadable, options);
   runner.bindInputs(inputs);
-  for (const Layer &layer : plan.layers)
+  for (const FusedOperations &layer : plan.layers)
     runner.run(layer);
   return {runner.outputs(), std::move(plan.warnings)};
 }

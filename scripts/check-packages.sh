@@ -5,7 +5,7 @@
 set -euo pipefail
 keep=${1:+$(realpath "$1")}
 project=$(realpath "$(dirname "$0")/..")
-source "$project/tests/install/checks.sh"
+source "$project/tests/e2e/install/checks.sh"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

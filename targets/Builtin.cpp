@@ -1,6 +1,6 @@
 #include "targets/Builtin.h"
 
-#include "driver/Registry.h"
+#include "target/Registry.h"
 #include "targets/c/CTarget.h"
 #include "targets/nvdla/NvdlaTarget.h"
 

@@ -2,10 +2,10 @@
 #include "benchmarks/sim/layers/Operations.h"
 #include "benchmarks/sim/layers/RandomLayers.h"
 #include "support/CommandLine.h"
-#include "support/Files.h"
-#include "support/OutputFile.h"
-#include "support/Process.h"
 #include "support/Progress.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
+#include "support/system/Process.h"
 
 #include <llvm/Support/FormatVariadic.h>
 

@@ -1,6 +1,6 @@
 #include "ir/Dim.h"
 
-#include "ir/Scanner.h"
+#include "ir/text/Scanner.h"
 #include "support/Math.h"
 
 #include <llvm/ADT/STLExtras.h>

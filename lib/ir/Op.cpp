@@ -1,6 +1,6 @@
 #include "ir/Op.h"
 
-#include "ir/Scanner.h"
+#include "ir/text/Scanner.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -1,6 +1,6 @@
 #include "kernels/Execution.h"
 
-#include "support/Process.h"
+#include "support/system/Process.h"
 
 #include <atomic>
 #include <cstring>

@@ -1,7 +1,7 @@
 #include "loadable/Config.h"
 
-#include "support/Files.h"
 #include "support/Json.h"
+#include "support/system/Files.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Path.h>

@@ -1,5 +1,5 @@
 #include "loadable/Loadable.h"
-#include "support/Files.h"
+#include "support/system/Files.h"
 
 #include <Loadable_generated.h>
 #include <llvm/ADT/STLExtras.h>

@@ -1,6 +1,6 @@
 #include "passes/Pass.h"
 
-#include "ir/Text.h"
+#include "ir/text/Text.h"
 #include "support/Progress.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -99,14 +99,14 @@ void attachMeasurements(Graph &graph, const StatisticsByValue &statistics) {
   }
 }
 
-void assignGrids(Graph &graph, const StatisticsByValue &statistics) {
+void assignQuantParams(Graph &graph, const StatisticsByValue &statistics) {
   for (const auto &[value, key] : keyedActivations(graph))
     if (const auto found = statistics.find(value);
         found != statistics.end() && !value->quantization)
-      value->quantization = gridFor(found->second.range);
+      value->quantization = quantParamsFor(found->second.range);
 }
 
-bool inheritGrids(Graph &graph) {
+bool inheritQuantParams(Graph &graph) {
   bool changed = false;
   for (const Node &node : graph.nodes())
     if (onlySelects(node) && node.input()->quantization && !node.output()->quantization) {

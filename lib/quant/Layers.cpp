@@ -13,7 +13,7 @@
 
 namespace dlac::quant {
 
-Quantization gridFor(Range range) {
+Quantization quantParamsFor(Range range) {
   // A tensor that was always 0 still needs a step.
   constexpr double kLeastStep = 1e-30, kStepOfZeros = 0x1p-10;
   const double least = std::min(range.least, 0.0), most = std::max(range.most, 0.0);

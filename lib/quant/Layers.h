@@ -9,7 +9,7 @@
 namespace dlac::quant {
 
 /// The int8 grid that covers the range and holds 0 exactly.
-Quantization gridFor(Range range);
+Quantization quantParamsFor(Range range);
 /// The real values of the least and the greatest stored integer.
 Range rangeOf(const Quantization &grid);
 

@@ -37,10 +37,10 @@ using NodeFilter = std::function<bool(const Node &)>;
 bool equalizeChannels(Graph &graph, StatisticsByValue &statistics, const NodeFilter &staysFloat);
 
 /// Gives each value that has statistics, and no grid of the model's own, the grid for its range.
-void assignGrids(Graph &graph, const StatisticsByValue &statistics);
+void assignQuantParams(Graph &graph, const StatisticsByValue &statistics);
 
 /// Gives a result that only selects elements, and has no grid, the grid of its operand.
-bool inheritGrids(Graph &graph);
+bool inheritQuantParams(Graph &graph);
 
 /// Rounds each kernel's weights to int8, and takes the mean error that this causes out of the bias.
 bool roundAndCorrectBiases(Graph &graph, const StatisticsByValue &statistics,

@@ -1,7 +1,7 @@
 #include "quant/Table.h"
 #include "support/Affixes.h"
-#include "support/Files.h"
 #include "support/Json.h"
+#include "support/system/Files.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>

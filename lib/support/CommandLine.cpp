@@ -3,7 +3,7 @@
 #include "dlac/WrongResult.h"
 
 #include "support/Affixes.h"
-#include "support/Interrupts.h"
+#include "support/system/Interrupts.h"
 
 #include <CLI/CLI.hpp>
 

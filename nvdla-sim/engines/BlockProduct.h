@@ -16,8 +16,8 @@ namespace dlac::nvdla::sim {
 /// One thread's own. It keeps its buffers from block to block to spare the allocations.
 class BlockProduct {
 public:
-  explicit BlockProduct(const Machine &machine)
-      : kernels_(machine.kernels), isOracle_(machine.isScalarOracle) {}
+  explicit BlockProduct(const EngineContext &context)
+      : kernels_(context.kernels), isOracle_(context.isScalarOracle) {}
 
   /// Gathers the data of some positions. `job` and `sequencer` must last while they are computed.
   void select(const ConvJob &job, const ConvSequencer &sequencer, int64_t firstPosition,

@@ -52,11 +52,12 @@ struct IntegerArithmetic {
 };
 
 template <class Arithmetic>
-CubeData normalize(const Arithmetic &arithmetic, const CubeData &source, const Machine &machine) {
+CubeData normalize(const Arithmetic &arithmetic, const CubeData &source,
+                   const EngineContext &context) {
   constexpr int64_t cyclesPerElement = 100;
   const CubeLayout layout = packedLike(source);
   std::vector<uint8_t> result(layout.packedBytes());
-  const int workers = machine.workersFor(layout.pixelCount() * layout.channels * cyclesPerElement);
+  const int workers = context.workersFor(layout.pixelCount() * layout.channels * cyclesPerElement);
   forEachInParallel(workers, layout.height, [&](int, int64_t y) {
     std::vector<decltype(arithmetic.load(0))> values(layout.paddedChannels() + 2 * margin);
     for (Pixel at{0, int32_t(y), 0}; at.x < layout.width; ++at.x) {
@@ -73,10 +74,10 @@ CubeData normalize(const Arithmetic &arithmetic, const CubeData &source, const M
 
 } // namespace
 
-CubeData runCdp(const CdpJob &job, const CubeData &source, const Machine &machine) {
+CubeData runCdp(const CdpJob &job, const CubeData &source, const EngineContext &context) {
   if (job.op.inPrecision == Precision::Fp16)
-    return normalize(HalfArithmetic{job}, source, machine);
-  return normalize(IntegerArithmetic(job), source, machine);
+    return normalize(HalfArithmetic{job}, source, context);
+  return normalize(IntegerArithmetic(job), source, context);
 }
 
 } // namespace dlac::nvdla::sim

@@ -14,11 +14,11 @@ static int64_t mostPositionsPerBlock(const ConvJob &job, const ConvSequencer &se
 }
 
 void ConvEngine::run(const ConvJob &job, Sdp &sdp) {
-  buffer_.fetch(job, machine_.memory);
-  const ConvSequencer sequencer(job, buffer_, machine_.kernels);
+  buffer_.fetch(job, context_.memory);
+  const ConvSequencer sequencer(job, buffer_, context_.kernels);
   const int64_t positions = sequencer.positionCount(), panels = sdp.panelCount();
   const int64_t rowGroups = ceilDiv(positions, rowMultiple);
-  const int workers = machine_.workersFor(rowGroups * job.kernelElements() * job.output.channels);
+  const int workers = context_.workersFor(rowGroups * job.kernelElements() * job.output.channels);
 
   // Each block prepares all of its weights and each range of panels all of its data, so the workers
   // share out whichever there is more of.

@@ -8,13 +8,13 @@ namespace dlac::nvdla::sim {
 /// Lives as long as a run, since a convolution may reuse what the one before fetched.
 class ConvEngine {
 public:
-  explicit ConvEngine(const Machine &machine)
-      : machine_(machine), products_(machine.threads, BlockProduct(machine)) {}
+  explicit ConvEngine(const EngineContext &context)
+      : context_(context), products_(context.threads, BlockProduct(context)) {}
 
   void run(const ConvJob &job, Sdp &sdp);
 
 private:
-  const Machine &machine_;
+  const EngineContext &context_;
   ConvBuffer buffer_;
   std::vector<BlockProduct> products_; ///< By worker.
 };

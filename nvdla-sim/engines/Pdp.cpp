@@ -102,11 +102,11 @@ void poolWindow(const Pooling &pooling, const PdpOp &op, const CubeData &source,
 
 template <class Pooling>
 CubeData pool(const Pooling &pooling, const PdpJob &job, const CubeData &source,
-              const Machine &machine) {
+              const EngineContext &context) {
   const PdpOp &op = job.op;
   const CubeLayout layout = packedLike(job.destination);
   std::vector<uint8_t> result(layout.packedBytes());
-  const int workers = machine.workersFor(source.packedBytes() * 2);
+  const int workers = context.workersFor(source.packedBytes() * 2);
   forEachInParallel(workers, layout.paddedChannels() / laneCount, [&](int, int64_t item) {
     const int32_t channel = item * laneCount;
     uint8_t *surface = result.data() + layout.offsetOfChannel(channel);
@@ -124,16 +124,16 @@ CubeData pool(const Pooling &pooling, const PdpJob &job, const CubeData &source,
 
 } // namespace
 
-CubeData runPdp(const PdpJob &job, const CubeData &source, const Machine &machine) {
+CubeData runPdp(const PdpJob &job, const CubeData &source, const EngineContext &context) {
   const PdpOp &op = job.op;
   const bool isMax = op.poolMode == PoolMode::Max, isAverage = op.poolMode == PoolMode::Average;
   if (op.precision != Precision::Fp16)
-    return isAverage ? pool(IntegerAverage{op}, job, source, machine)
-                     : pool(IntegerExtreme{{}, isMax}, job, source, machine);
+    return isAverage ? pool(IntegerAverage{op}, job, source, context)
+                     : pool(IntegerExtreme{{}, isMax}, job, source, context);
   if (!isAverage)
-    return pool(HalfExtreme{{}, isMax}, job, source, machine);
+    return pool(HalfExtreme{{}, isMax}, job, source, context);
   return pool(HalfAverage{{}, reciprocal17(op.poolWidth + 1), reciprocal17(op.poolHeight + 1)}, job,
-              source, machine);
+              source, context);
 }
 
 } // namespace dlac::nvdla::sim

@@ -8,8 +8,8 @@
 
 namespace dlac::nvdla::sim {
 
-Sdp::Sdp(const SdpJob &job, const Machine &machine)
-    : job_(job), machine_(machine), result_(job.result.packedBytes()) {
+Sdp::Sdp(const SdpJob &job, const EngineContext &context)
+    : job_(job), context_(context), result_(job.result.packedBytes()) {
   const bool isInteger = job.sourcePrecision != Precision::Fp16;
   for (size_t index = 0; index < job.stages.size(); ++index) {
     const SdpStageJob &stage = job.stages[index];
@@ -23,15 +23,15 @@ Sdp::Sdp(const SdpJob &job, const Machine &machine)
     addIf(stage.isY && stage.usesAlu(), Unit::Kind::Alu);
     addIf(!stage.isY && stage.act == Activation::Relu, Unit::Kind::Relu);
     addIf(stage.isY && stage.act == Activation::Lut, Unit::Kind::Lut);
-    operands_.push_back(stage.operands ? machine.memory.read(*stage.operands) : CubeData());
+    operands_.push_back(stage.operands ? context.memory.read(*stage.operands) : CubeData());
   }
 }
 
 void Sdp::runFromMemory() {
   constexpr int64_t tilePixels = 64, cyclesPerElement = 4;
-  const CubeData source = machine_.memory.read(*job_.source);
+  const CubeData source = context_.memory.read(*job_.source);
   const int64_t pixelCount = job_.result.pixelCount();
-  const int workers = machine_.workersFor(pixelCount * job_.result.channels * cyclesPerElement);
+  const int workers = context_.workersFor(pixelCount * job_.result.channels * cyclesPerElement);
   std::vector<SdpTile> tiles(workers, SdpTile(*this));
   forEachInParallel(workers, ceilDiv(pixelCount, tilePixels), [&](int worker, int64_t block) {
     SmallVector<Pixel, tilePixels> pixels;

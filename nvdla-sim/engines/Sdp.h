@@ -1,7 +1,7 @@
 // The single data point processor. It works on tiles: some pixels by 16 channels.
 #pragma once
 
-#include "nvdla-sim/engines/Machine.h"
+#include "nvdla-sim/engines/EngineContext.h"
 #include "nvdla-sim/plan/Jobs.h"
 
 namespace dlac::nvdla::sim {
@@ -11,7 +11,7 @@ inline constexpr int tileChannels = panelKernels;
 /// One SDP operation while it runs. Tiles that do not overlap may be computed at the same time.
 class Sdp {
 public:
-  Sdp(const SdpJob &job, const Machine &machine);
+  Sdp(const SdpJob &job, const EngineContext &context);
 
   /// The number of ranges of tileChannels channels.
   int32_t panelCount() const { return ceilDiv(job_.result.paddedChannels(), tileChannels); }
@@ -32,7 +32,7 @@ private:
   };
 
   const SdpJob &job_;
-  const Machine &machine_;
+  const EngineContext &context_;
   std::vector<Unit> units_;
   std::vector<CubeData> operands_; ///< By stage.
   std::vector<uint8_t> result_;
@@ -41,7 +41,7 @@ private:
 /// A thread's working space. Values are indexed by pixel * tileChannels + channel.
 class SdpTile {
 public:
-  explicit SdpTile(Sdp &sdp) : sdp_(sdp), job_(sdp.job_), kernels_(sdp.machine_.kernels) {}
+  explicit SdpTile(Sdp &sdp) : sdp_(sdp), job_(sdp.job_), kernels_(sdp.context_.kernels) {}
 
   /// Moves to a tile and fetches its operands. `pixels` must stay valid until it is processed.
   void select(ArrayRef<Pixel> pixels, int32_t panel);

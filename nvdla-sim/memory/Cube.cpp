@@ -4,15 +4,15 @@
 
 namespace dlac::nvdla::sim {
 
-int64_t Region::extentBytes() const {
+int64_t DmaExtent::extentBytes() const {
   int64_t extent = runBytes;
   for (const Axis &axis : axes)
     extent += (axis.count - 1) * axis.strideBytes;
   return extent;
 }
 
-Region Region::joined() const {
-  Region result = *this;
+DmaExtent DmaExtent::joined() const {
+  DmaExtent result = *this;
   for (Axis &axis : result.axes) {
     if (axis.count > 1 && axis.strideBytes != result.runBytes)
       break;
@@ -31,10 +31,10 @@ CubeLayout CubeLayout::packed(Shape shape, Precision precision, int atomChannels
   return layout;
 }
 
-Region CubeLayout::regionAt(Place start) const {
+DmaExtent CubeLayout::regionAt(Place start) const {
   // A stride that is never taken must not make equal regions differ.
   auto axis = [](int64_t count, int64_t stride) {
-    return Region::Axis{count, count > 1 ? stride : 0};
+    return DmaExtent::Axis{count, count > 1 ? stride : 0};
   };
   return {
       start,

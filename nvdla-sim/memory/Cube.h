@@ -20,7 +20,7 @@ struct Place {
 };
 
 /// The bytes that a DMA transfer touches: equal runs, repeated along three axes.
-struct Region {
+struct DmaExtent {
   struct Axis {
     int64_t count = 1, strideBytes = 0;
 
@@ -31,14 +31,14 @@ struct Region {
   int64_t runBytes = 0;
   std::array<Axis, 3> axes{}; ///< Innermost first.
 
-  bool operator==(const Region &) const = default;
+  bool operator==(const DmaExtent &) const = default;
 
   int64_t runCount() const { return axes[0].count * axes[1].count * axes[2].count; }
   int64_t movedBytes() const { return runCount() * runBytes; }
   /// From the first byte to the last.
   int64_t extentBytes() const;
   /// The same bytes in the same order, with touching runs joined.
-  Region joined() const;
+  DmaExtent joined() const;
 
   /// Calls `visit` with each run's offset from `start`.
   void forEachRun(auto visit) const {
@@ -86,13 +86,13 @@ struct CubeLayout : Shape {
   int64_t offsetOfChannel(int32_t channel) const {
     return channel / atomChannels * surfaceStride + channel % atomChannels * elementBytes;
   }
-  Region regionAt(Place start) const;
+  DmaExtent regionAt(Place start) const;
 };
 
 struct Cube : CubeLayout {
   Place start;
 
-  Region region() const { return regionAt(start); }
+  DmaExtent extent() const { return regionAt(start); }
 };
 
 /// A cube's layout with its bytes.

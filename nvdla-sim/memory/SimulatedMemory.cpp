@@ -75,28 +75,28 @@ SharedBytes SimulatedMemory::snapshot(Place start, int64_t sizeBytes) const {
 }
 
 CubeData SimulatedMemory::read(const Cube &cube) const {
-  return {cube, read(cube.start, cube.region().extentBytes())};
+  return {cube, read(cube.start, cube.extent().extentBytes())};
 }
 
-std::vector<uint8_t> SimulatedMemory::gather(const Region &region) const {
-  const SharedBytes all = read(region.start, region.extentBytes());
+std::vector<uint8_t> SimulatedMemory::gather(const DmaExtent &extent) const {
+  const SharedBytes all = read(extent.start, extent.extentBytes());
   std::vector<uint8_t> runs;
-  runs.reserve(region.movedBytes());
-  region.forEachRun(
-      [&](int64_t offset) { llvm::append_range(runs, all.view().slice(offset, region.runBytes)); });
+  runs.reserve(extent.movedBytes());
+  extent.forEachRun(
+      [&](int64_t offset) { llvm::append_range(runs, all.view().slice(offset, extent.runBytes)); });
   return runs;
 }
 
-void SimulatedMemory::write(const Region &region, ArrayRef<uint8_t> bytes) {
-  assert(int64_t(bytes.size()) == region.movedBytes());
-  const uint16_t id = region.start.memory;
+void SimulatedMemory::write(const DmaExtent &extent, ArrayRef<uint8_t> bytes) {
+  assert(int64_t(bytes.size()) == extent.movedBytes());
+  const uint16_t id = extent.start.memory;
   const int64_t size = loadable_.memories[id].size;
   if (!written_[id]) {
     std::shared_ptr<uint8_t> fresh = zeroedBytes(size);
     copyContents({id, 0}, {fresh.get(), size_t(size)});
     written_[id] = std::move(fresh);
   }
-  const Region runs = region.joined();
+  const DmaExtent runs = extent.joined();
   runs.forEachRun([&](int64_t offset) {
     const int64_t first = runs.start.offset + offset, count = std::min(runs.runBytes, size - first);
     if (count > 0)

@@ -17,10 +17,10 @@ public:
   /// As `read`, but later writes never show.
   SharedBytes snapshot(Place start, int64_t sizeBytes) const;
   /// The region's runs, one after another.
-  std::vector<uint8_t> gather(const Region &region) const;
+  std::vector<uint8_t> gather(const DmaExtent &extent) const;
 
   /// The inverse of `gather`. What falls past the memory's end is dropped.
-  void write(const Region &region, ArrayRef<uint8_t> bytes);
+  void write(const DmaExtent &extent, ArrayRef<uint8_t> bytes);
 
 private:
   void copyContents(Place start, MutableArrayRef<uint8_t> to) const;

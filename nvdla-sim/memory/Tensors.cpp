@@ -33,7 +33,7 @@ std::optional<Cube> tensorCube(const Loadable &loadable, uint16_t memory) {
   cube.lineStride = tensor.lineStride;
   cube.surfaceStride = tensor.surfaceStride;
   const uint64_t size = loadable.memories[memory].size;
-  if (uint64_t(std::max(cube.region().extentBytes(), cube.packedBytes())) > size)
+  if (uint64_t(std::max(cube.extent().extentBytes(), cube.packedBytes())) > size)
     return std::nullopt;
   return cube;
 }
@@ -42,7 +42,7 @@ uint64_t boundBytes(const Loadable &loadable, uint16_t id) {
   const Memory &memory = loadable.memories[id];
   const std::optional<Cube> cube = tensorCube(loadable, id);
   return std::min(memory.size, std::max<uint64_t>(loadable.tensors[memory.tensor].size,
-                                                  cube ? cube->region().extentBytes() : 0));
+                                                  cube ? cube->extent().extentBytes() : 0));
 }
 
 } // namespace dlac::nvdla::sim

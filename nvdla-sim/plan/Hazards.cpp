@@ -43,9 +43,9 @@ void HazardTracker::markLoaded(uint16_t memory, int64_t first, int64_t end, bool
   }
 }
 
-std::optional<int64_t> HazardTracker::firstUnwritten(const Region &region) const {
-  const Spans &spans = memories_[region.start.memory];
-  const Region runs = region.joined();
+std::optional<int64_t> HazardTracker::firstUnwritten(const DmaExtent &extent) const {
+  const Spans &spans = memories_[extent.start.memory];
+  const DmaExtent runs = extent.joined();
   std::optional<int64_t> found;
   runs.forEachRun([&](int64_t offset) {
     const int64_t first = runs.start.offset + offset;
@@ -67,13 +67,13 @@ bool HazardTracker::isOrdered(int32_t id, const Visit &visit, const Clock &clock
     return &earlier != &visit;
   // Working in place is safe where each atom is read before the same one is written.
   if (earlier.operation == visit.operation)
-    return a.region == b.region && b.queue != int(Engine::Rubik);
+    return a.extent == b.extent && b.queue != int(Engine::Rubik);
   return clock[a.queue] > earlier.queuePosition;
 }
 
 HazardTracker::Conflicts HazardTracker::record(int32_t id, const Clock &clock) {
   const Visit &visit = visits_[id];
-  const Region runs = visit.access.region.joined();
+  const DmaExtent runs = visit.access.extent.joined();
   Spans &spans = memories_[runs.start.memory];
   Conflicts conflicts;
   auto meet = [&](int32_t earlier) {
@@ -110,7 +110,7 @@ HazardTracker::Conflicts HazardTracker::record(int32_t id, const Clock &clock) {
 void HazardTracker::report(const Visit &visit, const Conflicts &conflicts,
                            const Checker &checker) const {
   const Access &access = visit.access;
-  const uint16_t memory = access.region.start.memory;
+  const uint16_t memory = access.extent.start.memory;
   if (conflicts.overwritesDescriptors)
     checker.warn(access.field, " overwrites the descriptors in memory ", memory);
   for (int32_t id : conflicts.visits) {
@@ -129,9 +129,9 @@ void HazardTracker::report(const Visit &visit, const Conflicts &conflicts,
 void HazardTracker::add(const PlannedOperation &operation, const ScheduledOperation &order,
                         const Checker &checker) {
   for (const Access &access : operation.accesses) {
-    if (const auto byte = access.isWrite ? std::nullopt : firstUnwritten(access.region))
+    if (const auto byte = access.isWrite ? std::nullopt : firstUnwritten(access.extent))
       checker.warn(access.field, " reads bytes that were never written, from byte ", *byte,
-                   " of memory ", access.region.start.memory);
+                   " of memory ", access.extent.start.memory);
     visits_.push_back({operation.label, operation.index, order.queuePosition, access});
     const Conflicts conflicts =
         record(visits_.size() - 1, access.isWrite ? order.beforeWrites : order.beforeReads);

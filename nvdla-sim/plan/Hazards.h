@@ -2,8 +2,8 @@
 // that the dependency graph leaves unordered.
 #pragma once
 
-#include "nvdla-sim/plan/Checker.h"
 #include "nvdla-sim/plan/Scheduler.h"
+#include "nvdla-sim/plan/rules/Checker.h"
 
 #include <map>
 #include <set>
@@ -21,7 +21,7 @@ public:
            const Checker &checker);
 
   /// The first byte of the region that nothing has written.
-  std::optional<int64_t> firstUnwritten(const Region &region) const;
+  std::optional<int64_t> firstUnwritten(const DmaExtent &extent) const;
 
 private:
   /// One access of one operation.

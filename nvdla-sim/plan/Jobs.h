@@ -23,8 +23,8 @@ struct ConvJob {
   /// Weights lie by group of kernels, then step, then kernel, then lane.
   std::vector<int> stepLanes;
   int groupKernels = 0;
-  Region weights;
-  std::optional<Region> mask; ///< With compression.
+  DmaExtent weights;
+  std::optional<DmaExtent> mask; ///< With compression.
 
   /// The convolution buffer still holds them from the convolution before.
   bool reusesData = false, reusesWeights = false;
@@ -73,7 +73,7 @@ struct RubikJob {
 
 struct BdmaJob {
   struct Transfer {
-    Region from, to;
+    DmaExtent from, to;
   };
   std::vector<Transfer> transfers;
 };

@@ -4,7 +4,7 @@
 #include "loadable/Codec.h"
 #include "nvdla-sim/memory/Tensors.h"
 #include "nvdla-sim/plan/Hazards.h"
-#include "nvdla-sim/plan/Rules.h"
+#include "nvdla-sim/plan/rules/Rules.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -65,9 +65,9 @@ private:
   void checkOutputs() {
     for (uint16_t memory : loadable_.outputs()) {
       const std::optional<Cube> cube = tensorCube(loadable_, memory);
-      if (!cube || cube->region().joined().runCount() > maxTransferRuns)
+      if (!cube || cube->extent().joined().runCount() > maxTransferRuns)
         continue;
-      if (const auto byte = hazards_.firstUnwritten(cube->region()))
+      if (const auto byte = hazards_.firstUnwritten(cube->extent()))
         plan_.warnings.push_back(
             text("output ", quoted(loadable_.tensors[loadable_.memories[memory].tensor].name),
                  " has bytes that were never written, from byte ", *byte));
@@ -117,12 +117,12 @@ private:
             maxMultiplications, "multiplications");
     }
     for (const Access &access : operation.accesses)
-      spend(movedBytes_, access.region.movedBytes(), maxMovedBytes, "bytes read and written");
+      spend(movedBytes_, access.extent.movedBytes(), maxMovedBytes, "bytes read and written");
     hazards_.add(operation, order, checker);
   }
 
-  Layer planChain(const TaskContext &context, const DlaProgram &program,
-                  ArrayRef<std::string> labels, const Chain &chain) {
+  FusedOperations planChain(const TaskContext &context, const DlaProgram &program,
+                            ArrayRef<std::string> labels, const Chain &chain) {
     std::vector<PlannedOperation> planned;
     auto checkerOf = [&](PlannedOperation &operation) {
       return Checker(context, operation, int(program.operations[operation.index].engine()));

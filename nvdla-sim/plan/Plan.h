@@ -13,7 +13,7 @@ inline constexpr int queueCount = engineCount + 2;
 
 struct Access {
   const char *field = ""; ///< The descriptor's name for it.
-  Region region;
+  DmaExtent extent;
   bool isWrite = false;
   int queue = 0;
 };
@@ -27,13 +27,13 @@ struct PlannedOperation {
 };
 
 /// Operations that run as one, each feeding the next on the fly.
-struct Layer {
+struct FusedOperations {
   size_t task = 0;
   std::vector<PlannedOperation> operations;
 };
 
 struct Plan {
-  std::vector<Layer> layers; ///< In an order in which they can run.
+  std::vector<FusedOperations> layers; ///< In an order in which they can run.
   std::vector<std::string> warnings;
 };
 

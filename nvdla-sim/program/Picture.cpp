@@ -1,7 +1,7 @@
 #include "nvdla-sim/program/Picture.h"
 
 #include "support/Affixes.h"
-#include "support/Files.h"
+#include "support/system/Files.h"
 
 #include <llvm/ADT/ScopeExit.h>
 

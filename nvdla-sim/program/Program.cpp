@@ -1,8 +1,8 @@
 #include "nvdla-sim/program/Program.h"
 
 #include "nvdla-sim/program/RuntimeFiles.h"
-#include "support/Files.h"
-#include "support/OutputFile.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>

@@ -53,7 +53,8 @@ void countMacs(const ConvJob &job, const HardwareConfig &config, LayerTiming &ti
   timing.macUse = double(timing.macs) / (double(timing.cycles) * config.atomicC * job.groupKernels);
 }
 
-LayerTiming timeLayer(const Layer &layer, const HardwareConfig &config, double dramBytesPerCycle) {
+LayerTiming timeLayer(const FusedOperations &layer, const HardwareConfig &config,
+                      double dramBytesPerCycle) {
   LayerTiming timing{.task = layer.task,
                      .firstOperation = layer.operations.front().index,
                      .name = layer.operations.front().label};
@@ -61,7 +62,7 @@ LayerTiming timeLayer(const Layer &layer, const HardwareConfig &config, double d
     timing.engines.push_back({Engine(operation.job.index()), operation.label,
                               std::visit(EngineCycles{config}, operation.job)});
     for (const Access &access : operation.accesses)
-      timing.dramBytes += access.region.movedBytes();
+      timing.dramBytes += access.extent.movedBytes();
   }
   timing.dramCycles = int64_t(double(timing.dramBytes) / dramBytesPerCycle);
   const auto &slowest = *std::max_element(timing.engines.begin(), timing.engines.end(),
@@ -87,7 +88,7 @@ Timing estimateTiming(const Loadable &loadable, const Options &options, TimingSy
       system.dramGigabytesPerSecond * 1000 / system.clockMegahertz, options.config.memoryBusBytes);
   system.dramGigabytesPerSecond = dramBytesPerCycle * system.clockMegahertz / 1000;
   Timing timing{system};
-  for (const Layer &layer : makePlan(loadable, options).layers) {
+  for (const FusedOperations &layer : makePlan(loadable, options).layers) {
     if (std::holds_alternative<EmuJob>(layer.operations.front().job)) {
       ++timing.cpuOperations;
       continue;

@@ -1,6 +1,4 @@
-dlac_add_library(dlac_target_c USES dlac_driver)
+dlac_add_library(dlac_target_c USES dlac_target)
 
-file(GLOB texts CONFIGURE_DEPENDS text/*)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS emit/text/* kernels/*)
 dlac_embed_text(dlac_target_c cTargetFiles ${texts})
-
-include(tuned/Tuned.cmake)

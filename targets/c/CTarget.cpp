@@ -3,11 +3,12 @@
 #include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"
-#include "support/Process.h"
-#include "targets/c/CProgram.h"
-#include "targets/c/PointwiseLoop.h"
-#include "targets/c/compact/Compact.h"
-#include "targets/c/tuned/Tuned.h"
+#include "support/system/Process.h"
+#include "targets/c/Tuned.h"
+#include "targets/c/ir/PointwiseLoop.h"
+#include "targets/c/passes/Compact.h"
+#include "targets/c/passes/TunedPasses.h"
+#include "targets/c/run/CProgram.h"
 
 namespace dlac::c {
 namespace {

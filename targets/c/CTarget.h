@@ -1,7 +1,7 @@
 // The back end that writes self-contained C. docs/c-target.md describes what it writes.
 #pragma once
 
-#include "driver/Target.h"
+#include "target/Target.h"
 
 namespace dlac {
 

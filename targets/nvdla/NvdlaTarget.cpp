@@ -1,12 +1,12 @@
 #include "targets/nvdla/NvdlaTarget.h"
 
 #include "passes/Passes.h"
-#include "targets/nvdla/fp16/Fp16.h"
-#include "targets/nvdla/int8/Int8.h"
+#include "targets/nvdla/legalize/Rewrites.h"
+#include "targets/nvdla/legalize/fp16/Fp16.h"
+#include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/lower/Lowering.h"
-#include "targets/nvdla/lower/Rewrites.h"
-#include "targets/nvdla/mixed/NvdlaAccelerator.h"
-#include "targets/nvdla/run/NvdlaProgram.h"
+#include "targets/nvdla/runtime/NvdlaProgram.h"
+#include "targets/nvdla/runtime/fallback/NvdlaAccelerator.h"
 
 namespace dlac {
 namespace {
@@ -23,7 +23,7 @@ public:
     backend::quantizeGraph(graph, options, passes);
     const backend::Settings settings = backend::readSettings(options);
     // Rewritten nodes would have no grids.
-    if (settings.machine.precision != nvdla::Precision::Fp16)
+    if (settings.hardware.precision != nvdla::Precision::Fp16)
       return;
     if (passes.run(backend::rewrites(), graph))
       simplifyGraph(graph, passes);
@@ -31,7 +31,7 @@ public:
   }
 
   std::vector<OperatorSupport> operators(const CompileOptions &options) const override {
-    return backend::supportedOperators(backend::readSettings(options).machine);
+    return backend::supportedOperators(backend::readSettings(options).hardware);
   }
 
   std::unique_ptr<Program> compile(std::unique_ptr<Graph> graph, const CompileOptions &options,

@@ -1,7 +1,7 @@
 // The back end that writes loadables for NVIDIA's NVDLA runtime. docs/nvdla.md describes it.
 #pragma once
 
-#include "driver/Target.h"
+#include "target/Target.h"
 
 namespace dlac {
 

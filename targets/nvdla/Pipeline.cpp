@@ -1,8 +1,8 @@
 #include "targets/nvdla/Pipeline.h"
 
-#include "targets/nvdla/int8/Int8.h"
 #include "targets/nvdla/lower/Lowering.h"
-#include "targets/nvdla/steps/Steps.h"
+#include "targets/nvdla/passes/Int8.h"
+#include "targets/nvdla/passes/NetworkPasses.h"
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -14,7 +14,7 @@ struct NetworkStep {
 
 constexpr NetworkStep kSteps[] = {
     {"nvdla-remove-dead", removeDeadLayers},
-    {"nvdla-grids", assignGrids},
+    {"nvdla-grids", assignQuantParams},
     {"nvdla-adapt-int8", adaptToIntegers},
     // Before weights are rescaled, since the pixels' scale goes into them.
     {"nvdla-input-formats", chooseInputFormats},
@@ -33,7 +33,7 @@ constexpr NetworkStep kSteps[] = {
 } // namespace
 
 Compiled buildLoadable(const Graph &graph, const Settings &settings, PassManager &passes) {
-  Compiled compiled{settings, std::make_unique<Network>(settings.machine)};
+  Compiled compiled{settings, std::make_unique<Network>(settings.hardware)};
   Network &network = *compiled.network;
   auto print = [&] { return printNetwork(network); };
   passes.step(

@@ -1,7 +1,7 @@
 // The whole road from a graph to a loadable.
 #pragma once
 
-#include "targets/nvdla/emit/Emit.h"
+#include "targets/nvdla/output/Emit.h"
 
 namespace dlac::nvdla::backend {
 

@@ -1,6 +1,6 @@
 #include "targets/nvdla/Settings.h"
 
-#include "driver/OptionValues.h"
+#include "support/Lists.h"
 
 #include <cmath>
 
@@ -59,24 +59,24 @@ double positiveNumberOf(const CompileOptions &options, const std::string &name) 
   return numbers[0];
 }
 
-Machine readMachine(const CompileOptions &options) {
-  Machine machine{loadConfig(options.config)};
-  if (options.precision == "fp16" && !machine.config.hasFp16)
-    refuse(machine.config.name, " has no fp16; use --precision int8, or --config nv_full");
-  if (options.precision == "int8" || !machine.config.hasFp16)
-    machine.precision = Precision::Int8;
-  machine.hasRuntimeOf2018 = options.option("--descriptors") == "2018";
-  machine.clockMHz = positiveNumberOf(options, "--clock");
-  machine.dramBytesPerCycle =
-      std::min<double>(positiveNumberOf(options, "--bandwidth") * 1e3 / machine.clockMHz,
-                       machine.config.memoryBusBytes);
-  return machine;
+Hardware readMachine(const CompileOptions &options) {
+  Hardware hardware{loadConfig(options.config)};
+  if (options.precision == "fp16" && !hardware.config.hasFp16)
+    refuse(hardware.config.name, " has no fp16; use --precision int8, or --config nv_full");
+  if (options.precision == "int8" || !hardware.config.hasFp16)
+    hardware.precision = Precision::Int8;
+  hardware.hasRuntimeOf2018 = options.option("--descriptors") == "2018";
+  hardware.clockMHz = positiveNumberOf(options, "--clock");
+  hardware.dramBytesPerCycle =
+      std::min<double>(positiveNumberOf(options, "--bandwidth") * 1e3 / hardware.clockMHz,
+                       hardware.config.memoryBusBytes);
+  return hardware;
 }
 
-std::optional<Pixels> readPixels(const CompileOptions &options) {
+std::optional<ImageInput> readPixels(const CompileOptions &options) {
   const std::vector<double> means = numbersOf(options, "--pixel-mean");
   const std::vector<double> scales = numbersOf(options, "--pixel-scale");
-  std::optional<Pixels> pixels;
+  std::optional<ImageInput> pixels;
   for (const InputFormat &format : kInputFormats)
     if (options.option("--input-format") == format.name)
       pixels = {format.format, format.components, format.componentBytes, means, scales};
@@ -92,11 +92,11 @@ std::optional<Pixels> readPixels(const CompileOptions &options) {
   return pixels;
 }
 
-std::vector<std::string> readFp16Layers(const CompileOptions &options, const Machine &machine) {
+std::vector<std::string> readFp16Layers(const CompileOptions &options, const Hardware &hardware) {
   SmallVector<StringRef> words;
   StringRef(options.option("--fp16-layers")).split(words, ',', -1, false);
-  if (!words.empty() && !(machine.config.hasFp16 && machine.config.hasInt16))
-    refuse("--fp16-layers needs fp16 and int16, which ", machine.config.name, " lacks");
+  if (!words.empty() && !(hardware.config.hasFp16 && hardware.config.hasInt16))
+    refuse("--fp16-layers needs fp16 and int16, which ", hardware.config.name, " lacks");
   std::vector<std::string> names;
   for (StringRef word : words)
     names.push_back(word.trim().str());
@@ -131,7 +131,7 @@ std::vector<TargetOption> nvdlaOptions() {
 
 Settings readSettings(const CompileOptions &options) {
   Settings settings{readMachine(options), options.config};
-  if (settings.machine.hasRuntimeOf2018)
+  if (settings.hardware.hasRuntimeOf2018)
     settings.descriptors = DescriptorLayout::Y2018;
   const int level = std::stoi(options.option("-O"));
   for (size_t i = 0; i < std::size(kSwitches); ++i) {
@@ -140,9 +140,9 @@ Settings readSettings(const CompileOptions &options) {
   }
   settings.featureInputs = options.option("--input-format") == "feature";
   settings.pixels = readPixels(options);
-  settings.fp16Layers = readFp16Layers(options, settings.machine);
+  settings.fp16Layers = readFp16Layers(options, settings.hardware);
   // In int8 a feature between two steps is a rounding, and may have no range.
-  if (settings.machine.precision == Precision::Int8)
+  if (settings.hardware.precision == Precision::Int8)
     settings.optimizations.set(size_t(Optimization::FuseSteps));
   return settings;
 }

@@ -1,8 +1,8 @@
 // The NVDLA target's options.
 #pragma once
 
-#include "driver/Target.h"
-#include "targets/nvdla/machine/Network.h"
+#include "target/Target.h"
+#include "targets/nvdla/ir/Network.h"
 
 #include <bitset>
 
@@ -30,14 +30,14 @@ enum class Optimization {
 };
 
 struct Settings {
-  Machine machine;
+  Hardware hardware;
   /// As the user gave it: a name or a path.
   std::string configName;
   DescriptorLayout descriptors = DescriptorLayout::Y2019;
   std::bitset<size_t(Optimization::Count)> optimizations;
   /// Whether images must stay features, and the pixels that they must be, if the user chose.
   bool featureInputs = false;
-  std::optional<Pixels> pixels;
+  std::optional<ImageInput> pixels;
   /// Nodes, operators and results that stay in fp16 when the rest is int8.
   std::vector<std::string> fp16Layers;
 

@@ -1,7 +1,7 @@
 // A short, seeded run of what dlac-fuzz does at length.
-#include "driver/Compile.h"
-#include "import/TensorFiles.h"
-#include "support/Files.h"
+#include "compile/Compile.h"
+#include "frontend/tensors/TensorFiles.h"
+#include "support/system/Files.h"
 #include "targets/Builtin.h"
 #include "tests/fuzz/Mutations.h"
 #include "tests/fuzz/Parsers.h"

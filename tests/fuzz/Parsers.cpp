@@ -1,16 +1,16 @@
 #include "tests/fuzz/Parsers.h"
 
-#include "driver/Compile.h"
-#include "driver/partition/Work.h"
-#include "import/TensorFiles.h"
-#include "ir/Text.h"
+#include "analysis/OperationCounts.h"
+#include "compile/Compile.h"
+#include "frontend/tensors/TensorFiles.h"
 #include "ir/ops/Window.h"
+#include "ir/text/Text.h"
 #include "kernels/Evaluator.h"
 #include "nvdla-sim/Simulator.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
-#include "support/Files.h"
-#include "support/OutputFile.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
 #include "targets/Builtin.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -131,7 +131,7 @@ void calibrateWith(StringRef contents) {
   quant::StatisticsByValue statistics = quant::lookUpStatistics(*graph, table, false);
   const auto never = [](const Node &) { return false; };
   quant::equalizeChannels(*graph, statistics, never);
-  quant::assignGrids(*graph, statistics);
+  quant::assignQuantParams(*graph, statistics);
   quant::roundAndCorrectBiases(*graph, statistics, never);
 }
 

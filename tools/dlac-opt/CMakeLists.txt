@@ -1,1 +1,1 @@
-dlac_add_program(dlac-opt USES dlac_driver)
+dlac_add_program(dlac-opt USES dlac_compile)

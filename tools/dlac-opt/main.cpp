@@ -1,9 +1,9 @@
-#include "driver/Compile.h"
-#include "ir/Text.h"
+#include "compile/Compile.h"
+#include "ir/text/Text.h"
 #include "passes/Passes.h"
 #include "support/CommandLine.h"
-#include "support/Files.h"
-#include "support/OutputFile.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>

@@ -4,12 +4,12 @@
 namespace dlac {
 
 void addBenchCommand(Command &program) {
-  struct Arguments {
+  struct BenchArguments {
     std::string model;
     InputFlags inputs;
     BuildFlags build;
   };
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchArguments>();
   Command command =
       program.subcommand("bench", "Prints each layer's time: measured for C, estimated for NVDLA");
   command.examples(

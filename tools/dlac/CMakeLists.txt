@@ -1,1 +1,1 @@
-dlac_add_program(dlac USES dlac_targets dlac_loadable)
+dlac_add_program(dlac USES dlac_targets dlac_calibrate dlac_report dlac_testrunner dlac_loadable)

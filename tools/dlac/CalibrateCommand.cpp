@@ -1,13 +1,13 @@
-#include "driver/Calibrate.h"
-#include "driver/OptionValues.h"
-#include "support/OutputFile.h"
+#include "calibrate/Calibrate.h"
+#include "compile/OptionValues.h"
+#include "support/system/OutputFile.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
 namespace dlac {
 namespace {
 
-struct Arguments {
+struct CalibrateArguments {
   std::string model, table;
   std::string method = spelling(quant::RangeOptions().method).str();
   CalibrationOptions options;
@@ -15,7 +15,7 @@ struct Arguments {
   ShapeFlags shapes;
 };
 
-int run(const Arguments &arguments) {
+int run(const CalibrateArguments &arguments) {
   checkSparesModel(arguments.table, arguments.model, "-o");
   CalibrationOptions options = arguments.options;
   options.normalization = arguments.images.inputFiles().normalization;
@@ -31,7 +31,7 @@ int run(const Arguments &arguments) {
 } // namespace
 
 void addCalibrateCommand(Command &program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<CalibrateArguments>();
   CalibrationOptions &options = arguments->options;
   Command command =
       program.subcommand("calibrate", "Measures ranges for int8 or fp16, from samples");

@@ -1,16 +1,16 @@
-#include "driver/partition/Placement.h"
-#include "support/OutputFile.h"
+#include "partition/Placement.h"
+#include "support/system/OutputFile.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
 namespace dlac {
 
 void addCompileCommand(Command &program) {
-  struct Arguments {
+  struct CompileArguments {
     std::string model, output;
     BuildFlags build;
   };
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<CompileArguments>();
   Command command = program.subcommand("compile", "Writes an NVDLA loadable, or a folder of C");
   command.examples(
       {"dlac compile resnet.onnx -o resnet.nvdla",

@@ -1,8 +1,8 @@
 #include "tools/dlac/Flags.h"
 
-#include "driver/OptionValues.h"
-#include "driver/Registry.h"
-#include "support/Process.h"
+#include "compile/OptionValues.h"
+#include "support/system/Process.h"
+#include "target/Registry.h"
 
 #include <llvm/ADT/STLExtras.h>
 

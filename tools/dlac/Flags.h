@@ -2,7 +2,7 @@
 // the command.
 #pragma once
 
-#include "driver/Inputs.h"
+#include "run/Inputs.h"
 #include "support/CommandLine.h"
 
 namespace dlac {

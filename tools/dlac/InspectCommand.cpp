@@ -1,5 +1,5 @@
-#include "driver/ModelSummary.h"
-#include "loadable/Printer.h"
+#include "loadable/print/Printer.h"
+#include "report/ModelSummary.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
@@ -8,13 +8,13 @@
 namespace dlac {
 namespace {
 
-struct Arguments {
+struct InspectArguments {
   std::string file, descriptors;
   bool asJson = false;
   ShapeFlags shapes;
 };
 
-void inspectLoadable(const Arguments &arguments) {
+void inspectLoadable(const InspectArguments &arguments) {
   std::optional<nvdla::DescriptorLayout> layout;
   if (!arguments.descriptors.empty())
     layout = nvdla::DescriptorLayout(std::stoi(arguments.descriptors));
@@ -23,7 +23,7 @@ void inspectLoadable(const Arguments &arguments) {
   withContext(arguments.file, [&] { print(loadable, llvm::outs(), layout); });
 }
 
-void inspectModel(const Arguments &arguments) {
+void inspectModel(const InspectArguments &arguments) {
   const ModelSummary summary = summarizeModel(arguments.file, arguments.shapes.importOptions());
   llvm::outs() << (arguments.asJson ? summaryJson(summary) : summaryText(summary));
 }
@@ -31,7 +31,7 @@ void inspectModel(const Arguments &arguments) {
 } // namespace
 
 void addInspectCommand(Command &program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<InspectArguments>();
   Command command =
       program.subcommand("inspect", "Describes a loadable from any compiler, or an ONNX model");
   command.examples(

@@ -1,15 +1,15 @@
-#include "driver/OperatorTable.h"
-#include "driver/Registry.h"
+#include "report/OperatorTable.h"
+#include "target/Registry.h"
 #include "tools/dlac/Commands.h"
 
 namespace dlac {
 
 void addOpsCommand(Command &program) {
-  struct Arguments {
+  struct OpsArguments {
     std::string target;
     CompileOptions options;
   };
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<OpsArguments>();
   Command command = program.subcommand(
       "ops", "Lists ONNX's operators by opset and target, and each target's limits");
   command.examples({"dlac ops", "dlac ops --target nvdla --config nv_small"});

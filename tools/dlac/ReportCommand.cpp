@@ -1,8 +1,8 @@
-#include "driver/accuracy/TrialInputs.h"
-#include "driver/report/Report.h"
-#include "support/OutputFile.h"
+#include "report/Report.h"
+#include "support/system/OutputFile.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
+#include "verify/TrialInputs.h"
 
 namespace dlac {
 namespace {

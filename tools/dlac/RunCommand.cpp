@@ -1,16 +1,16 @@
-#include "driver/OptionValues.h"
-#include "driver/accuracy/Guard.h"
-#include "support/Files.h"
-#include "support/OutputFile.h"
+#include "compile/OptionValues.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
+#include "verify/Guard.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac {
 namespace {
 
-struct Arguments {
+struct RunArguments {
   std::string model, outputFolder, keepFolder, tolerance;
   InputFlags inputs;
   BuildFlags build;
@@ -40,7 +40,7 @@ std::vector<std::string> findOutputs(StringRef folder) {
   return paths;
 }
 
-int run(const Arguments &arguments) {
+int run(const RunArguments &arguments) {
   ModelRunner runner(arguments.model, arguments.build.buildOptions());
   const LoadedInputs inputs = readInputs(runner, arguments.inputs.inputFiles());
   RunOptions options = arguments.build.runOptions();
@@ -68,7 +68,7 @@ int run(const Arguments &arguments) {
 } // namespace
 
 void addRunCommand(Command &program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<RunArguments>();
   Command command = program.subcommand("run", "Compiles a model and runs it on files");
   command.examples(
       {"dlac run net.onnx --input cat.png --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 "

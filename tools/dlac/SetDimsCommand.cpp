@@ -1,5 +1,5 @@
-#include "driver/OptionValues.h"
-#include "import/SetDims.h"
+#include "compile/OptionValues.h"
+#include "frontend/onnx/SetDims.h"
 #include "kernels/Evaluator.h"
 #include "tools/dlac/Commands.h"
 
@@ -8,7 +8,7 @@
 namespace dlac {
 namespace {
 
-struct Arguments {
+struct SetDimsArguments {
   std::string model, output;
   std::vector<std::string> inputShapes, outputShapes, dims;
 };
@@ -25,7 +25,7 @@ std::vector<DeclaredDim> parseDims(StringRef list) {
   return dims;
 }
 
-int writeCopy(const Arguments &arguments) {
+int writeCopy(const SetDimsArguments &arguments) {
   if (arguments.inputShapes.empty() && arguments.outputShapes.empty() && arguments.dims.empty())
     refuse("nothing would change; give --input-shape, --output-shape or --dim");
   const DimChanges changes{parseAssignments("--input-shape", arguments.inputShapes, parseDims),
@@ -40,7 +40,7 @@ int writeCopy(const Arguments &arguments) {
 } // namespace
 
 void addSetDimsCommand(Command &program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<SetDimsArguments>();
   Command command = program.subcommand(
       "set-dims", "Copies a model, with input and output dimensions made fixed or symbolic");
   command.examples({"dlac set-dims model.onnx -o fixed.onnx --dim batch=1",

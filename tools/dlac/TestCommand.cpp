@@ -1,10 +1,10 @@
-#include "driver/OptionValues.h"
-#include "driver/regression/SavedRun.h"
-#include "driver/regression/TestPool.h"
-#include "driver/regression/TestReports.h"
-#include "support/Files.h"
-#include "support/OutputFile.h"
-#include "support/Process.h"
+#include "compile/OptionValues.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
+#include "support/system/Process.h"
+#include "testrunner/SavedRun.h"
+#include "testrunner/TestPool.h"
+#include "testrunner/TestReports.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kMostJobs = 256;
 
-struct Arguments {
+struct TestArguments {
   std::vector<std::string> folders;
   std::string tolerance, shard, junit, markdown, save, baseline;
   PoolOptions pool;
@@ -41,7 +41,7 @@ std::vector<TestCase> shardOf(std::vector<TestCase> tests, StringRef shard) {
   return chosen;
 }
 
-TestSettings settingsOf(const Arguments &arguments) {
+TestSettings settingsOf(const TestArguments &arguments) {
   TestSettings settings{arguments.build.buildOptions(), arguments.build.runOptions()};
   if (settings.run.threads == 0)
     settings.run.threads = std::max(1, availableCpus() / arguments.pool.jobs);
@@ -70,7 +70,7 @@ ExitStatus statusOf(ArrayRef<TestResult> results) {
   return status;
 }
 
-int runTests(const Arguments &arguments) {
+int runTests(const TestArguments &arguments) {
   if (!(arguments.pool.timeLimitSeconds >= 0))
     refuse("--timeout ", arguments.pool.timeLimitSeconds, ": write seconds, or 0 for no limit");
   const TestSettings settings = settingsOf(arguments);
@@ -104,7 +104,7 @@ int runTests(const Arguments &arguments) {
 } // namespace
 
 void addTestCommand(Command &program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<TestArguments>();
   Command command =
       program.subcommand("test", "Runs models and compares their outputs with stored ones");
   command.examples({"dlac test examples/digits --target c",

@@ -1,18 +1,18 @@
-#include "driver/OptionValues.h"
-#include "driver/Verify.h"
-#include "driver/accuracy/TrialInputs.h"
+#include "compile/OptionValues.h"
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
+#include "verify/TrialInputs.h"
+#include "verify/Verify.h"
 
 namespace dlac {
 
 void addVerifyCommand(Command &program) {
-  struct Arguments {
+  struct VerifyArguments {
     std::string model, tolerance;
     InputFlags inputs;
     BuildFlags build;
   };
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<VerifyArguments>();
   Command command =
       program.subcommand("verify", "Holds the network and each compiled layer to the reference");
   command.examples({"dlac verify net.onnx",

@@ -5,7 +5,7 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-using Kind = Step::Kind;
+using Kind = SdpStep::Kind;
 
 constexpr FitGoal kSeed{.isPositive = true, .isRelative = true, .isSeed = true};
 
@@ -29,7 +29,7 @@ Operand sign(Context &context, const Operand &x) {
 }
 
 Operand reciprocal(Context &context, const Operand &x) {
-  const auto seed = context.curves.of(
+  const auto seed = context.lutFunctions.of(
       "1/x", [](double v) { return 1 / v; }, kSeed);
   Operand y = StepBuilder(context, x).apply(Kind::PRelu, -1).table(seed).finish();
   y = StepBuilder(context, sign(context, x)).apply(Kind::Mul, y).finish();
@@ -45,7 +45,7 @@ Operand reciprocal(Context &context, const Operand &x) {
 }
 
 Operand inverseRoot(Context &context, const Operand &x) {
-  const auto seed = context.curves.of(
+  const auto seed = context.lutFunctions.of(
       "1/sqrt", [](double v) { return 1 / std::sqrt(v); }, kSeed);
   Operand inverse = StepBuilder(context, x).table(seed).finish();
   for (int round = 0; round < 2; ++round) {
@@ -61,11 +61,11 @@ Operand squareRoot(Context &context, const Operand &x) {
 }
 
 Operand logarithm(Context &context, const Operand &x) {
-  const auto seed = context.curves.of(
+  const auto seed = context.lutFunctions.of(
       "log", [](double v) { return std::log(v); }, kSeed);
   // Tabulated at half the exponent and applied twice, so that it stays far from fp16's limits.
   // The logarithm of all but the least fp16 number lies in -16..12.
-  const auto root = context.curves.of(
+  const auto root = context.lutFunctions.of(
       "exp(-x/2)", [](double v) { return v > 12 || v <= -16 ? NAN : std::exp(-v / 2); },
       {.isRelative = true, .isSeed = true});
   const Operand guess = StepBuilder(context, x).table(seed).finish();
@@ -78,7 +78,7 @@ Operand logarithm(Context &context, const Operand &x) {
 Operand power(Context &context, const Operand &x, double exponent, double least) {
   // The count starts at `least`, since fp16 holds a count near 0 with more digits.
   const double first = least > 0 ? octavesOf(least) : 0;
-  const auto toOctaves = context.curves.of(
+  const auto toOctaves = context.lutFunctions.of(
       text("octaves from ", first), [=](double v) { return octavesOf(v) - first; }, kSeed);
   const auto raise = [=](double count) -> double {
     const double octaves = count + first;
@@ -88,8 +88,8 @@ Operand power(Context &context, const Operand &x, double exponent, double least)
     return octaves < -25 && exponent > 0 ? NAN : std::pow(fromOctaves(octaves), exponent);
   };
   // Over a wide range, the first octaves get the finer table.
-  const auto toPower = context.curves.of(text("(2^x)^", exponent, " from ", least), raise,
-                                         {.isRelative = true, .isSeed = first == 0});
+  const auto toPower = context.lutFunctions.of(text("(2^x)^", exponent, " from ", least), raise,
+                                               {.isRelative = true, .isSeed = first == 0});
   return StepBuilder(context, x).table(toOctaves).table(toPower).finish();
 }
 

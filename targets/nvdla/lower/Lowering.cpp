@@ -10,9 +10,9 @@
 #include "passes/Match.h"
 #include "quant/Layers.h"
 #include "support/Half.h"
-#include "targets/nvdla/fp16/Fp16.h"
-#include "targets/nvdla/int8/Precisions.h"
-#include "targets/nvdla/ports/Ports.h"
+#include "targets/nvdla/legalize/Ports.h"
+#include "targets/nvdla/legalize/fp16/Fp16.h"
+#include "targets/nvdla/lower/Precisions.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
@@ -20,11 +20,11 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-Rules allRules(const Machine &machine) {
+Rules allRules(const Hardware &hardware) {
   Rules rules;
-  for (const Rules &family :
-       {convolutionRules(), elementwiseRules(machine), movementRules(), normalizationRules(machine),
-        poolingRules(), quantizationRules(machine), resizeRules(), softmaxRules(machine)})
+  for (const Rules &family : {convolutionRules(), elementwiseRules(hardware), movementRules(),
+                              normalizationRules(hardware), poolingRules(),
+                              quantizationRules(hardware), resizeRules(), softmaxRules(hardware)})
     llvm::append_range(rules, family);
   return rules;
 }
@@ -107,7 +107,7 @@ void lowerInput(Context &context, const Value &input, const PeeledPort &port) {
   Network &network = context.network();
   network.inputs.push_back(addPort(network, Role::Input, input.name, input, layout));
   network.inputs.back().scale = port.scale;
-  noteGrid(*port.stored, *network.inputs.back().view.feature);
+  noteQuantParams(*port.stored, *network.inputs.back().view.feature);
   context.define(port.stored, network.inputs.back().view);
 }
 
@@ -118,7 +118,7 @@ void lowerOutput(Context &context, const GraphOutput &output, const PeeledPort &
   else
     context.setLayerName(text("output ", quoted(output.name)));
   if (!port.stored->constant())
-    context.network().machine.precision = context.precisionOf(port.stored);
+    context.network().hardware.precision = context.precisionOf(port.stored);
   const Operand x = context.operand(port.stored);
   Layout layout = x.ownLayout();
   if (!isPlain(layout.factors))
@@ -126,7 +126,7 @@ void lowerOutput(Context &context, const GraphOutput &output, const PeeledPort &
   const Placed placed = context.placeInLanes(x.view, layout, identityLanes(layout.channels()));
   Network &network = context.network();
   network.outputs.push_back(addPort(network, Role::Output, output.name, *output.value, layout));
-  context.addCopy(placed.region, network.outputs.back().view.feature->whole());
+  context.addCopy(placed.box, network.outputs.back().view.feature->whole());
   network.outputs.back().scale = port.scale;
   if (const Value &real = *output.value;
       port.scale && !real.name.empty() && real.element() == ElementType::F32)
@@ -139,7 +139,7 @@ View lowerNode(Context &context, const Rule &rule, const Node &node, const Setti
   for (const Value *input : node.inputs())
     if (input && !input->constant())
       context.operand(input);
-  const bool isFp16InInt8 = context.network().machine.precision != settings.machine.precision;
+  const bool isFp16InInt8 = context.network().hardware.precision != settings.hardware.precision;
   // The conversion saturates, which is all that the Clip of a rounding does.
   if (isFp16InInt8 && quant::isRounded(result)) {
     const Operand x = context.operand(node.input());
@@ -148,7 +148,7 @@ View lowerNode(Context &context, const Rule &rule, const Node &node, const Setti
   const auto firstNewFeature = int(context.network().features.size());
   const View view = rule.lower(context, node).view;
   if (view.feature->id >= firstNewFeature)
-    noteGrid(result, *view.feature);
+    noteQuantParams(result, *view.feature);
   return isFp16InInt8 && node.as<QuantizeOp>() ? converted(context, result, view) : view;
 }
 
@@ -168,23 +168,23 @@ WinogradUse winogradUseOf(const Node &node, const ValueRanges &ranges, const Dem
 Operand Context::operand(const Value *value) {
   if (value->constant())
     return constant(*value->constant());
-  if (precisionOf(value) == network().machine.precision)
+  if (precisionOf(value) == network().hardware.precision)
     return {views_.lookup(value), value->sizes()};
   if (!convertedViews_.count(value))
     convertedViews_[value] = converted(*this, *value, views_.lookup(value));
   return {convertedViews_.lookup(value), value->sizes()};
 }
 
-std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
+std::vector<OperatorSupport> supportedOperators(const Hardware &hardware) {
   std::vector<OperatorSupport> operators;
-  const Constraint keepsNumbers = keepsItsNumbers(machine);
-  for (Rule &rule : allRules(machine)) {
+  const Constraint keepsNumbers = keepsItsNumbers(hardware);
+  for (Rule &rule : allRules(hardware)) {
     rule.constraints.push_back(holdsNumbers());
     rule.constraints.push_back(keepsNumbers);
-    if (!machine.config.hasFp16)
-      rule.constraints.push_back(hasIntegerForm(machine));
-    else if (machine.precision == Precision::Int8)
-      rule.constraints.push_back(hasIntegerOrHalfForm(machine));
+    if (!hardware.config.hasFp16)
+      rule.constraints.push_back(hasIntegerForm(hardware));
+    else if (hardware.precision == Precision::Int8)
+      rule.constraints.push_back(hasIntegerOrHalfForm(hardware));
     for (Constraint &constraint : rule.constraints)
       constraint.violation = [violation = constraint.violation](const Node &node) {
         return isPortScale(node) ? "" : violation(node);
@@ -195,19 +195,19 @@ std::vector<OperatorSupport> supportedOperators(const Machine &machine) {
 }
 
 void lowerGraph(const Graph &graph, const Settings &settings, Network &network) {
-  const Rules rules = allRules(network.machine);
+  const Rules rules = allRules(network.hardware);
   Context context(network, graph);
   const Demands demands(graph);
   llvm::DenseSet<const Node *> peeled;
   for (const Value *input : graph.inputs()) {
     PeeledPort port = peelInput(*input);
-    if (const Value &rounded = roundedOnArrival(*port.stored, settings.machine);
+    if (const Value &rounded = roundedOnArrival(*port.stored, settings.hardware);
         &rounded != port.stored) {
       port.nodes.push_back(rounded.producer());
       port.stored = &rounded;
     }
     peeled.insert(port.nodes.begin(), port.nodes.end());
-    network.machine.precision = precisionFor(*port.stored, settings);
+    network.hardware.precision = precisionFor(*port.stored, settings);
     lowerInput(context, *input, port);
   }
   std::vector<PeeledPort> outputs;
@@ -222,7 +222,7 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
     assert(rule != rules.end());
     context.setLayerName(node.describe());
     const Value *result = node.output();
-    network.machine.precision = precisionFor(node, context, settings);
+    network.hardware.precision = precisionFor(node, context, settings);
     const size_t firstLayer = network.layers.size();
     const View view = lowerNode(context, *rule, node, settings);
     for (Layer &layer : llvm::drop_begin(network.layers, firstLayer))
@@ -234,7 +234,7 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
   }
   for (const auto &[output, port] : llvm::zip(graph.outputs(), outputs))
     lowerOutput(context, output, port);
-  network.machine.precision = settings.machine.precision;
+  network.hardware.precision = settings.hardware.precision;
 }
 
 } // namespace dlac::nvdla::backend

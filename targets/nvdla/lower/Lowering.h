@@ -1,13 +1,13 @@
 // From the graph to the machine IR.
 #pragma once
 
-#include "driver/Target.h"
+#include "target/Target.h"
 #include "targets/nvdla/Settings.h"
 
 namespace dlac::nvdla::backend {
 
 /// What can be lowered for this machine, whatever its size.
-std::vector<OperatorSupport> supportedOperators(const Machine &machine);
+std::vector<OperatorSupport> supportedOperators(const Hardware &hardware);
 
 /// Fills an empty network. Every node keeps the constraints.
 void lowerGraph(const Graph &graph, const Settings &settings, Network &network);

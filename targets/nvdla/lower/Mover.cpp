@@ -33,7 +33,7 @@ Ints withSize(Ints shape, int64_t axis, int64_t size) {
 
 Operand Mover::constant(const Tensor &contents) {
   const int64_t count = contents.elementCount();
-  const Region flat = network_.addConstant(contents.asFloats().reshaped({1, 1, count}));
+  const Box flat = network_.addConstant(contents.asFloats().reshaped({1, 1, count}));
   return operandOf({flat, {0}}, layoutOf({count}, kNoAxis), contents.sizes());
 }
 
@@ -93,20 +93,20 @@ Operand Mover::gather(const Operand &x, int64_t axis, ArrayRef<int64_t> indices)
 /// a convolution nothing but zero weights.
 Operand Mover::concatChannels(ArrayRef<Operand> parts, int64_t axis, Ints shape) {
   const Layout layout = layoutOf(shape, axis);
-  std::vector<std::pair<Region, int64_t>> slots;
+  std::vector<std::pair<Box, int64_t>> slots;
   Lanes lanes;
   int64_t end = 0;
   for (const Operand &part : parts) {
     const Placed placed = placeCompactly(part.view, layoutOf(part.shape, axis));
-    const int64_t first = roundUp(end, network_.machine.atomLanes());
+    const int64_t first = roundUp(end, network_.hardware.atomLanes());
     for (int32_t lane : placed.lanes)
       lanes.push_back(int32_t(first + lane));
-    slots.emplace_back(placed.region, first);
-    end = first + placed.region.channels.size;
+    slots.emplace_back(placed.box, first);
+    end = first + placed.box.channels.size;
   }
-  const Region whole = network_.addFeature(end, layout.height, layout.width).whole();
-  for (const auto &[region, first] : slots)
-    addCopy(region, whole.channelPart({first, region.channels.size}));
+  const Box whole = network_.addFeature(end, layout.height, layout.width).whole();
+  for (const auto &[box, first] : slots)
+    addCopy(box, whole.channelSlice({first, box.channels.size}));
   return operandOf({whole, std::move(lanes)}, layout, std::move(shape));
 }
 
@@ -128,18 +128,18 @@ Operand Mover::concat(ArrayRef<Operand> parts, int64_t axis) {
     std::stable_partition(order.begin(), order.end(), [&](int64_t other) { return other == axis; });
   const Placed first = placeCompactly(leader.view, layoutOf(leader.shape, channelAxis, order));
   const Layout layout = layoutOf(shape, channelAxis, order);
-  const Region whole =
-      network_.addFeature(first.region.channels.size, layout.height, layout.width).whole();
+  const Box whole =
+      network_.addFeature(first.box.channels.size, layout.height, layout.width).whole();
   int64_t next = 0;
   for (const Operand &part : parts) {
     const Layout partLayout = layoutOf(part.shape, channelAxis, order);
-    Region slot = whole;
+    Box slot = whole;
     Span &span = byColumns ? slot.columns : slot.rows;
     span = {next, byColumns ? partLayout.width : partLayout.height};
     next = span.end();
     const Placed placed =
         &part == &leader ? first : placeInLanes(part.view, partLayout, first.lanes);
-    addCopy(placed.region, slot);
+    addCopy(placed.box, slot);
   }
   return operandOf({whole, first.lanes}, layout, std::move(shape));
 }

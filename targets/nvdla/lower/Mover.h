@@ -2,7 +2,7 @@
 // Channels move through convolutions that select them, and pixels through strided copies.
 #pragma once
 
-#include "targets/nvdla/machine/Network.h"
+#include "targets/nvdla/ir/Network.h"
 
 namespace dlac::nvdla::backend {
 
@@ -20,7 +20,7 @@ struct Operand {
 
 /// A tensor in a layout. Its lanes are distinct, and count from the region's first.
 struct Placed {
-  Region region;
+  Box box;
   Lanes lanes;
 };
 
@@ -37,7 +37,7 @@ public:
   Network &network() const { return network_; }
   /// Appends the layer under the current name.
   void add(Layer layer);
-  void addCopy(Region from, Region to) { add({.input = from, .output = to}); }
+  void addCopy(Box from, Box to) { add({.input = from, .output = to}); }
   /// Starts the layers of a node or a port.
   void setLayerName(std::string name);
 
@@ -51,7 +51,7 @@ public:
   Placed placeCompactly(const View &view, const Layout &layout);
   Placed placeInLanes(const View &view, const Layout &layout, const Lanes &lanes);
   /// The region as a feature of its own, copied unless it is one.
-  Region whole(const Region &region);
+  Box whole(const Box &box);
   /// The same tensor, with a view that has the layout's order.
   Operand settle(const Operand &x, const Layout &layout);
 

@@ -20,7 +20,7 @@ Placed trimmed(Feature &feature, Lanes lanes, int64_t atomLanes) {
   const auto first = int32_t(std::ranges::min(lanes) / atomLanes * atomLanes);
   for (int32_t &lane : lanes)
     lane -= first;
-  return {feature.whole().channelPart({first, laneCount(lanes)}), std::move(lanes)};
+  return {feature.whole().channelSlice({first, laneCount(lanes)}), std::move(lanes)};
 }
 
 bool fillsFeature(const View &view) {
@@ -123,8 +123,8 @@ Layout Operand::ownLayout() const {
 }
 
 Operand operandOf(const Placed &whole, const Layout &layout, Ints shape) {
-  assert(whole.region.isWhole());
-  return {{whole.region.feature, simplified(layout.factors), whole.lanes}, std::move(shape)};
+  assert(whole.box.isWhole());
+  return {{whole.box.feature, simplified(layout.factors), whole.lanes}, std::move(shape)};
 }
 
 std::vector<float> valuesOf(const View &constant) {
@@ -156,9 +156,9 @@ void Mover::add(Layer layer) {
 Placed Mover::select(const Placed &from, const Lanes &to) {
   if (from.lanes == to)
     return from;
-  const int64_t height = from.region.rows.size, width = from.region.columns.size;
-  const Region output = network_.addFeature(laneCount(to), height, width).whole();
-  add({.input = from.region,
+  const int64_t height = from.box.rows.size, width = from.box.columns.size;
+  const Box output = network_.addFeature(laneCount(to), height, width).whole();
+  add({.input = from.box,
        .output = output,
        .head = Convolution{Filter::selecting(from.lanes, to), {{height}, {width}}}});
   return {output, to};
@@ -166,8 +166,8 @@ Placed Mover::select(const Placed &from, const Lanes &to) {
 
 Placed Mover::compacted(const Placed &placed) {
   const auto count = int64_t(placed.lanes.size());
-  const Machine &machine = network_.machine;
-  if (2 * machine.surfaces(placed.region.channels.size) <= 3 * machine.surfaces(count))
+  const Hardware &hardware = network_.hardware;
+  if (2 * hardware.surfaces(placed.box.channels.size) <= 3 * hardware.surfaces(count))
     return placed;
   return select(placed, identityLanes(count));
 }
@@ -175,7 +175,7 @@ Placed Mover::compacted(const Placed &placed) {
 Placed Mover::placeConstant(const View &view, const Layout &layout, const Lanes &lanes) {
   network_.requireMemoryFor(laneCount(lanes), layout.height, layout.width);
   requireRoomForConstant(
-      network_, network_.machine.featureBytes(laneCount(lanes), layout.height * layout.width));
+      network_, network_.hardware.featureBytes(laneCount(lanes), layout.height * layout.width));
   const std::vector<float> values = valuesOf(view);
   Tensor contents(ElementType::F32, {laneCount(lanes), layout.height, layout.width});
   const MutableArrayRef<float> data = contents.mutableData<float>();
@@ -190,7 +190,7 @@ Placed Mover::rearrange(const Placed &source, const Matching &matching, const La
   using Kind = Matching::Kind;
   const int64_t keptCount = matching.count(Kind::Kept);
   const Lanes kept(source.lanes.begin(), source.lanes.begin() + keptCount);
-  const int64_t surfaces = network_.machine.surfaces(laneCount(kept));
+  const int64_t surfaces = network_.hardware.surfaces(laneCount(kept));
 
   Rearrangement moves{.firstPixel = matching.firstPixel, .loops = {{surfaces, {1, 0}, {1, 0}}}};
   for (size_t i = 0; i < matching.from.size(); ++i) {
@@ -205,10 +205,10 @@ Placed Mover::rearrange(const Placed &source, const Matching &matching, const La
   Lanes lanes;
   for (auto [stacked, channel] :
        llvm::zip(matching.indicesByChannel(Kind::Stacked), matching.indicesByChannel(Kind::Kept)))
-    lanes.push_back(int32_t(stacked * surfaces * network_.machine.atomLanes() + kept[channel]));
+    lanes.push_back(int32_t(stacked * surfaces * network_.hardware.atomLanes() + kept[channel]));
   Feature &result = network_.addFeature(laneCount(lanes), layout.height, layout.width);
-  result.needsDenseRows = source.region.feature->needsDenseRows = true;
-  add({.input = source.region, .output = result.whole(), .head = std::move(moves)});
+  result.needsDenseRows = source.box.feature->needsDenseRows = true;
+  add({.input = source.box, .output = result.whole(), .head = std::move(moves)});
   const Placed placed{result.whole(), std::move(lanes)};
   return matching.count(Kind::Stacked) > 1 ? compacted(placed) : placed;
 }
@@ -221,7 +221,7 @@ Placed Mover::place(const View &view, const Layout &layout) {
   if (!refineTogether(matching.from, matching.to))
     return place(flattened(view), layout);
 
-  const int64_t atomLanes = network_.machine.atomLanes();
+  const int64_t atomLanes = network_.hardware.atomLanes();
   const Ints kept = matching.sourceChannels(Kind::Kept);
   const Ints spread = matching.sourceChannels(Kind::Spread);
   Lanes present, separated;
@@ -234,11 +234,11 @@ Placed Mover::place(const View &view, const Layout &layout) {
   if (spread.size() > 1 || hasDuplicates(source.lanes))
     source = select(source, separated);
 
-  const Feature &feature = *source.region.feature;
+  const Feature &feature = *source.box.feature;
   if (!matching.isWindow(feature, layout))
     return rearrange(source, matching, layout);
-  source.region.rows = {view.firstPixel / feature.width, layout.height};
-  source.region.columns = {view.firstPixel % feature.width, layout.width};
+  source.box.rows = {view.firstPixel / feature.width, layout.height};
+  source.box.columns = {view.firstPixel % feature.width, layout.width};
   return source;
 }
 
@@ -252,17 +252,17 @@ Placed Mover::placeInLanes(const View &view, const Layout &layout, const Lanes &
   return select(place(view, layout), lanes);
 }
 
-Region Mover::whole(const Region &region) {
-  if (region.isWhole())
-    return region;
-  const Region copy = network_.addLike(region);
-  addCopy(region, copy);
+Box Mover::whole(const Box &box) {
+  if (box.isWhole())
+    return box;
+  const Box copy = network_.addLike(box);
+  addCopy(box, copy);
   return copy;
 }
 
 Operand Mover::settle(const Operand &x, const Layout &layout) {
   const Placed placed = place(x.view, layout);
-  return operandOf({whole(placed.region), placed.lanes}, layout, x.shape);
+  return operandOf({whole(placed.box), placed.lanes}, layout, x.shape);
 }
 
 View Mover::flattened(const View &view) {

@@ -13,8 +13,8 @@ Constraint computesOnFloats() {
           }};
 }
 
-Constraint runsInFp16(const Machine &machine) {
-  return {"The network runs in fp16.", [precision = machine.precision](const Node &) {
+Constraint runsInFp16(const Hardware &hardware) {
+  return {"The network runs in fp16.", [precision = hardware.precision](const Node &) {
             return precision == Precision::Fp16 ? ""
                                                 : "it needs fp16, and the network runs in int8";
           }};
@@ -42,15 +42,6 @@ Constraint isConstant(size_t index, StringRef what) {
             const Value *operand = node.input(index);
             return operand && !operand->constant() ? text("the ", what, " must be constant") : "";
           }};
-}
-
-std::string rangeViolation(const Value *operand, StringRef what, double most) {
-  if (!operand || !operand->constant())
-    return {};
-  const float largest =
-      measureWeights(operand->constant()->asFloats().data<float>()).largestMagnitude;
-  return largest <= most ? ""
-                         : text(what, " of magnitude ", largest, " is past the limit of ", most);
 }
 
 Operand asImage(const Operand &x) {

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "analysis/ValueRanges.h"
-#include "driver/Target.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
-#include "targets/nvdla/lower/Chain.h"
+#include "target/Target.h"
+#include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/legalize/Chain.h"
 #include "targets/nvdla/lower/Mover.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -24,11 +25,11 @@ public:
   Precision precisionOf(const Value *value) const {
     return views_.find(value)->second.feature->precision;
   }
-  bool isInt8() const { return network().machine.precision == Precision::Int8; }
+  bool isInt8() const { return network().hardware.precision == Precision::Int8; }
   void define(const Value *value, View view) { views_[value] = std::move(view); }
 
   const ValueRanges ranges;
-  CurveCache curves;
+  LutCache lutFunctions;
   /// The result of each concatenation so far, by its axis and its operands.
   std::map<std::pair<int64_t, std::vector<Value *>>, Value *> concatenations;
 
@@ -45,40 +46,32 @@ struct Rule {
 using Rules = std::vector<Rule>;
 
 Rules convolutionRules();
-Rules elementwiseRules(const Machine &machine);
+Rules elementwiseRules(const Hardware &hardware);
 Rules movementRules();
-Rules normalizationRules(const Machine &machine);
+Rules normalizationRules(const Hardware &hardware);
 Rules poolingRules();
 Rules resizeRules();
-Rules softmaxRules(const Machine &machine);
+Rules softmaxRules(const Hardware &hardware);
 
 /// Constraints that several families have.
 Constraint computesOnFloats();
-Constraint runsInFp16(const Machine &machine);
+Constraint runsInFp16(const Hardware &hardware);
 Constraint hasConstantsInRange();
 Constraint hasAtMostTwoSpatialAxes();
 /// `what` names the operand in the rule, which holds too if the operand is absent.
 Constraint isConstant(size_t index, StringRef what);
-/// If the operand is a constant, it is finite and its magnitude is at most `most`.
-std::string rangeViolation(const Value *operand, StringRef what, double most);
 
-/// A weight or a factor is stored as an fp16 number times a power of two that is one too.
-constexpr double kLargestFactor = 0x1p29;
-
-/// Whether it is 0 or a normal fp16 number.
-bool holdsWithAllDigits(double magnitude);
-
-bool fitsCdp(const LrnOp &lrn, int64_t channels, const Machine &machine);
+bool fitsCdp(const LrnOp &lrn, int64_t channels, const Hardware &hardware);
 
 /// [N, C, W] becomes [N, C, 1, W].
 Operand asImage(const Operand &x);
 
 /// The window down and across such an image.
-std::pair<Slide, Slide> slidesOf(const Window &window, const Value &result);
+std::pair<WindowAxis, WindowAxis> windowAxesOf(const Window &window, const Value &result);
 
 /// Convolves x: [N, C, H, W]. The filter's lanes are x's channels. `bias` may be empty.
-Operand convolve(Context &context, const Operand &x, Filter filter, Slide rows, Slide columns,
-                 ArrayRef<float> bias = {});
+Operand convolve(Context &context, const Operand &x, Filter filter, WindowAxis rows,
+                 WindowAxis columns, ArrayRef<float> bias = {});
 
 /// The reduced axes stay, with size 1.
 Operand reduced(Context &context, Operand x, const ReduceOp &reduce);
@@ -93,21 +86,21 @@ public:
 
   StepBuilder &relu();
   /// For steps whose constants are single numbers.
-  StepBuilder &apply(const Steps &steps);
-  StepBuilder &table(std::shared_ptr<const Curve> curve);
-  StepBuilder &apply(Step::Kind kind, double operand);
+  StepBuilder &apply(const SdpSteps &steps);
+  StepBuilder &table(std::shared_ptr<const LutFunction> lutFunction);
+  StepBuilder &apply(SdpStep::Kind kind, double operand);
   /// The operand is broadcast.
-  StepBuilder &apply(Step::Kind kind, const Operand &operand);
+  StepBuilder &apply(SdpStep::Kind kind, const Operand &operand);
   Operand finish();
 
 private:
-  StepBuilder &append(Step::Kind kind, const Operand &operand);
+  StepBuilder &append(SdpStep::Kind kind, const Operand &operand);
 
   Context &context_;
   Ints shape_;
   Layout layout_;
   Placed input_;
-  Steps steps_;
+  SdpSteps steps_;
 };
 
 } // namespace dlac::nvdla::backend

@@ -27,35 +27,31 @@ std::optional<View> perChannelView(const View &operand, const Layout &layout) {
 
 } // namespace
 
-bool holdsWithAllDigits(double magnitude) {
-  return magnitude == 0 || (magnitude >= kHalfLeastNormal && magnitude <= kHalfMax);
-}
-
 StepBuilder::StepBuilder(Context &context, const Operand &x)
     : context_(context), shape_(x.shape), layout_(x.ownLayout()),
       input_(context.placeCompactly(x.view, layout_)) {}
 
 StepBuilder &StepBuilder::relu() {
-  steps_.push_back({Step::Kind::Relu});
+  steps_.push_back({SdpStep::Kind::Relu});
   return *this;
 }
 
-StepBuilder &StepBuilder::apply(const Steps &steps) {
+StepBuilder &StepBuilder::apply(const SdpSteps &steps) {
   llvm::append_range(steps_, steps);
   return *this;
 }
 
-StepBuilder &StepBuilder::table(std::shared_ptr<const Curve> curve) {
-  steps_.push_back(Step::table(std::move(curve)));
+StepBuilder &StepBuilder::table(std::shared_ptr<const LutFunction> lutFunction) {
+  steps_.push_back(SdpStep::table(std::move(lutFunction)));
   return *this;
 }
 
-StepBuilder &StepBuilder::apply(Step::Kind kind, double operand) {
+StepBuilder &StepBuilder::apply(SdpStep::Kind kind, double operand) {
   return apply(kind, context_.filled(Ints(shape_.size(), 1), operand));
 }
 
-StepBuilder &StepBuilder::apply(Step::Kind kind, const Operand &operand) {
-  if (kind != Step::Kind::Mul || !operand.isConstant())
+StepBuilder &StepBuilder::apply(SdpStep::Kind kind, const Operand &operand) {
+  if (kind != SdpStep::Kind::Mul || !operand.isConstant())
     return append(kind, operand);
   std::vector<float> factors = valuesOf(operand.view), powers;
   if (holdsWithAllDigits(measureWeights(factors).largestMagnitude))
@@ -69,20 +65,20 @@ StepBuilder &StepBuilder::apply(Step::Kind kind, const Operand &operand) {
   return append(kind, context_.constant(Tensor::ofFloats(operand.shape, powers)));
 }
 
-StepBuilder &StepBuilder::append(Step::Kind kind, const Operand &operand) {
+StepBuilder &StepBuilder::append(SdpStep::Kind kind, const Operand &operand) {
   const View view = context_.expand(operand, shape_).view;
-  Step &step = steps_.emplace_back(Step{kind});
+  SdpStep &step = steps_.emplace_back(SdpStep{kind});
   const std::optional<View> perChannel = perChannelView(view, layout_);
   if (!perChannel) {
-    step.tensor = context_.placeInLanes(view, layout_, input_.lanes).region;
+    step.tensor = context_.placeInLanes(view, layout_, input_.lanes).box;
   } else if (!operand.isConstant()) {
     const Layout onePixel = layoutOf({layout_.channels()}, 0);
-    step.tensor = context_.placeInLanes(*perChannel, onePixel, input_.lanes).region;
+    step.tensor = context_.placeInLanes(*perChannel, onePixel, input_.lanes).box;
     step.tensorIsPerLane = true;
   } else if (const std::vector<float> values = valuesOf(*perChannel); areAllEqual(values)) {
     step.constants = {values.front()};
   } else {
-    step.constants.resize(input_.region.channels.size);
+    step.constants.resize(input_.box.channels.size);
     for (auto [lane, value] : llvm::zip(input_.lanes, values))
       step.constants[lane] = value;
   }
@@ -90,14 +86,14 @@ StepBuilder &StepBuilder::append(Step::Kind kind, const Operand &operand) {
 }
 
 Operand StepBuilder::finish() {
-  const Region output = context_.network().addLike(input_.region);
-  context_.add({.input = input_.region, .output = output, .steps = std::move(steps_)});
+  const Box output = context_.network().addLike(input_.box);
+  context_.add({.input = input_.box, .output = output, .steps = std::move(steps_)});
   return operandOf({output, input_.lanes}, layout_, shape_);
 }
 
 Operand minus(Context &context, const Operand &x, const Operand &smaller) {
-  const Operand negated = StepBuilder(context, smaller).apply(Step::Kind::Mul, -1).finish();
-  return StepBuilder(context, x).apply(Step::Kind::Add, negated).finish();
+  const Operand negated = StepBuilder(context, smaller).apply(SdpStep::Kind::Mul, -1).finish();
+  return StepBuilder(context, x).apply(SdpStep::Kind::Add, negated).finish();
 }
 
 } // namespace dlac::nvdla::backend

@@ -1,0 +1,1 @@
+dlac_add_program(onni USES dlac_onnc_common dlac_report)

@@ -1,0 +1,1 @@
+dlac_add_library(dlac_calibrate USES dlac_run)

@@ -1,0 +1,1 @@
+dlac_add_library(dlac_compile USES dlac_frontend dlac_partition)

@@ -1,0 +1,127 @@
+#include "compile/Compile.h"
+
+#include "compile/CustomOperators.h"
+#include "compile/TableModel.h"
+#include "ir/text/Text.h"
+#include "kernels/Evaluator.h"
+#include "partition/MixedProgram.h"
+#include "passes/Match.h"
+#include "passes/Passes.h"
+#include "quant/Quantize.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
+#include "target/Registry.h"
+#include "target/Support.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/FileSystem.h>
+
+namespace dlac {
+namespace {
+
+void checkInputsAreStatic(const Graph &graph, const Target &target) {
+  for (const Value *input : graph.inputs())
+    for (const Dim dim : input->shape())
+      for (const Dim symbol : dim.symbols())
+        refuse("input ", quoted(input->name), " is ", input->type(), ", but the ", target.name(),
+               " target needs fixed sizes; give one, as in --dim ", symbol.symbolName(), "=",
+               symbol.most());
+}
+
+void checkNothingIsIgnored(const Target &target, const CompileOptions &options, bool isQuantized) {
+  if (target.choosesPrecision())
+    return;
+  const std::string reason =
+      text("the ", target.name(), " target computes in the model's own types");
+  if (!options.calibration.empty())
+    refuse(reason, ", and would ignore the calibration table; leave out --calibration");
+  if (options.precision == "int8" && !isQuantized)
+    refuse(reason, ", and would ignore --precision int8; leave it out, or give a quantised model");
+}
+
+} // namespace
+
+Tensors CompiledModel::programInputs(ArrayRef<Tensor> inputs) const {
+  Tensors result = inputs.vec();
+  for (auto [tensor, permutation] : llvm::zip(result, transposes.inputs))
+    if (!permutation.empty())
+      tensor = tensor.transposed(permutation);
+  return result;
+}
+
+Tensors CompiledModel::run(ArrayRef<Tensor> inputs, const RunOptions &options) const {
+  Tensors outputs = program->run(programInputs(inputs), options);
+  for (auto [tensor, permutation] : llvm::zip(outputs, transposes.outputs))
+    if (!permutation.empty())
+      tensor = tensor.transposed(inverted(permutation));
+  return outputs;
+}
+
+std::unique_ptr<Graph> importGraph(StringRef path, ImportOptions options) {
+  options.evaluate = evaluateForImport;
+  options.customOp = instantiateCustomOperator;
+  return importModel(path, options);
+}
+
+CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &options,
+                           PassManager &passes) {
+  const Target &target = findTarget(options.target);
+  const Target *fallback = options.fallback.empty() ? nullptr : &findTarget(options.fallback);
+  CompileOptions compileOptions = withDefaults(options.compile, target);
+  if (fallback)
+    compileOptions = withDefaults(compileOptions, *fallback);
+  compileOptions.hasFallback = fallback != nullptr;
+  if (!target.takesSymbolicInputs())
+    checkInputsAreStatic(*graph, target);
+
+  CompiledModel model;
+  for (const Value *input : graph->inputs())
+    model.inputTypes.push_back(input->type());
+  for (const GraphOutput &output : graph->outputs())
+    model.outputNames.push_back(output.name);
+  model.isQuantized = quant::isQuantized(*graph);
+  checkNothingIsIgnored(target, compileOptions, model.isQuantized);
+  if (model.isQuantized && compileOptions.precision.empty())
+    compileOptions.precision = "int8";
+
+  if (target.takesSimplifiedGraph() || options.ioLayout != IoLayout::Model)
+    simplifyGraph(*graph, passes);
+  model.transposes = changeIoLayout(*graph, options.ioLayout);
+  if (options.ioLayout != IoLayout::Model)
+    simplifyGraph(*graph, passes);
+
+  target.legalize(*graph, compileOptions, passes);
+  if (auto accelerator = fallback ? target.createAccelerator(compileOptions) : nullptr) {
+    model.program =
+        compileMixed(std::move(graph), std::move(accelerator), *fallback, compileOptions, passes);
+    return model;
+  }
+  passes.step("check-support", [&] { checkSupport(*graph, target, compileOptions); });
+  model.program = target.compile(std::move(graph), compileOptions, passes);
+  return model;
+}
+
+CompiledModel compileModel(StringRef path, const BuildOptions &options) {
+  const std::string &table = options.compile.calibration;
+  // A pipe can be read only once.
+  if (bool isPipe = false; !llvm::sys::fs::is_other(table, isPipe) && isPipe) {
+    const ScratchFolder folder;
+    BuildOptions copied = options;
+    writeFile(copied.compile.calibration = folder.file("table"), mapFile(table).bytes);
+    return compileModel(path, copied);
+  }
+  if (!table.empty() && findTarget(options.target).choosesPrecision())
+    checkTableModel(table, path);
+
+  PassManager passes(options.passes);
+  std::unique_ptr<Graph> graph;
+  passes.step(
+      "import", [&] { graph = importGraph(path, options.import); },
+      [&] { return printGraph(*graph, PrintedConstants::Small); });
+  CompiledModel model =
+      withContext(path, [&] { return compileGraph(std::move(graph), options, passes); });
+  passes.finish();
+  return model;
+}
+
+} // namespace dlac

@@ -1,0 +1,25 @@
+# ONNX's package file may load Protobuf's own, which must then come before CMake's module.
+find_package(Protobuf CONFIG QUIET GLOBAL)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED GLOBAL)
+endif()
+find_package(ONNX CONFIG REQUIRED)
+if(TARGET ONNX::onnx_proto)
+  set(onnx_proto ONNX::onnx_proto)
+else()
+  set(onnx_proto onnx_proto)
+endif()
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+find_path(GRAPHICSMAGICK_INCLUDE_DIR magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
+find_library(GRAPHICSMAGICK_LIBRARY GraphicsMagick REQUIRED)
+
+dlac_add_library(dlac_frontend USES dlac_ir
+    PRIVATE ${onnx_proto} protobuf::libprotobuf ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(dlac_frontend SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR} ${GRAPHICSMAGICK_INCLUDE_DIR})
+
+# GraphicsMagick is not linked, but loaded by its soname for the first picture.
+file(REAL_PATH ${GRAPHICSMAGICK_LIBRARY} magick_file)
+string(REGEX MATCH "libGraphicsMagick[^/]*\\.so\\.[0-9]+" magick_soname ${magick_file})
+set_source_files_properties(tensors/Picture.cpp PROPERTIES
+    COMPILE_DEFINITIONS DLAC_GRAPHICSMAGICK="${magick_soname}")

@@ -1,0 +1,53 @@
+// What every front end is told besides the file.
+#pragma once
+
+#include "ir/Graph.h"
+#include "ir/ops/Control.h"
+
+#include <functional>
+#include <map>
+#include <variant>
+
+namespace dlac {
+
+/// Equal bounds fix a dimension. Others make it a symbol of that name.
+struct DimRange {
+  int64_t least = 0;
+  int64_t most = 0;
+};
+
+/// A node whose operator the importer does not know.
+struct ForeignNode {
+  using Attribute = std::variant<int64_t, double, std::string, Ints, std::vector<double>, Tensor>;
+
+  std::string domain;
+  std::string opType;
+  std::string name;
+  /// Without those that the model leaves out.
+  Types inputs;
+  size_t outputCount = 0;
+  std::map<std::string, Attribute> attributes;
+};
+
+/// A name that the model does not have is refused.
+struct ImportOptions {
+  /// By input name. A shape also fixes the named dimensions that it covers, in every input.
+  std::map<std::string, Ints> inputShapes;
+  /// The tensors that a sequence or optional input holds. Each becomes one input of the graph.
+  std::map<std::string, std::vector<Ints>> partShapes;
+  /// By dimension name. A range leaves the dimension symbolic even where `inputShapes` covers it.
+  std::map<std::string, DimRange> dims;
+  /// By input name. These inputs become constants, and the graph does not have them.
+  std::map<std::string, Tensor> constants;
+
+  /// If set, gives the contents of the graph's input at a position. It is asked only for inputs
+  /// that decide a shape or an attribute. They stay inputs, but the graph is right only for the
+  /// contents that were given.
+  std::function<Tensor(size_t position)> inputContents;
+  /// Computes a node's results from its operands, of which an absent one is an empty Tensor.
+  std::function<Tensors(const Node &node, ArrayRef<Tensor> operands)> evaluate;
+  /// If set, gives the operator for a node that the importer does not know, or nothing.
+  std::function<std::optional<CustomOp>(const ForeignNode &node)> customOp;
+};
+
+} // namespace dlac

@@ -1,0 +1,46 @@
+// A model's inputs and outputs as it declares them.
+#pragma once
+
+#include "ir/Type.h"
+
+#include <vector>
+
+namespace dlac {
+
+struct DeclaredDim {
+  /// Negative unless the model fixes it.
+  int64_t size = -1;
+  /// What --dim calls it, unless it is fixed: the model's name for it, or else "PORT:AXIS".
+  std::string name;
+
+  bool operator==(const DeclaredDim &) const = default;
+};
+
+enum class PortKind { Tensor, Sequence, OptionalTensor, OptionalSequence };
+
+struct ModelPort {
+  std::string name;
+  PortKind kind = PortKind::Tensor;
+  /// Of the tensor, or of each tensor that it holds. A model may leave either open.
+  std::optional<ElementType> element;
+  std::optional<std::vector<DeclaredDim>> shape;
+
+  bool isSequence() const {
+    return kind == PortKind::Sequence || kind == PortKind::OptionalSequence;
+  }
+  bool isOptional() const {
+    return kind == PortKind::OptionalTensor || kind == PortKind::OptionalSequence;
+  }
+};
+
+llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const DeclaredDim &dim);
+/// Prints as f32[batch,3,224,224].
+llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const ModelPort &port);
+
+struct ModelPorts {
+  /// Without those that have an initializer, which are constants.
+  std::vector<ModelPort> inputs;
+  std::vector<ModelPort> outputs;
+};
+
+} // namespace dlac

@@ -1,0 +1,202 @@
+#include "frontend/onnx/graph/Inputs.h"
+
+#include "frontend/onnx/graph/NodeImport.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringExtras.h>
+
+namespace dlac::importer {
+namespace {
+
+using Names = llvm::SetVector<StringRef>;
+
+/// As a shell needs it.
+std::string shellWord(const std::string &word) {
+  const auto isPlain = [](char c) { return llvm::isAlnum(c) || StringRef("_-.:/=").contains(c); };
+  return llvm::all_of(word, isPlain) ? word : quoted(word);
+}
+
+template <class Map>
+void checkNames(const Map &given, const Names &known, StringRef option, StringRef what) {
+  for (const auto &[name, value] : given)
+    if (!known.count(name))
+      refuse(option, " names ", quoted(name), ", but the model has no such ", what, "; it has ",
+             known.empty() ? "none" : joined(llvm::map_range(known, quoted)));
+}
+
+void checkOptionNames(const OnnxGraph &graph, const ImportOptions &options) {
+  Names inputs, dims;
+  for (const ModelPort &port : graph.inputs) {
+    inputs.insert(port.name);
+    if (port.shape)
+      for (const DeclaredDim &dim : *port.shape)
+        if (dim.size < 0)
+          dims.insert(dim.name);
+  }
+  checkNames(options.inputShapes, inputs, "--input-shape", "input");
+  checkNames(options.partShapes, inputs, "a sequence's shape", "input");
+  if (options.dims.contains(kLoopTripsDim))
+    dims.insert(kLoopTripsDim);
+  checkNames(options.dims, dims, "--dim", "dimension in its inputs");
+  for (const auto &[name, tensor] : options.constants)
+    if (graph.initializers.contains(name))
+      inputs.insert(name);
+  checkNames(options.constants, inputs, "--constant", "input");
+}
+
+void checkFits(const ModelPort &port, ArrayRef<int64_t> sizes) {
+  if (!mayMatch(port, toShape(sizes)))
+    refuse("it has the shape ", port, ", but is given [", joined(sizes, ","), "]",
+           sizes.size() == port.shape->size() ? "; dlac set-dims changes a fixed dimension" : "");
+}
+
+class InputBinder {
+public:
+  explicit InputBinder(Scope &scope)
+      : options_(scope.session().options), ports_(scope.session().model.graph.inputs),
+        builder_(scope.resolver().graph()) {}
+
+  Items bind() {
+    for (const auto &[name, range] : options_.dims) {
+      if (range.least < 0)
+        refuse("--dim gives ", quoted(name), " the negative size ", range.least);
+      dims_.emplace(name, Dim::symbol(name, range.least, range.most));
+    }
+    for (const ModelPort &port : ports_)
+      withContext("input " + quoted(port.name), [&] { learnDims(port); });
+    refuseUnboundDims();
+    Items items;
+    for (const ModelPort &port : ports_)
+      items.push_back(withContext("input " + quoted(port.name), [&] { return addInput(port); }));
+    return items;
+  }
+
+private:
+  std::optional<Ints> givenSizes(const ModelPort &port) const {
+    if (options_.constants.contains(port.name))
+      return options_.constants.at(port.name).sizes();
+    if (options_.inputShapes.contains(port.name))
+      return options_.inputShapes.at(port.name);
+    return {};
+  }
+
+  bool hasGivenParts(const ModelPort &port) const {
+    return port.kind != PortKind::Tensor && options_.partShapes.contains(port.name);
+  }
+
+  void learnDims(const ModelPort &port) {
+    const std::optional<Ints> sizes = givenSizes(port);
+    if (!sizes || !port.shape)
+      return;
+    checkFits(port, *sizes);
+    for (const auto &[dim, size] : llvm::zip(*port.shape, *sizes)) {
+      if (dim.size >= 0)
+        continue;
+      const Dim bound = dims_.emplace(dim.name, size).first->second;
+      if (options_.dims.contains(dim.name) && (size < bound.least() || size > bound.most()))
+        refuse("its shape has ", size, " for ", quoted(dim.name), ", which contradicts --dim ",
+               dim.name, "=", bound.least(), bound.isStatic() ? "" : text("..", bound.most()));
+    }
+  }
+
+  void refuseUnboundDims() const {
+    std::vector<std::string> inputs, remedies;
+    Names unbound;
+    for (const ModelPort &port : ports_) {
+      if (!port.shape || hasGivenParts(port))
+        continue;
+      const auto isUnbound = [&](const DeclaredDim &dim) {
+        return dim.size < 0 && !dims_.contains(dim.name);
+      };
+      for (const DeclaredDim &dim : llvm::make_filter_range(*port.shape, isUnbound))
+        if (unbound.insert(dim.name))
+          remedies.push_back("--dim " + shellWord(dim.name + "=SIZE"));
+      if (llvm::any_of(*port.shape, isUnbound))
+        inputs.push_back(text("input ", quoted(port.name), " is ", port));
+    }
+    if (!unbound.empty())
+      refuse(joined(inputs, " and "), ", and no size is given for ",
+             joined(llvm::map_range(unbound, quoted)), "; add ", joined(remedies, " "),
+             " (on the C target SIZE may be a range, such as 1..8)");
+  }
+
+  /// An input's own shape overrules a size that another input gave to the same name, since
+  /// exporters reuse names such as "None" for dimensions that have nothing in common.
+  Shape shapeOf(const ModelPort &port) const {
+    const std::optional<Ints> sizes = givenSizes(port);
+    if (!port.shape && !sizes)
+      refuse("the model declares no shape for it; add --input-shape ",
+             shellWord(port.name + "=SIZExSIZE..."));
+    Shape shape = sizes ? toShape(*sizes) : Shape(port.shape->size());
+    for (size_t axis = 0; port.shape && axis < shape.size(); ++axis) {
+      const DeclaredDim &dim = (*port.shape)[axis];
+      if (dim.size >= 0)
+        shape[axis] = dim.size;
+      else if (!sizes || options_.dims.contains(dim.name))
+        shape[axis] = dims_.at(dim.name);
+    }
+    return shape;
+  }
+
+  TypedValue addPart(const ModelPort &port, StringRef name, Shape shape) {
+    if (!port.element)
+      refuse("the model declares no element type for it");
+    const TensorType type{*port.element, std::move(shape)};
+    checkLimits(type);
+    return widenPart(builder_, builder_.graph().addInput(name, type));
+  }
+
+  Item addInput(const ModelPort &port) {
+    if (options_.constants.contains(port.name) && !port.isSequence()) {
+      const Tensor &tensor = options_.constants.at(port.name);
+      if (port.element && tensor.element() != *port.element)
+        refuse("it has the type ", port, ", but --constant gives ", tensor.type());
+      return widenPart(builder_, builder_.graph().addConstant(tensor, port.name));
+    }
+    if (!hasGivenParts(port)) {
+      if (port.isSequence())
+        refuse("it is a sequence, whose length only the data of a test can give");
+      return addPart(port, port.name, shapeOf(port));
+    }
+    Item item(port.isSequence() ? Item::Kind::Sequence : Item::Kind::Tensor);
+    for (const Ints &sizes : options_.partShapes.at(port.name))
+      item.parts.push_back(addPart(port, text(port.name, ".", item.parts.size()), toShape(sizes)));
+    return item.parts.empty() && port.isOptional() ? Item() : item;
+  }
+
+  const ImportOptions &options_;
+  ArrayRef<ModelPort> ports_;
+  Builder builder_;
+  std::map<std::string, Dim> dims_;
+};
+
+/// Constants that replace an initializer are bound in the scope.
+Items addInputs(Scope &scope) {
+  const OnnxGraph &graph = scope.session().model.graph;
+  const ImportOptions &options = scope.session().options;
+  checkOptionNames(graph, options);
+  Builder builder(scope.resolver().graph());
+  for (const auto &[name, tensor] : options.constants)
+    if (graph.initializers.contains(name))
+      scope.bind(name, widenPart(builder, builder.graph().addConstant(tensor, name)));
+  return InputBinder(scope).bind();
+}
+
+} // namespace
+
+Items importBody(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
+  Session session(model, options);
+  Resolver resolver(graph, options);
+  Scope scope(session, resolver);
+  return scope.run(model.graph, addInputs(scope));
+}
+
+bool mayMatch(const ModelPort &port, ArrayRef<Dim> shape) {
+  const auto agrees = [](Dim size, const DeclaredDim &dim) {
+    return dim.size < 0 || (size.least() <= dim.size && dim.size <= size.most());
+  };
+  return !port.shape ||
+         std::equal(shape.begin(), shape.end(), port.shape->begin(), port.shape->end(), agrees);
+}
+
+} // namespace dlac::importer

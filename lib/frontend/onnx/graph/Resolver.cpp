@@ -1,0 +1,153 @@
+#include "frontend/onnx/graph/Resolver.h"
+
+#include "ir/ops/Movement.h"
+
+namespace dlac::importer {
+namespace {
+
+constexpr int64_t kMaxResolvedBytes = int64_t(256) << 20;
+
+/// Calls `visit` on each value that `root` needs and `table` lacks, operands first.
+template <class Table, class Visit>
+void visitAncestors(const Value *root, const Table &table, Visit visit) {
+  for (SmallVector<const Value *> stack{root}; !stack.empty();) {
+    const Value *value = stack.back();
+    const size_t depth = stack.size();
+    if (value->producer() && !table.count(value))
+      for (const Value *operand : value->producer()->inputs())
+        if (operand && !table.count(operand))
+          stack.push_back(operand);
+    if (stack.size() == depth && !table.count(stack.pop_back_val()))
+      visit(value);
+  }
+}
+
+bool mentionsSymbols(const Node &node) {
+  const auto *slice = node.as<SliceOp>();
+  const auto *pad = node.as<PadOp>();
+  return node.as<DimValuesOp>() || (slice && !isStatic(slice->starts)) ||
+         (pad && !isStatic(pad->begin)) ||
+         llvm::any_of(node.outputs(), [](Value *result) { return !result->type().isStatic(); }) ||
+         llvm::any_of(node.regions(), [](const auto &region) {
+           return llvm::any_of(region->nodes(), mentionsSymbols);
+         });
+}
+
+std::string describe(const Value *value) {
+  return value->name.empty() ? "an operand" : quoted(value->name);
+}
+
+} // namespace
+
+Resolver::Dependence Resolver::leafDependence(const Value *value) {
+  if (value->constant())
+    return Dependence::Nothing;
+  if (const Value *outer = captures_.lookup(value))
+    return outer_->dependence(outer);
+  return outer_ ? Dependence::RunTime : Dependence::Inputs;
+}
+
+Resolver::Dependence Resolver::dependence(const Value *root) {
+  visitAncestors(root, dependences_, [&](const Value *value) {
+    const Node *node = value->producer();
+    Dependence most = !node                    ? leafDependence(value)
+                      : node->as<CustomOp>()   ? Dependence::RunTime
+                      : mentionsSymbols(*node) ? Dependence::Symbols
+                                               : Dependence::Nothing;
+    if (node)
+      for (const Value *operand : node->inputs())
+        most = std::max(most, dependences_.lookup(operand));
+    dependences_[value] = most;
+  });
+  return dependences_.lookup(root);
+}
+
+Knowledge Resolver::resolveLeaf(const Value *value) {
+  if (value->constant())
+    return {*value->constant()};
+  if (outer_)
+    return outer_->resolve(captures_.lookup(value));
+  if (!options_.inputContents)
+    refuse("the contents of the input ", quoted(value->name),
+           " decide a shape or an attribute; add --constant ", value->name, "=FILE");
+  if (!value->type().isStatic())
+    return {};
+  Tensor given =
+      options_.inputContents(llvm::find(graph_.inputs(), value) - graph_.inputs().begin());
+  if (!given || given.type() != value->type())
+    refuse("the input ", quoted(value->name), " must be ", value->type(), ", not ", given.type());
+  return {std::move(given)};
+}
+
+void Resolver::resolveNode(const Node &node) {
+  std::vector<Knowledge> operands;
+  Tensors tensors;
+  bool isConcrete = !mentionsSymbols(node);
+  for (const Value *operand : node.inputs()) {
+    tensors.push_back(operands.emplace_back(known_.lookup(operand)).tensor);
+    isConcrete &= !operand || tensors.back();
+  }
+  std::vector<Knowledge> results(node.outputs().size());
+  if (!isConcrete) {
+    results[0] = evaluateSymbolically(node, operands, options_);
+  } else if (llvm::all_of(node.outputs(), [](const Value *result) {
+               return result->type().mostBytes() <= kMaxResolvedBytes;
+             })) {
+    llvm::transform(options_.evaluate(node, tensors), results.begin(),
+                    [](const Tensor &tensor) { return Knowledge{tensor}; });
+  }
+  for (const auto &[value, knowledge] : llvm::zip(node.outputs(), results))
+    known_[value] = knowledge;
+}
+
+Knowledge Resolver::resolve(const Value *root) {
+  visitAncestors(root, known_, [&](const Value *value) {
+    if (value->producer()) {
+      resolveNode(*value->producer());
+    } else {
+      Knowledge knowledge = resolveLeaf(value);
+      known_[value] = std::move(knowledge);
+    }
+  });
+  return known_.lookup(root);
+}
+
+Knowledge Resolver::require(const Value *value) {
+  Knowledge known = dependence(value) == Dependence::RunTime ? Knowledge() : resolve(value);
+  if (!known.tensor && !known.fractions)
+    refuse(describe(value), " decides a shape or an attribute, but is not known until run time");
+  return known;
+}
+
+Tensor Resolver::constant(const Value *value) {
+  return dependence(value) <= Dependence::Symbols ? resolve(value).tensor : Tensor();
+}
+
+Tensor Resolver::contents(const Value *value) {
+  const Knowledge known = require(value);
+  if (!known.tensor)
+    refuse(describe(value), " must be fixed, but varies with a symbolic dimension; "
+                            "give that one size with --dim NAME=SIZE");
+  return known.tensor;
+}
+
+Shape Resolver::sizes(const Value *value) {
+  if (!isInteger(value->element()))
+    refuse(describe(value), " is ", value->type(), ", but must hold integers");
+  const Knowledge known = require(value);
+  if (known.tensor)
+    return toShape(known.tensor.integers());
+  Shape sizes;
+  for (const Fraction &fraction : *known.fractions)
+    sizes.push_back(fraction.numerator);
+  return sizes;
+}
+
+Value *Resolver::simplify(Value *value) {
+  if (!isShapeSized(value->type()) || dependence(value) != Dependence::Symbols)
+    return value;
+  const Tensor tensor = resolve(value).tensor;
+  return tensor ? graph_.addConstant(tensor) : value;
+}
+
+} // namespace dlac::importer

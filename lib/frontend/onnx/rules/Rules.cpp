@@ -1,0 +1,48 @@
+#include "frontend/onnx/rules/Rules.h"
+
+namespace dlac {
+namespace importer {
+namespace {
+
+/// By domain and name.
+using RuleTable = std::map<std::pair<StringRef, StringRef>, const Rule *>;
+
+RuleTable collectRules() {
+  RuleTable table;
+  for (const ArrayRef<Rule> family :
+       {attentionRules(),    constantRules(),    controlRules(),      dropoutRules(),
+        einsumRules(),       elementwiseRules(), experimentalRules(), indexingRules(),
+        lossRules(),         matrixRules(),      nGramRules(),        normalizationRules(),
+        quantizationRules(), recurrentRules(),   reductionRules(),    resizeRules(),
+        samplingRules(),     selectionRules(),   sequenceRules(),     shapeRules(),
+        signalRules(),       sliceRules(),       windowRules()})
+    for (const Rule &rule : family)
+      table[rule.name.contains('.') ? rule.name.rsplit('.') : std::pair(StringRef(), rule.name)] =
+          &rule;
+  return table;
+}
+
+const RuleTable &rules() {
+  static const RuleTable table = collectRules();
+  return table;
+}
+
+} // namespace
+
+const Rule *findRule(const OnnxNode &node) {
+  const auto found = rules().find({node.domain, node.opType});
+  return found == rules().end() ? nullptr : found->second;
+}
+
+} // namespace importer
+
+std::vector<OnnxOperator> supportedOnnxOperators() {
+  std::vector<OnnxOperator> operators;
+  for (const auto &[key, rule] : importer::rules()) {
+    operators.push_back({key.first, key.second, rule->firstOpset, rule->lastOpset});
+    rule->coreOps.split(operators.back().coreOps, ' ', -1, /*KeepEmpty=*/false);
+  }
+  return operators;
+}
+
+} // namespace dlac

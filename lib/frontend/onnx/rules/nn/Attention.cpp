@@ -1,0 +1,146 @@
+// Attention and its position embedding. Heads are [batch, heads, length, size].
+#include "frontend/onnx/rules/Rules.h"
+#include "ir/ops/Movement.h"
+
+#include <cmath>
+
+namespace dlac::importer {
+namespace {
+
+enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyLengths };
+constexpr size_t kScoresOutput = 3;
+
+/// An input of rank 3 has its heads side by side in the last axis.
+Value *splitHeads(NodeImport &n, Value *x, StringRef countAttribute) {
+  expectRank(x, "a query, key or value", 3, 4);
+  const int64_t heads = n.intAttr(countAttribute, x->rank() == 4 ? std::optional(0) : std::nullopt);
+  return x->rank() == 4 ? x
+                        : n.moveAxis(n.splitAxis(x, 2, {heads, floorDiv(x->dim(2), heads)}), 2, 1);
+}
+
+Value *mergeHeads(NodeImport &n, Value *heads) {
+  return n.input()->rank() == 4 ? heads : n.mergeAxes(n.moveAxis(heads, 1, 2), 2, 4);
+}
+
+Value *withPast(NodeImport &n, AttentionInput current, AttentionInput past) {
+  Value *heads = splitHeads(n, n.input(current), "kv_num_heads");
+  return n.has(past) ? n.join({n.input(past), heads}, 2) : heads;
+}
+
+/// A mask that is shorter than the keys shuts out the rest of them.
+Value *givenBias(NodeImport &n, ElementType element, Dim keys) {
+  Value *mask = n.raiseRank(n.input(kMask), 4);
+  if (mask->element() == ElementType::Bool)
+    mask = n.choose(mask, n.scalar(element, 0), -INFINITY);
+  mask = n.cast(mask, element);
+  const Dim missing = keys - mask->dim(3);
+  if (n.opset() < 24 || missing.least() <= 0)
+    return mask;
+  return n.add(PadOp{Shape(4, 0), {0, 0, 0, missing}}, {mask, n.scalar(element, -INFINITY)});
+}
+
+/// How many keys before and after its own place a query sees. A negative count has no bound.
+struct Reach {
+  int64_t before;
+  int64_t after;
+
+  bool isBounded() const { return before >= 0 || after >= 0; }
+};
+
+Reach readReach(NodeImport &n) {
+  const int64_t after = n.intAttr("right_window_size", -1);
+  return {n.intAttr("left_window_size", -1), n.flag("is_causal") ? 0 : after};
+}
+
+Value *applyMasks(NodeImport &n, Value *scores) {
+  const Dim queries = scores->dim(2), keys = scores->dim(3);
+  if (n.has(kMask))
+    scores = n.plus(scores, givenBias(n, scores->element(), keys));
+  Value *lengths = n.has(kKeyLengths) ? n.placeAt(n.input(kKeyLengths), 0, 4) : nullptr;
+  if (lengths)
+    scores = n.choose(n.less(n.iota(keys), lengths), scores, -INFINITY);
+  const Reach reach = readReach(n);
+  if (!reach.isBounded())
+    return scores;
+  // The first query stands after the keys that were cached.
+  const Term cached = lengths ? Term(n.minus(lengths, queries))
+                              : Term(n.has(kPastKey) ? n.input(kPastKey)->dim(2) : 0);
+  Value *distance = n.minus(n.iota(keys), n.plus(n.iota(queries, 0, 2), cached));
+  Value *bias = n.scalar(scores->element(), 0);
+  if (reach.after >= 0)
+    bias = n.choose(n.atMost(distance, reach.after), bias, -INFINITY);
+  if (reach.before >= 0)
+    bias = n.choose(n.atMost(-reach.before, distance), bias, -INFINITY);
+  return n.plus(scores, bias);
+}
+
+/// A query that may see no key gets zeros, where a plain softmax would give NaN.
+Value *attentionWeights(NodeImport &n, Value *scores) {
+  n.ignoreAttrs({"softmax_precision"});
+  Value *weights = n.add(SoftmaxOp{3}, {scores});
+  if (!n.has(kMask) && !n.has(kKeyLengths) && readReach(n).before < 0)
+    return weights;
+  return n.choose(n.equal(n.reduce(ReduceKind::Max, scores, {3}), -INFINITY), 0, weights);
+}
+
+Results attention(NodeImport &n) {
+  Value *query = splitHeads(n, n.input(kQuery), "q_num_heads");
+  Value *key = withPast(n, kKey, kPastKey), *value = withPast(n, kValue, kPastValue);
+  const auto forEachQueryHead = [&](Value *x) {
+    return n.repeatEach(x, 1, floorDiv(query->dim(1), x->dim(1)));
+  };
+  const double scale = n.floatAttr("scale", 1 / std::sqrt(float(query->dim(3).value())));
+  const double softcap = n.floatAttr("softcap", 0);
+  const int64_t shownStage = n.intAttr("qk_matmul_output_mode", 0);
+  const bool stagesAreSettled = n.opset() >= 25;
+  if (!stagesAreSettled && softcap > 0 && n.wantsOutput(kScoresOutput) &&
+      (n.has(kMask) || n.flag("is_causal")))
+    refuse("releases of ONNX disagree on what qk_matmul_output holds where there is both a mask "
+           "and a softcap; leave that output out, or export with opset 25");
+
+  Value *product = n.scaled(n.matmul(query, n.moveAxis(forEachQueryHead(key), 2, 3)), scale);
+  Value *capped =
+      softcap > 0 ? n.times(n.unary(UnaryFn::Tanh, n.over(product, softcap)), softcap) : product;
+  Value *masked = applyMasks(n, capped);
+  Value *weights = attentionWeights(n, masked);
+  Value *result = n.matmul(n.cast(weights, value->element()), forEachQueryHead(value));
+  Value *const stages[] = {product, stagesAreSettled ? capped : masked, masked, weights};
+  if (shownStage < 0 || shownStage >= std::ssize(stages))
+    refuse("qk_matmul_output_mode is ", shownStage, ", outside 0..", std::size(stages) - 1);
+  return {mergeHeads(n, result), key, value, stages[shownStage]};
+}
+
+Results rotaryEmbedding(NodeImport &n) {
+  Value *x = splitHeads(n, n.input(), "num_heads");
+  const int64_t given = n.intAttr("rotary_embedding_dim", 0);
+  const Dim turned = given == 0 ? x->dim(3) : given, pairs = floorDiv(turned, 2);
+  const auto angles = [&](size_t index) {
+    Value *table = n.has(3) ? n.gather(n.input(index), n.input(3)) : n.input(index);
+    return n.unsqueeze(n.slice(table, 2, 0, pairs), 1);
+  };
+  Value *cosine = angles(1), *sine = angles(2);
+
+  const SmallVector<Value *> parts = n.split(x, 3, {turned, x->dim(3) - turned});
+  const bool interleaved = n.flag("interleaved");
+  const int64_t pairAxis = interleaved ? 4 : 3;
+  Value *paired = n.splitAxis(parts[0], 3, interleaved ? Shape{pairs, 2} : Shape{2, pairs});
+  Value *a = n.pick(paired, pairAxis, 0), *b = n.pick(paired, pairAxis, 1);
+  Value *rotated = n.stack(
+      {n.minus(n.times(a, cosine), n.times(b, sine)), n.plus(n.times(a, sine), n.times(b, cosine))},
+      pairAxis);
+  rotated = n.mergeAxes(rotated, 3, 5);
+  return mergeHeads(n, turned == x->dim(3) ? rotated : n.join({rotated, parts[1]}, 3));
+}
+
+constexpr Rule kAttentionRules[] = {
+    {"Attention", 23, "matmul softmax transpose binary select", attention},
+    {"RotaryEmbedding", 23, "binary slice concat gather transpose", rotaryEmbedding},
+};
+
+} // namespace
+
+ArrayRef<Rule> attentionRules() {
+  return kAttentionRules;
+}
+
+} // namespace dlac::importer

@@ -1,0 +1,1 @@
+dlac_add_library(dlac_partition USES dlac_target dlac_quant)

@@ -1,0 +1,44 @@
+// Gathers the statistics of a graph's tensors as the reference computes them.
+#pragma once
+
+#include "ir/Graph.h"
+#include "quant/calibration/Histogram.h"
+#include "quant/calibration/Meter.h"
+
+#include <llvm/ADT/StringMap.h>
+
+#include <deque>
+
+namespace dlac::quant {
+
+class Calibrator {
+public:
+  /// The graph has been through the common passes and absorbQuantization(). Its sizes may differ
+  /// from one sample to the next.
+  void addSample(const Graph &graph, ArrayRef<Tensor> inputs, int threads = 0);
+
+  CalibrationTable table(const RangeOptions &options) const;
+
+private:
+  struct Record {
+    std::string key;
+    Histogram histogram;
+    /// The largest score is what a classifier is asked for, so it is never clipped.
+    bool keepsExtremes = false;
+    Meter meter;
+    /// Decided at the first sample.
+    std::optional<bool> measuresAxes;
+    std::vector<float> channelMagnitudes;
+    std::vector<double> channelSums;
+    int64_t valuesPerChannel = 0;
+
+    void observe(const Value &value, const Tensor &tensor);
+    void observeChannels(const Tensor &floats, int64_t axis);
+  };
+
+  std::deque<Record> records_;
+  llvm::StringMap<Record *> recordsByKey_;
+  int64_t sampleCount_ = 0;
+};
+
+} // namespace dlac::quant

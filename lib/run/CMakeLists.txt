@@ -1,0 +1,1 @@
+dlac_add_library(dlac_run USES dlac_compile)

@@ -1,0 +1,1 @@
+dlac_add_library(dlac_target USES dlac_passes)

@@ -1,0 +1,1 @@
+dlac_add_library(dlac_testrunner USES dlac_verify)

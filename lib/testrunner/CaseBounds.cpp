@@ -1,0 +1,107 @@
+#include "testrunner/CaseBounds.h"
+
+#include "support/Json.h"
+#include "support/system/Files.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+
+namespace dlac {
+namespace {
+
+/// A deep network in int8 that needs more says so in its case.json.
+constexpr double kMostInt8Tolerance = 0.1;
+
+/// The entries of a JSON file. A file that is not there has none.
+class Settings {
+public:
+  explicit Settings(std::string path) : path_(std::move(path)) {
+    if (!fileExists(path_))
+      return;
+    const std::string contents = readTextFile(path_);
+    llvm::json::Value value = withContext(path_, [&] { return parseJson(contents); });
+    if (!value.getAsObject())
+      refuse(path_, ": it must hold a JSON object");
+    object_ = std::move(*value.getAsObject());
+  }
+
+  std::optional<double> number(StringRef key) const {
+    if (!object_.get(key))
+      return std::nullopt;
+    const auto number = object_.getNumber(key);
+    if (!number || *number < 0 || std::isinf(*number))
+      refuse(path_, ": ", quoted(key), " must be a number that is not negative, without quotes");
+    return *number;
+  }
+
+  void readParts(int64_t &axis, std::vector<int64_t> &cuts) const {
+    if (!object_.get("parts"))
+      return;
+    const llvm::json::Array *pair = object_.getArray("parts");
+    llvm::json::Path::Root root;
+    if (!pair || pair->size() != 2 || !fromJSON((*pair)[0], axis, root) ||
+        !fromJSON((*pair)[1], cuts, root))
+      refuse(path_, ": 'parts' must be an axis and the places to cut it, as in [1, [4]]");
+  }
+
+private:
+  std::string path_;
+  llvm::json::Object object_;
+};
+
+} // namespace
+
+CaseBounds::CaseBounds(StringRef folder, bool isNamedAsInOnnx)
+    : casePath_(joinPath(folder, "case.json")) {
+  const Settings own(casePath_);
+  tolerance_ = own.number("tolerance");
+  fp16Tolerance_ = own.number("fp16_tolerance");
+  quantStep_ = own.number("quant_step");
+  own.readParts(cutAxis_, cuts_);
+  if (!fileExists(casePath_) && isNamedAsInOnnx) {
+    const Settings suite(joinPath(folder, "data.json"));
+    const ElementBound usual;
+    elementwise_ = {suite.number("rtol").value_or(usual.relative),
+                    suite.number("atol").value_or(usual.absolute)};
+  }
+}
+
+OutputBounds CaseBounds::forOutput(const CompiledModel &model, const Tensor &expected,
+                                   NetworkBound network, std::optional<double> given) const {
+  const auto forAll = [](double most) {
+    return OutputBounds{RelativeBound{most}, RelativeBound{most}};
+  };
+  const double own = model.program->tolerance();
+  if (given)
+    return forAll(*given);
+  if (quantStep_)
+    return {StepBound{*quantStep_}};
+  if (tolerance_)
+    return forAll(*tolerance_);
+  if (elementwise_ && own <= kFloatTolerance)
+    return {*elementwise_};
+  // Rounding ties flip whole steps in a quantised model, on any target. The figure was measured on
+  // the whole output, so a part gets no less than a run would allow it.
+  if (fp16Tolerance_ && (own == kHalfTolerance || model.isQuantized))
+    return {RelativeBound{*fp16Tolerance_},
+            RelativeBound{std::max(*fp16Tolerance_, network.always)}};
+  if (own > kHalfTolerance)
+    return forAll(std::max(own, std::min(network.gathered, kMostInt8Tolerance)));
+  const auto isNarrow = [](const TensorType &type) {
+    return isFloat(type.element) && isStorageOnly(type.element);
+  };
+  const bool isTypedFp16 = isNarrow(expected.type()) || llvm::any_of(model.inputTypes, isNarrow);
+  return forAll(std::max(own, isTypedFp16 ? kHalfTolerance : 0));
+}
+
+std::vector<OutputPart> CaseBounds::partsOf(const Value &output, const Tensor &expected) const {
+  std::vector<OutputPart> parts = joinedParts(output, expected);
+  if (!cuts_.empty())
+    llvm::append_range(parts, withContext(casePath_ + ": 'parts'", [&] {
+                         return cutParts(expected.sizes(), cutAxis_, cuts_);
+                       }));
+  return parts;
+}
+
+} // namespace dlac

@@ -1,0 +1,112 @@
+#include "targets/c/emit/CText.h"
+
+#include "kernels/Sources.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Format.h>
+
+#include <charconv>
+#include <cmath>
+
+namespace dlac {
+ArrayRef<EmbeddedFile> cTargetFiles();
+}
+
+namespace dlac::c {
+
+/// C99 promises string literals of 4,095 characters.
+constexpr size_t kMostProseBytes = 500;
+constexpr size_t kColumns = 100;
+
+std::string escaped(StringRef prose) {
+  std::string result;
+  llvm::raw_string_ostream os(result);
+  for (size_t i = 0; i < std::min(prose.size(), kMostProseBytes); ++i) {
+    const char c = prose[i];
+    const StringRef pair = i > 0 ? prose.substr(i - 1, 2) : "";
+    const bool isSyntax = c == '"' || c == '\\' || pair == "??" || pair == "*/" || pair == "/*";
+    if (isSyntax || !llvm::isPrint(c))
+      os << llvm::format("\\%03o", uint8_t(c));
+    else
+      os << c;
+  }
+  return prose.size() > kMostProseBytes ? result + "..." : result;
+}
+
+bool isIdentifier(StringRef word) {
+  return !word.empty() && !llvm::isDigit(word[0]) && identifierPart(word) == word;
+}
+
+std::string identifierPart(StringRef name) {
+  std::string result = name.str();
+  for (char &c : result)
+    c = llvm::isAlnum(c) ? c : '_';
+  return result;
+}
+
+template <class Real>
+static std::string shortestLiteral(Real value, StringRef suffix) {
+  if (!std::isfinite(value))
+    return std::isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "-INFINITY";
+  char buffer[32];
+  const StringRef digits(buffer, std::to_chars(buffer, std::end(buffer), value).ptr - buffer);
+  return text(digits, digits.find_first_of(".e") == StringRef::npos ? ".0" : "", suffix);
+}
+
+std::string realLiteral(double value) {
+  return shortestLiteral(value, "");
+}
+
+std::string scalarLiteral(const Tensor &scalar) {
+  if (scalar.element() == ElementType::F32)
+    return shortestLiteral(scalar.data<float>()[0], "F");
+  return isFloat(scalar.element()) ? realLiteral(scalar.numberAt(0)) : text(scalar.integerAt(0));
+}
+
+std::string fixedText(StringRef fileName, StringRef prefix) {
+  std::string result;
+  for (StringRef rest = embeddedText(cTargetFiles(), fileName); !rest.empty();) {
+    if (rest.consume_front("model_"))
+      result += text(prefix, "_");
+    else if (rest.consume_front("MODEL_"))
+      result += prefix.upper() + "_";
+    else
+      result += std::exchange(rest, rest.drop_front()).front();
+  }
+  return result;
+}
+
+void CodeWriter::close(StringRef tail) {
+  --depth_;
+  line("}", tail);
+}
+
+void CodeWriter::lines(StringRef block) {
+  for (; !block.empty(); block = block.split('\n').second)
+    addLine(block.split('\n').first);
+}
+
+void CodeWriter::reopen(StringRef head) {
+  --depth_;
+  open("} ", head);
+}
+
+void CodeWriter::list(StringRef head, ArrayRef<std::string> items, StringRef tail) {
+  std::string pending = head.str();
+  for (const std::string &item : items) {
+    const bool isFirst = &item == items.begin();
+    if (!isFirst && 2 * depth_ + pending.size() + item.size() + tail.size() + 2 > kColumns) {
+      addLine(pending + ",");
+      pending = "    " + item;
+    } else {
+      pending += (isFirst ? "" : ", ") + item;
+    }
+  }
+  line(pending, tail);
+}
+
+void CodeWriter::addLine(StringRef line) {
+  text_.append(line.empty() ? 0 : 2 * depth_, ' ').append(line).push_back('\n');
+}
+
+} // namespace dlac::c

@@ -1,0 +1,50 @@
+// Writes the statements of a model's run function, and gathers what they need.
+#pragma once
+
+#include "targets/c/emit/CText.h"
+#include "targets/c/emit/SizeNames.h"
+#include "targets/c/emit/Storage.h"
+#include "targets/c/emit/Weights.h"
+
+#include <llvm/ADT/SetVector.h>
+
+namespace dlac::c {
+
+/// The statuses below this are the ones that every model has.
+constexpr size_t kFirstLayerStatus = 4;
+
+class Statements {
+public:
+  explicit Statements(const Storage &storage) : storage_(storage) {}
+
+  Place place(const Value &value) const { return storage_.values.lookup(&value); }
+  std::string pointer(Place place);
+  std::string pointer(const Value &value) { return pointer(place(value)); }
+  /// The only element of a value, as an lvalue unless it is an input or a constant.
+  std::string scalar(const Value &value);
+
+  /// Writes nothing if the two places are one.
+  void copy(Place to, Place from, Dim bytes);
+  void call(const Node &node, const Plan &plan, const KernelCall &call);
+  /// Stops the run if the C condition holds.
+  void failIf(StringRef condition, const Node &node, StringRef message);
+
+  CodeWriter code;
+  SizeNames sizes;
+  Weights weights;
+  /// The message of each status from kFirstLayerStatus on.
+  std::vector<std::string> failures;
+  /// C text that must stand before the run function. It refers to the plans and the graph.
+  llvm::SetVector<StringRef> sources;
+  /// Likewise, but not ours: its names do not refer to our kernels.
+  llvm::SetVector<StringRef> customSources;
+
+private:
+  std::string argumentText(const Node &node, const Argument &argument, size_t position);
+  std::string declareTable(const Argument &argument, size_t position);
+  std::string fail(const Node &node, StringRef message);
+
+  const Storage &storage_;
+};
+
+} // namespace dlac::c

@@ -1,0 +1,133 @@
+#include "ir/Builder.h"
+#include "ir/ops/MatMul.h"
+#include "kernels/plans/Planners.h"
+#include "targets/c/emit/CText.h"
+#include "targets/c/ir/Quantized.h"
+#include "targets/c/passes/Compact.h"
+
+namespace dlac::c {
+namespace {
+
+/// A deeper sum of products of bytes could overflow 32 bits.
+constexpr int64_t kMostDepth = INT32_MAX / (255 * 128);
+
+std::optional<Quantization> dequantizedGrid(const Value &value) {
+  return value.producedBy<DequantizeOp>() ? tuned::gridOf(*value.producer()) : std::nullopt;
+}
+
+/// Takes in a clip and a quantisation that follow the product, and returns the last node taken.
+Node &absorbEpilogue(Node &product, ByteConvOp &op) {
+  Node *last = &product, *next = product.output()->soleUser();
+  if (const auto *unary = next ? next->as<UnaryOp>() : nullptr;
+      unary && (unary->fn == UnaryFn::Relu || unary->fn == UnaryFn::Clip)) {
+    op.least = unary->fn == UnaryFn::Clip ? unary->alpha : 0;
+    op.most = unary->fn == UnaryFn::Clip ? unary->beta : INFINITY;
+    last = std::exchange(next, next->output()->soleUser());
+  }
+  const auto grid = next && next->as<QuantizeOp>() ? tuned::gridOf(*next) : std::nullopt;
+  if (!grid)
+    return *last;
+  op.element = grid->storage;
+  op.outputScale = grid->scale;
+  op.outputZero = grid->zeroPoint;
+  return *next;
+}
+
+/// The weights with one row for each output channel, if the node is a product that can use them.
+std::optional<tuned::ByteWeights> filtersOf(const Node &node) {
+  const auto *matmul = node.as<MatMulOp>();
+  if (!node.as<ConvOp>() && !(matmul && !matmul->transposeA && node.input(1)->rank() == 2))
+    return std::nullopt;
+  if (!tuned::isKnown(node.input(1)) || (node.input(2) && !tuned::isKnown(node.input(2))))
+    return std::nullopt;
+  const bool hasColumns = matmul && !matmul->transposeB;
+  std::optional<tuned::ByteWeights> weights = tuned::byteWeights(node.input(1), hasColumns);
+  if (!weights || weights->integers.elementCount() > kMostDepth * int64_t(weights->scales.size()))
+    return std::nullopt;
+  if (hasColumns)
+    weights->integers = weights->integers.transposed({1, 0});
+  return weights;
+}
+
+bool lowerProduct(Node &node) {
+  const auto grid = node.input() ? dequantizedGrid(*node.input()) : std::nullopt;
+  std::optional<tuned::ByteWeights> weights = grid ? filtersOf(node) : std::nullopt;
+  if (!weights)
+    return false;
+  Builder builder(node);
+  ByteConvOp op{.inputZero = grid->zeroPoint};
+  Value *x = node.input()->producer()->input();
+  if (const auto *conv = node.as<ConvOp>()) {
+    op.window = conv->window;
+    op.groups = conv->groups;
+  } else {
+    x = builder.reshape(x, {AxisSplit(x->shape(), x->rank() - 1).outer, x->shape().back()});
+  }
+  for (float &scale : weights->scales)
+    scale *= grid->scale;
+  const Tensor scales = Tensor::ofFloats({int64_t(weights->scales.size())}, weights->scales);
+  const Tensor bias = node.input(2) ? tuned::knownFloats(node.input(2)) : Tensor(scales.type());
+  Node &last = absorbEpilogue(node, op);
+  Value *y = builder.add(op, {x, builder.constant(weights->integers), builder.constant(scales),
+                              builder.constant(bias)});
+  node.graph().replaceUses(last.output(), builder.reshape(y, last.output()->shape()));
+  return true;
+}
+
+} // namespace
+
+void ByteConvOp::fields(FieldVisitor &visit) {
+  window.fields(visit);
+  visit("groups", groups);
+  visit("input_zero", inputZero);
+  visit("least", least);
+  visit("most", most);
+  visit("element", element);
+  visit("output_scale", outputScale);
+  visit("output_zero", outputZero);
+}
+
+Types ByteConvOp::infer(const Operands &in) const {
+  in.expectCount(4);
+  in.expectRank(0, window.rank() + 2);
+  in.expectElement(1, ElementType::I8);
+  Shape shape = {in[0].shape[0], in[1].shape[0]};
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    const Dim padded = in[0].shape[axis + 2] + window.padsBegin[axis] + window.padsEnd[axis];
+    shape.push_back(floorDiv(padded - window.extent(axis), window.strides[axis]) + 1);
+  }
+  return {{element, shape}};
+}
+
+Plan planByteConv(const Node &node) {
+  using A = Argument;
+  const ByteConvOp &op = *node.as<ByteConvOp>();
+  const Value &x = *node.input(0), &weights = *node.input(1), &y = *node.output();
+  const int64_t flip = x.element() == ElementType::I8 ? 128 : 0;
+  const Shape layer = {op.groups,
+                       weights.dim(1),
+                       weights.size(0) / op.groups,
+                       flip,
+                       op.inputZero + flip,
+                       op.outputZero,
+                       op.element == ElementType::I8 ? -128 : 0};
+  return {
+      .calls = {{{"byte_conv"},
+                 {A::task(), A::result(), A::operand(0), A::operand(1), A::operand(2),
+                  A::operand(3), A::records("byte_layer", {layer}), op.least, op.most,
+                  op.outputScale, op.window.rank(), windowAxes(op.window, x.shape(), y.shape())},
+                 windowTiles(y.shape())}},
+      .flops = 2 * double(y.type().elementCount().most()) *
+               double(AxisSplit(weights.shape(), 0).inner.most()),
+      .sources = {fixedText("byte_conv.c")}};
+}
+
+bool lowerByteGemms(Graph &graph) {
+  bool changed = false;
+  for (Node &node : graph.nodes())
+    changed |= lowerProduct(node);
+  graph.eraseDeadCode();
+  return changed;
+}
+
+} // namespace dlac::c

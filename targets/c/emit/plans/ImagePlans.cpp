@@ -1,0 +1,287 @@
+#include "support/Math.h"
+#include "targets/c/emit/plans/Plans.h"
+#include "targets/c/select/Nhwc.h"
+
+namespace dlac::tuned {
+namespace {
+
+/// Rows of a product that share one pass over the weights. A long block holds a 7x7 image.
+constexpr int64_t kShortBlock = 4 * kTileRows;
+constexpr int64_t kLongBlock = 9 * kTileRows;
+static_assert(kLongBlock <= kMostBlockPatches);
+constexpr int64_t kLargeWeightBytes = 2 << 20;
+// These mirror c/depthwise_rows.c.
+constexpr int64_t kRunPixels = 7;
+constexpr int64_t kMostRunTaps = 7;
+
+Argument record(StringRef structName, const Shape &fields) {
+  return Argument::records(text("struct ", structName), {fields});
+}
+
+Argument channelsOf(size_t operand, int64_t offset) {
+  return Argument::operand(operand, offset * kFloatBytes);
+}
+
+Dim pixelCount(const Value *nhwc) {
+  return product(ArrayRef<Dim>(nhwc->shape()).drop_back());
+}
+
+Argument windowRecord(const Node &node, const FusedOp &layer, const Shape &kernel,
+                      const Window &window) {
+  Shape fields = node.input()->shape();
+  fields.append(layer.outSize);
+  fields.append(kernel);
+  for (const Ints *list : {&window.strides, &window.dilations, &window.padsBegin})
+    fields.append(list->begin(), list->end());
+  return record("pixel_window", fields);
+}
+
+Argument windowRecord(const Node &node, const FusedWindowOp &layer) {
+  return windowRecord(node, layer, toShape(layer.window.kernel), layer.window);
+}
+
+/// The kernels with an epilogue all start with the same parameters.
+Plan planLayer(const Node &node, const FusedOp &layer, StringRef name, ArrayRef<Argument> own) {
+  const Value *residual = node.input(kResidual);
+  const ActivationFn fn = layer.activation.fn;
+  const bool isClamp = fn <= ActivationFn::Clip;
+  std::vector<Argument> arguments{
+      channelsOf(kInput, layer.inOffset), Argument::operand(kWeights),
+      // A late bias is a residual whose pitch is 0, and the absent residual stands for no bias.
+      Argument::operand(layer.addsBiasLast ? kResidual : kBias),
+      channelsOf(layer.addsBiasLast ? kBias : kResidual, layer.residualOffset),
+      Argument::result(0, layer.targetOffset * kFloatBytes),
+      record("output_form", {layer.outChannels, node.output()->dim(3),
+                             residual ? residual->dim(3) : 0, isClamp ? int64_t(fn) : 0}),
+      Argument::function(isClamp ? "NULL" : text("activate_", spelling(fn))),
+      double(float(layer.activation.alpha)), double(float(layer.activation.beta))};
+  llvm::append_range(arguments, own);
+  Plan plan = planCall(text(name, ".c"), text("tuned_", name), std::move(arguments));
+  if (!isClamp)
+    requireSource(plan, "activations.c");
+  if (node.input(kTarget))
+    plan.updated = kTarget;
+  else if (residual)
+    plan.overwritable.push_back(kResidual);
+  return plan;
+}
+
+double convFlops(const Node &node, const FusedWindowOp &layer, int64_t groups) {
+  const int64_t filter = product(layer.window.kernel) * layer.inChannels / groups;
+  return 2 * double(pixelCount(node.output()).most()) * double(layer.outChannels * filter);
+}
+
+/// A block's inputs stay in the cache while all the weights pass by once.
+int64_t blockPixels(int64_t taps, int64_t depth, const CpuModel &cpuModel) {
+  const int64_t fitting = cpuModel.cacheBytes / 4 / (depth * kFloatBytes);
+  const int64_t wanted = std::clamp<int64_t>(fitting, kLongBlock, 2 * kLongBlock);
+  return std::min(wanted, kTapTableEntries / taps) / kTileRows * kTileRows;
+}
+
+/// The taps of a direct convolution, and the run of inputs that each reads.
+struct Runs {
+  Ints kernel;
+  int64_t depth;
+};
+
+/// Taps that lie side by side in memory are one run.
+Runs runsOf(const Window &window, int64_t depth, int64_t pitch) {
+  if (depth == pitch && window.dilations[1] == 1 && window.padsBegin[1] + window.padsEnd[1] == 0)
+    return {{window.kernel[0], 1}, depth * window.kernel[1]};
+  return {window.kernel, depth};
+}
+
+Plan planDirectConv(const Node &node, const DirectConvOp &op, const CpuModel &cpuModel) {
+  const auto [kernel, depth] = runsOf(op.window, op.inChannels / op.groups, node.input()->size(3));
+  const int64_t block = blockPixels(product(kernel), depth, cpuModel);
+  const int64_t zeroFloats = op.window.isPadded() ? roundUp(depth * op.groups, kPanelColumns) : 0;
+  const bool hasPrologue = node.input(kPrologueScale) != nullptr;
+  const double flops = convFlops(node, op, op.groups);
+  const int64_t workers = std::min(usefulWorkers(flops), hasPrologue ? kMostWorkers : INT64_MAX);
+  std::vector<Argument> arguments{
+      windowRecord(node, op, toShape(kernel), op.window),
+      record("conv_form", {op.groups, depth, block, workers, zeroFloats})};
+  if (op.hasGaps)
+    arguments.emplace_back(op.inChannels);
+  else
+    arguments.insert(arguments.end(),
+                     {Argument::operand(kPrologueScale), Argument::operand(kPrologueShift)});
+  arguments.push_back(Argument::scratch());
+  Plan plan = planLayer(node, op, op.hasGaps ? "gapped_conv" : "conv", arguments);
+  const int64_t prologueFloats = hasPrologue ? workers * block * roundUp(depth, kPanelColumns) : 0;
+  plan.scratchBytes = (zeroFloats + prologueFloats) * kFloatBytes;
+  plan.flops = flops;
+  return plan;
+}
+
+Plan planQuantizedConv(const Node &node, const QuantizedConvOp &op, const CpuModel &cpuModel) {
+  const int64_t pixelQuads = ceilDiv(op.inChannels, 4);
+  const auto [kernel, quads] = runsOf(op.window, pixelQuads, pixelQuads);
+  const double flops = convFlops(node, op, 1);
+  const int64_t zeroQuads = roundUp(quads, kPanelColumns);
+  const Shape form{1, quads, blockPixels(product(kernel), quads, cpuModel), usefulWorkers(flops),
+                   zeroQuads};
+  Plan plan =
+      planLayer(node, op, "quantized_conv",
+                {windowRecord(node, op, toShape(kernel), op.window), record("conv_form", form),
+                 op.inChannels, op.inScale, op.inZeroPoint, Argument::scratch()});
+  // On some CPUs each byte is widened to 16 bits.
+  plan.scratchBytes = (zeroQuads + pixelCount(node.input()) * pixelQuads) * 8;
+  plan.flops = flops;
+  return plan;
+}
+
+Plan planOneDnnConv(const Node &node, const OneDnnConvOp &op) {
+  const Shape form{op.groups, op.window.padsEnd[0], op.window.padsEnd[1]};
+  Plan plan =
+      planLayer(node, op, "onednn_conv", {windowRecord(node, op), record("onednn_form", form)});
+  plan.calls[0].failure = "oneDNN could not run a convolution";
+  plan.flops = convFlops(node, op, op.groups);
+  return plan;
+}
+
+/// Whether there is a kernel for runs of this layer's pixels, and the rows fill most of each run.
+bool suitsDepthwiseRuns(const Node &node, const DepthwiseOp &op) {
+  const Window &window = op.window;
+  const int64_t width = op.outSize[1].most();
+  return !node.input(kResidual) && !op.addsBiasLast && op.inChannels >= kPanelColumns &&
+         window.dilations == Ints{1, 1} && window.kernel[0] <= kMostRunTaps &&
+         llvm::is_contained(Ints{3, 5, 7}, window.kernel[1]) && window.strides[1] <= 2 &&
+         3 * width >= 2 * roundUp(width, kRunPixels);
+}
+
+Plan planDepthwise(const Node &node, const DepthwiseOp &op) {
+  std::vector<Argument> arguments{windowRecord(node, op), Argument::scratch()};
+  const bool inRuns = suitsDepthwiseRuns(node, op);
+  if (inRuns)
+    arguments.push_back(Argument::function(
+        text("depthwise_run_", op.window.kernel[1], "_by_", op.window.strides[1])));
+  Plan plan = planLayer(node, op, inRuns ? "depthwise_rows" : "depthwise", arguments);
+  plan.scratchBytes = op.inChannels * kFloatBytes;
+  plan.flops = convFlops(node, op, op.inChannels);
+  return plan;
+}
+
+/// At least `floats`, and an odd number of cache lines.
+int64_t spreadOverSets(int64_t floats) {
+  return (ceilDiv(floats, kPanelColumns) | 1) * kPanelColumns;
+}
+
+Plan planWinograd(const Node &node, const WinogradOp &op, const CpuModel &cpuModel) {
+  int64_t patches = node.input()->dim(0).most();
+  for (const int axis : {0, 1})
+    patches *= ceilDiv(op.outSize[axis].most(), op.points[axis] - op.window.kernel[axis] + 1);
+  const int64_t points = product(op.points), depthPitch = roundUp(op.inChannels, kPanelColumns);
+
+  // Each block reads all the weights, so large weights call for long blocks even if those
+  // outgrow the cache.
+  const bool largeWeights = node.input(kWeights)->type().mostBytes() > kLargeWeightBytes;
+  const int64_t blockPatches =
+      std::min(patches, largeWeights || cpuModel.cacheBytes > 1 << 20 ? kLongBlock : kShortBlock);
+  const int64_t ownPatches = largeWeights ? kShortBlock : kTileRows;
+  const int64_t blocksAtOnce = std::clamp<int64_t>(patches / ownPatches, 1, kMostWorkers);
+  const int64_t workers =
+      std::clamp(ceilDiv(op.outChannels, op.blockColumns), blocksAtOnce, kMostWorkers);
+  const int64_t expandedStep = spreadOverSets(blockPatches * depthPitch);
+  const int64_t productStep = spreadOverSets(blockPatches * op.blockColumns);
+
+  const Shape form{op.inChannels,   op.points[0], op.points[1], blockPatches,
+                   op.blockColumns, expandedStep, productStep,  ownPatches,
+                   workers,         op.isBounded, op.hasGaps};
+  Plan plan = planLayer(node, op, "winograd",
+                        {windowRecord(node, op), record("winograd_form", form),
+                         Argument::operand(kDirectWeights), Argument::scratch()});
+  plan.scratchBytes =
+      (depthPitch + points * (workers * productStep + blocksAtOnce * expandedStep)) * kFloatBytes;
+  plan.flops = convFlops(node, op, 1);
+  return plan;
+}
+
+Plan planChannelMap(const Node &node, const ChannelMapOp &op) {
+  const Value *scale = node.input(kWeights);
+  const Dim pixels = pixelCount(node.input());
+  const Dim scalePixels = scale && scale->rank() == 4 ? product(op.outSize) : pixels;
+  Plan plan = planLayer(node, op, "channel_map",
+                        {record("channel_map_form", {pixels, node.input()->dim(3), scalePixels})});
+  if (!plan.updated)
+    plan.overwritable.push_back(kInput);
+  return plan;
+}
+
+Plan planPool(const Node &node, const NhwcPoolOp &op) {
+  const bool isGlobal = op.window.kernel.empty();
+  const Window window = isGlobal ? Window::dense({1, 1}) : op.window;
+  const Shape kernel = isGlobal ? View::whole(node.input()).size() : toShape(window.kernel);
+  const Shape form{op.outChannels,     node.output()->dim(3), op.kind == PoolKind::Average,
+                   op.countIncludePad, window.padsEnd[0],     window.padsEnd[1]};
+  Plan plan =
+      planCall("pool.c", "tuned_pool",
+               {channelsOf(kInput, op.inOffset), Argument::result(0, op.targetOffset * kFloatBytes),
+                windowRecord(node, op, kernel, window), record("pixel_pool_form", form)});
+  if (node.input(kTarget))
+    plan.updated = kTarget;
+  return plan;
+}
+
+Plan planShuffle(const Node &node, const ShuffleOp &op) {
+  const Shape form{pixelCount(node.output()), op.groups, op.groupChannels, node.input(0)->dim(3),
+                   node.input(1)->dim(3)};
+  return planCall("shuffle.c", "tuned_shuffle",
+                  {channelsOf(0, op.firstOffset), channelsOf(1, op.restOffset), Argument::result(),
+                   record("shuffle_form", form)});
+}
+
+Plan planLrn(const Node &node, const NhwcLrnOp &op) {
+  const Shape form{pixelCount(node.input()), node.input()->dim(3), op.size};
+  Plan plan = planCall("lrn.c", "tuned_lrn",
+                       {Argument::operand(0), Argument::result(), record("pixel_lrn_form", form),
+                        op.alpha, op.bias});
+  plan.overwritable = {0};
+  return plan;
+}
+
+Plan planToNhwc(const Node &node, const ToNhwcOp &op) {
+  Shape form = node.input()->shape();
+  form.append({op.pitch, op.size[0], op.size[1], op.block, op.padTop, op.padLeft});
+  return planCall("layout.c", "tuned_to_pixels",
+                  {Argument::operand(0), Argument::result(), record("layout_form", form)});
+}
+
+Plan planToNchw(const Node &node, const ToNchwOp &op) {
+  const Shape &nhwc = node.input()->shape();
+  const Shape form{nhwc[0], op.shape[1], nhwc[1], nhwc[2], nhwc[3], nhwc[1], nhwc[2], 1, 0, 0};
+  return planCall("layout.c", "tuned_to_planes",
+                  {channelsOf(0, op.offset), Argument::result(), record("layout_form", form)});
+}
+
+} // namespace
+
+std::optional<Plan> planImageNode(const Node &node, const CpuModel &cpuModel) {
+  if (const auto *op = node.as<DirectConvOp>())
+    return planDirectConv(node, *op, cpuModel);
+  if (const auto *op = node.as<QuantizedConvOp>())
+    return planQuantizedConv(node, *op, cpuModel);
+  if (const auto *op = node.as<OneDnnConvOp>())
+    return planOneDnnConv(node, *op);
+  if (const auto *op = node.as<DepthwiseOp>())
+    return planDepthwise(node, *op);
+  if (const auto *op = node.as<WinogradOp>())
+    return planWinograd(node, *op, cpuModel);
+  if (const auto *op = node.as<ChannelMapOp>())
+    return planChannelMap(node, *op);
+  if (const auto *op = node.as<NhwcPoolOp>())
+    return planPool(node, *op);
+  if (const auto *op = node.as<ShuffleOp>())
+    return planShuffle(node, *op);
+  if (const auto *op = node.as<NhwcLrnOp>())
+    return planLrn(node, *op);
+  if (const auto *op = node.as<ToNhwcOp>())
+    return planToNhwc(node, *op);
+  if (const auto *op = node.as<ToNchwOp>())
+    return planToNchw(node, *op);
+  if (node.as<BufferOp>())
+    return Plan{};
+  return std::nullopt;
+}
+
+} // namespace dlac::tuned

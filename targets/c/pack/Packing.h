@@ -1,0 +1,33 @@
+// Weights in the order in which the kernels read them. Padding is zeros.
+#pragma once
+
+#include "ir/Tensor.h"
+#include "targets/c/ir/Ops.h"
+
+namespace dlac::tuned {
+
+/// One value for each channel, with room for a vector load from any of them.
+Tensor packChannelVector(const Tensor &values);
+
+/// [K, C / groups, taps...] as [group][panel][tap][C / groups][kPanelColumns].
+Tensor packPanels(const Tensor &weights, int64_t groups);
+
+/// i8[K, C, taps...] as panels of bytes. Each starts with an i32 for each column that cancels the
+/// input's zero point, and an f32 that scales the sum. Then comes [tap][C / 4][kPanelColumns][4].
+Tensor packBytePanels(const Tensor &weights, ArrayRef<float> scales, const QuantizedConvOp &op);
+
+/// [C, 1, taps...] as [tap][C, padded to a panel].
+Tensor packDepthwise(const Tensor &weights);
+
+/// [K, C, height, width], evaluated at the points, as
+/// [block of columns][point][panel][C][kPanelColumns].
+Tensor packWinograd(const Tensor &weights, const WinogradOp &op);
+
+/// Weights that are all kGap.
+Tensor allGaps(const Ints &sizes);
+
+/// The weights, with gaps, of the same convolution with each run of `factor` groups made one.
+/// `hasGaps` says whether they have some already.
+Tensor mergeGroups(const Tensor &weights, int64_t groups, int64_t factor, bool hasGaps);
+
+} // namespace dlac::tuned

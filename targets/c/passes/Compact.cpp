@@ -1,0 +1,103 @@
+#include "targets/c/passes/Compact.h"
+
+#include "ir/Builder.h"
+#include "ir/ops/Movement.h"
+#include "targets/c/ir/Quantized.h"
+
+namespace dlac::c {
+namespace {
+
+/// The Quantize or Dequantize of `model`, with its one scale and zero point, applied to `x`.
+Value *convertLike(const Node &model, Value *x, Builder &builder) {
+  const Shape ones(x->rank(), 1);
+  return builder.add(model.op(), {x, builder.reshape(model.input(1), ones),
+                                  builder.reshape(model.input(2), ones)});
+}
+
+/// The Dequantize with one scale that gives the value, or null.
+const Node *dequantizerOf(const Value *value) {
+  return value && value->producedBy<DequantizeOp>() && tuned::gridOf(*value->producer())
+             ? value->producer()
+             : nullptr;
+}
+
+bool onlySelects(const Node &node) {
+  const auto *pool = node.as<PoolOp>();
+  return node.as<ReshapeOp>() || node.as<TransposeOp>() || node.as<SliceOp>() ||
+         node.as<DepthToSpaceOp>() || node.as<SpaceToDepthOp>() ||
+         (pool && pool->kind == PoolKind::Max && !pool->withIndices);
+}
+
+/// select(Dequantize(x)) becomes Dequantize(select(x)).
+Value *selectBytes(Node &node, Builder &builder) {
+  const Node *dequantize = onlySelects(node) ? dequantizerOf(node.input()) : nullptr;
+  return dequantize ? convertLike(*dequantize, builder.add(node.op(), dequantize->input()), builder)
+                    : nullptr;
+}
+
+/// Quantize(Concat(parts)) becomes Concat(Quantize(part)...).
+Value *joinBytes(Node &node, Builder &builder) {
+  if (!node.as<QuantizeOp>() || !tuned::gridOf(node) || !node.input()->producedBy<ConcatOp>() ||
+      !node.input()->soleUser())
+    return nullptr;
+  const Node &concat = *node.input()->producer();
+  SmallVector<Value *> parts;
+  for (Value *part : concat.inputs())
+    parts.push_back(convertLike(node, part, builder));
+  return builder.add(concat.op(), parts);
+}
+
+/// Quantize(Dequantize(x)) becomes x, where the two have one grid.
+Value *cancelRoundTrip(Node &node, Builder &) {
+  const Node *dequantize = node.as<QuantizeOp>() ? dequantizerOf(node.input()) : nullptr;
+  const auto to = tuned::gridOf(node);
+  if (!dequantize || !to)
+    return nullptr;
+  const Quantization from = *tuned::gridOf(*dequantize);
+  const bool isSame =
+      from.storage == to->storage && from.scale == to->scale && from.zeroPoint == to->zeroPoint;
+  return isSame ? dequantize->input() : nullptr;
+}
+
+bool keepBytes(Graph &graph) {
+  bool changed = false;
+  for (auto rewrite : {selectBytes, joinBytes, cancelRoundTrip})
+    changed |= rewriteNodes(graph, rewrite);
+  return changed;
+}
+
+bool widens(const Node &node) {
+  const bool converts = node.as<DequantizeOp>() || node.as<CastOp>() || node.as<ExpandOp>();
+  return converts && node.output()->type().mostBytes() > node.input()->type().mostBytes();
+}
+
+/// Repeats a conversion just before each node that reads it, so that what waits is the narrow form.
+bool widenLate(Graph &graph) {
+  bool changed = false;
+  for (Node &node : graph.nodes()) {
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const Node *source = node.input(i) ? node.input(i)->producer() : nullptr;
+      if (!source || !widens(*source))
+        continue;
+      Node &copy = graph.addNode(source->op(), source->inputs(), {}, &node);
+      copy.origin = source->origin;
+      graph.setOperand(node, i, copy.output());
+      changed = true;
+    }
+  }
+  graph.eraseDeadCode();
+  return changed;
+}
+
+} // namespace
+
+ArrayRef<Pass> compactPasses() {
+  static const Pass passes[] = {
+      {"keep-bytes", "Pools, moves and joins quantised tensors as they are", keepBytes},
+      {"lower-byte-products", "Convolves and multiplies quantised tensors as integers",
+       lowerByteGemms},
+      {"widen-late", "Converts to a wider type only where the result is needed", widenLate}};
+  return passes;
+}
+
+} // namespace dlac::c

@@ -1,0 +1,38 @@
+// What --optimize size does to a quantised model: its tensors stay bytes, in flash and in the
+// arena.
+#pragma once
+
+#include "ir/ops/Window.h"
+#include "kernels/Plan.h"
+#include "passes/Pass.h"
+
+#include <cmath>
+
+namespace dlac::c {
+
+/// (x: i8 or u8, weights: i8, scales: f32[K], bias: f32[K]), with the first two shaped as in
+/// ConvOp, though the window may have no axes. Gives clip(conv(x - inputZero, weights) * scales +
+/// bias), quantised to `element` unless that is f32.
+struct ByteConvOp {
+  static constexpr char kName[] = "byte_conv";
+  Window window;
+  int64_t groups = 1;
+  int64_t inputZero = 0;
+  double least = -INFINITY;
+  double most = INFINITY;
+  ElementType element = ElementType::F32;
+  double outputScale = 0;
+  int64_t outputZero = 0;
+
+  void fields(FieldVisitor &visit);
+  Types infer(const Operands &in) const;
+};
+
+Plan planByteConv(const Node &node);
+
+/// Makes a ByteConvOp of each convolution and matrix product of quantised operands.
+bool lowerByteGemms(Graph &graph);
+
+ArrayRef<Pass> compactPasses();
+
+} // namespace dlac::c

@@ -1,0 +1,53 @@
+// Concatenation of channels in place: each part's layer writes straight into the joined pixels.
+#pragma once
+
+#include "targets/c/select/Nhwc.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <set>
+#include <tuple>
+
+namespace dlac::tuned {
+
+/// Whether the node joins two equal parts only for a channel shuffle, which reads them apart.
+bool isShuffledConcat(const Node &node);
+
+/// Concatenations that nest, or that repeat a run of another's parts as DenseNet's do, share one
+/// buffer. Values are the planes of the graph as it was on construction.
+class ConcatBuffers {
+public:
+  explicit ConcatBuffers(const Graph &graph);
+
+  /// Where the value belongs. Empty if it is no part of a concatenation.
+  View targetFor(Builder &builder, const Value *nchw);
+  /// Notes that a layer has written the value to that target.
+  void recordWrite(const Value *nchw, View written);
+
+  /// The pixels of a concatenation of channels. Copies the parts that are not yet in place.
+  View join(Builder &builder, const Node &concat);
+
+private:
+  struct Place {
+    /// The result of the outermost concatenation.
+    const Value *buffer = nullptr;
+    int64_t offset = 0;
+    int64_t channels = 0;
+
+    bool operator==(const Place &) const = default;
+    bool operator<(const Place &other) const {
+      return std::tie(buffer, offset, channels) <
+             std::tie(other.buffer, other.offset, other.channels);
+    }
+  };
+
+  std::optional<Place> commonPlace(const Node &concat) const;
+  View viewOf(Builder &builder, Place place);
+
+  llvm::DenseMap<const Value *, Place> places_;
+  /// Each buffer as the last layer that wrote to it left it.
+  llvm::DenseMap<const Value *, Value *> latest_;
+  std::set<Place> written_;
+};
+
+} // namespace dlac::tuned

@@ -1,0 +1,131 @@
+// A MatMul with a constant matrix is a 1x1 convolution of its rows, with the same epilogue. Any
+// other becomes a strided product, which absorbs the transposes around it.
+#include "ir/ops/MatMul.h"
+#include "ir/ops/Movement.h"
+#include "targets/c/ir/Quantized.h"
+#include "targets/c/passes/Chains.h"
+#include "targets/c/passes/TunedPasses.h"
+#include "targets/c/select/Convolutions.h"
+#include "targets/c/select/Nhwc.h"
+
+namespace dlac::tuned {
+namespace {
+
+/// A smaller product of run-time operands does not repay packing one, or compiling the kernel.
+constexpr double kLeastMultiplies = 4096;
+
+Ints identityPermutation(int64_t rank) {
+  Ints permutation;
+  for (int64_t axis = 0; axis < rank; ++axis)
+    permutation.push_back(axis);
+  return permutation;
+}
+
+Ints withLastAxesSwapped(Ints permutation, bool swap = true) {
+  if (swap)
+    std::swap(permutation.end()[-2], permutation.back());
+  return permutation;
+}
+
+/// The same permutation of a tensor that has gained leading axes.
+Ints raisedToRank4(const Ints &permutation) {
+  const int64_t added = 4 - int64_t(permutation.size());
+  Ints result = identityPermutation(added);
+  for (const int64_t axis : permutation)
+    result.push_back(axis + added);
+  return result;
+}
+
+View rowsAsNhwc(Builder &builder, Value *matrix) {
+  const ArrayRef<Dim> shape = matrix->shape();
+  return View::whole(builder.reshape(matrix, {1, 1, product(shape.drop_back()), shape.back()}));
+}
+
+Value *lowerWithConstantMatrix(Node &node, Walk &walk, const Accuracy &accuracy,
+                               const CpuModel &cpuModel) {
+  const MatMulOp &op = *node.as<MatMulOp>();
+  Builder builder(node);
+  Value *left = builder.transpose(
+      node.input(), withLastAxesSwapped(identityPermutation(node.input()->rank()), op.transposeA));
+  const int64_t lastAxis = node.output()->rank() - 1;
+
+  Epilogue epilogue{.bias = node.input(2) ? knownFloats(node.input(2)) : walk.takeBias(lastAxis)};
+  if (Value *residual = walk.takeResidual())
+    epilogue.residual = rowsAsNhwc(builder, residual);
+  epilogue.activation = walk.takeActivation();
+
+  const View result =
+      addMatrixProduct(builder, node, rowsAsNhwc(builder, left), epilogue, accuracy, cpuModel);
+  return builder.reshape(result.nhwc, node.output()->shape());
+}
+
+struct StridedOperand {
+  Value *tensor;
+  Ints permutation;
+};
+
+StridedOperand lookThroughTranspose(Value *operand, bool transposed) {
+  StridedOperand result{operand, identityPermutation(operand->rank())};
+  if (const auto *transpose = operand->producedBy<TransposeOp>())
+    result = {operand->producer()->input(), transpose->permutation};
+  result.permutation = withLastAxesSwapped(result.permutation, transposed);
+  return result;
+}
+
+bool keepsLastAxis(const Ints &permutation) {
+  return permutation.back() + 1 == int64_t(permutation.size());
+}
+
+Value *lowerStrided(Node &node, Walk &walk) {
+  const MatMulOp &op = *node.as<MatMulOp>();
+  Builder builder(node);
+  StridedOperand left = lookThroughTranspose(node.input(0), op.transposeA);
+  const StridedOperand right = lookThroughTranspose(node.input(1), op.transposeB);
+  if (!keepsLastAxis(left.permutation))
+    left = {builder.transpose(left.tensor, left.permutation),
+            identityPermutation(left.tensor->rank())};
+
+  Ints resultPermutation = identityPermutation(4);
+  const Node *user = node.output()->soleUser();
+  if (const auto *transpose = user ? user->as<TransposeOp>() : nullptr;
+      transpose && keepsLastAxis(transpose->permutation) && !node.input(2)) {
+    resultPermutation = raisedToRank4(transpose->permutation);
+    walk.takeUser();
+  }
+  const StridedMatMulOp strided{raisedToRank4(left.permutation), raisedToRank4(right.permutation),
+                                resultPermutation};
+  Value *result =
+      builder.add(strided, {builder.raiseRank(left.tensor, 4), builder.raiseRank(right.tensor, 4)});
+  result = builder.reshape(result, walk.last()->shape());
+  return node.input(2) ? builder.binary(BinaryFn::Add, result, node.input(2)) : result;
+}
+
+Value *lowerMatMul(Node &node, Walk &walk, const Demands &demands, const CpuModel &cpuModel) {
+  const auto *op = node.as<MatMulOp>();
+  if (!op || node.output()->element() != ElementType::F32)
+    return nullptr;
+  const Value *right = node.input(1);
+  const Dim depth = right->shape().end()[op->transposeB ? -1 : -2];
+  const double multiplies =
+      double(node.output()->type().elementCount().most()) * double(depth.most());
+  if (depth.least() < 1 || multiplies == 0)
+    return nullptr;
+  if (right->rank() == 2 && llvm::all_of(node.inputs().drop_front(), isKnown))
+    return lowerWithConstantMatrix(node, walk, accuracyOf(node, demands), cpuModel);
+  return node.output()->rank() <= 4 && multiplies >= kLeastMultiplies ? lowerStrided(node, walk)
+                                                                      : nullptr;
+}
+
+} // namespace
+
+bool lowerMatMuls(Graph &graph, const Demands &demands, const CpuModel &cpuModel) {
+  bool changed = false;
+  for (Node &node : graph.nodes())
+    for (const auto &region : node.regions())
+      changed |= lowerMatMuls(*region, demands, cpuModel);
+  Walk walk;
+  return walk.run(graph, [&](Node &node) { return lowerMatMul(node, walk, demands, cpuModel); }) ||
+         changed;
+}
+
+} // namespace dlac::tuned

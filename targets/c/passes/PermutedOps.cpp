@@ -1,0 +1,77 @@
+#include "targets/c/passes/PermutedOps.h"
+
+#include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
+#include "ir/ops/Resize.h"
+#include "passes/Match.h"
+
+namespace dlac::tuned {
+namespace {
+
+constexpr int64_t kNchwAxisOfNhwcAxis[] = {0, 2, 3, 1};
+constexpr int64_t kNhwcAxisOfNchwAxis[] = {0, 3, 1, 2};
+
+template <class List>
+List inNhwcOrder(const List &items) {
+  return items.empty() ? items : permuted(items, kNchwAxisOfNhwcAxis);
+}
+
+std::optional<Op> renumberAxes(const Node &node) {
+  if (const auto *slice = node.as<SliceOp>())
+    return SliceOp{inNhwcOrder(slice->starts), inNhwcOrder(slice->sizes),
+                   inNhwcOrder(slice->steps)};
+  if (const auto *pad = node.as<PadOp>())
+    return PadOp{inNhwcOrder(pad->begin), inNhwcOrder(pad->end), pad->mode};
+  if (const auto *concat = node.as<ConcatOp>())
+    return ConcatOp{kNhwcAxisOfNchwAxis[concat->axis]};
+  if (const auto *softmax = node.as<SoftmaxOp>(); softmax && softmax->axis == 1)
+    return SoftmaxOp{3, softmax->logarithm};
+  if (const auto *reduce = node.as<ReduceOp>(); reduce && reduce->axes == Ints{1})
+    return ReduceOp{reduce->kind, {3}};
+  if (const auto *resize = node.as<ResizeOp>(); resize && !node.input(1)) {
+    ResizeOp op = *resize;
+    op.shape = inNhwcOrder(op.shape);
+    op.scales = inNhwcOrder(op.scales);
+    return op;
+  }
+  return std::nullopt;
+}
+
+std::optional<Op> onNhwc(const Node &node) {
+  const Value *input = node.input(), *result = node.output();
+  if (node.as<UnaryOp>() || node.as<BinaryOp>())
+    return node.op();
+  if (node.as<ReshapeOp>() && input->dim(0) == result->dim(0) && input->dim(1) == result->dim(1))
+    return ReshapeOp{nhwcShape(result->shape())};
+  return result->rank() == 4 ? renumberAxes(node) : std::nullopt;
+}
+
+View addDepthToSpace(Builder &builder, const Node &node, const DepthToSpaceOp &op) {
+  Value *x = wholeNhwc(builder, toNhwc(builder, node.input()));
+  const Shape result = nhwcShape(node.output()->shape());
+  Shape split{x->dim(0), x->dim(1), x->dim(2), op.blockSize, op.blockSize};
+  split.insert(op.channelsFirst ? split.begin() + 3 : split.end(), result[3]);
+  x = builder.transpose(builder.reshape(x, split),
+                        op.channelsFirst ? Ints{0, 1, 4, 2, 5, 3} : Ints{0, 1, 3, 2, 4, 5});
+  return View::whole(builder.reshape(x, result));
+}
+
+} // namespace
+
+View addPermutedOp(Builder &builder, const Node &node) {
+  // A pad's second operand is a scalar.
+  const ArrayRef<Value *> images = node.as<PadOp>() ? node.inputs().take_front() : node.inputs();
+  if (!llvm::all_of(images, [](const Value *image) { return image && isImage(image); }))
+    return {};
+  if (const auto *op = node.as<DepthToSpaceOp>())
+    return addDepthToSpace(builder, node, *op);
+  std::optional<Op> op = onNhwc(node);
+  if (!op)
+    return {};
+  SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
+  for (size_t index = 0; index < images.size(); ++index)
+    operands[index] = wholeNhwc(builder, toNhwc(builder, images[index]));
+  return View::whole(builder.add(std::move(*op), operands));
+}
+
+} // namespace dlac::tuned

@@ -1,0 +1,22 @@
+// Picks the kernel for a float convolution of pixels, packs its weights and builds its layer.
+#pragma once
+
+#include "targets/c/ir/Cpu.h"
+#include "targets/c/select/Accuracy.h"
+#include "targets/c/select/Nhwc.h"
+
+namespace dlac::tuned {
+
+DirectConvOp describeConv(Window window, int64_t groups, int64_t inChannels, int64_t outChannels,
+                          Shape outSize);
+
+/// The weights with both spatial axes of the window.
+Tensor withKernel(const Tensor &weights, const Window &window);
+
+/// In both of these the weights are [K, C / groups, height, width].
+View addWinograd(Builder &builder, WinogradOp op, View input, const Tensor &weights,
+                 const Epilogue &epilogue);
+View addFloatConv(Builder &builder, DirectConvOp op, View input, const Tensor &weights,
+                  const Epilogue &epilogue, const Accuracy &accuracy, const CpuModel &cpuModel);
+
+} // namespace dlac::tuned

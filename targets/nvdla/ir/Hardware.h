@@ -1,0 +1,98 @@
+// The hardware as the compiler sees it: a configuration at one precision, in a system.
+#pragma once
+
+#include "loadable/Config.h"
+#include "loadable/Descriptors.h"
+#include "support/Math.h"
+
+#include <algorithm>
+
+namespace dlac::nvdla::backend {
+
+/// What the registers can hold, in every configuration.
+namespace limit {
+constexpr int64_t kCubeSize = 8192;
+constexpr int64_t kConvRows = 3840;
+constexpr int64_t kConvKernel = 32;
+constexpr int64_t kConvStride = 8;
+constexpr int64_t kConvDilation = 32;
+constexpr int64_t kConvPadBefore = 31;
+constexpr int64_t kConvPadAfter = 63;
+constexpr int64_t kConvOutputPixels = 1 << 21;
+constexpr int64_t kKernelBytes = 1 << 18;
+constexpr int64_t kSliceEntries = 4096;
+constexpr int64_t kWinogradSliceEntries = 1024;
+constexpr int64_t kImageKernelChannels = 128;
+constexpr int64_t kPoolKernel = 8;
+constexpr int64_t kPoolStride = 8;
+constexpr int64_t kLrnWindow = 9;
+/// Offsets in a memory have 32 bits.
+constexpr int64_t kMemoryBytes = UINT32_MAX;
+} // namespace limit
+
+/// What NVIDIA's runtime and Linux driver can load.
+namespace driver {
+constexpr int64_t kPoolBytes = 1 << 30;
+/// The next power of two would leave no room for the descriptors.
+constexpr int64_t kLargestMemoryBytes = kPoolBytes / 2;
+/// A process usually may have 1024, and needs some of its own.
+constexpr int64_t kOpenFiles = 1000;
+/// The runtime reads their ids as signed 16-bit numbers.
+constexpr int64_t kAddresses = 1 << 15;
+/// Each waits for a poll that comes every 500 ms.
+constexpr int64_t kTolerableCpuTasks = 4;
+} // namespace driver
+
+/// What the compiler takes on. Past these, a loadable would near the 2 GiB at which its format
+/// ends, or take minutes to write.
+namespace budget {
+constexpr int64_t kAxisSize = 1 << 24;
+constexpr int64_t kLayersPerNode = 1 << 16;
+constexpr int64_t kOperations = 1 << 20;
+/// With the zeros that compression drops.
+constexpr int64_t kWeights = int64_t(1) << 31;
+} // namespace budget
+
+/// What a piece of work asks of the engines and of memory, which work side by side.
+struct Work {
+  int64_t engineCycles = 0;
+  int64_t dramBytes = 0;
+};
+
+struct Hardware {
+  HardwareConfig config;
+  Precision precision = Precision::Fp16;
+  double clockMHz = 1000;
+  double dramBytesPerCycle = 20;
+  /// The memory latency that every chain of fused operations waits for once.
+  int64_t startCycles = 1200;
+  /// The runtime of 2018 runs only the first operation of a CPU task, and only in fp16.
+  bool hasRuntimeOf2018 = false;
+
+  Hardware at(Precision other) const {
+    Hardware hardware = *this;
+    hardware.precision = other;
+    return hardware;
+  }
+
+  int64_t elementBytes() const { return precision == Precision::Int8 ? 1 : 2; }
+  int64_t atomBytes() const { return config.atomBytes; }
+  /// The channels of one pixel that lie together in memory.
+  int64_t atomLanes() const { return atomBytes() / elementBytes(); }
+  int64_t surfaces(int64_t channels) const { return ceilDiv(channels, atomLanes()); }
+  int64_t featureBytes(int64_t channels, int64_t pixels) const {
+    return surfaces(channels) * pixels * atomBytes();
+  }
+  /// The kernels that the multipliers work on at once.
+  int64_t groupKernels() const { return config.atomicK / elementBytes(); }
+
+  /// The firmware takes a convolution's 1x1 output only with an atom that the driver knows.
+  bool convolvesToOnePixel() const { return atomBytes() == 8 || atomBytes() == 32; }
+
+  int64_t cycles(Work work) const {
+    return startCycles +
+           std::max(work.engineCycles, int64_t(double(work.dramBytes) / dramBytesPerCycle));
+  }
+};
+
+} // namespace dlac::nvdla::backend

@@ -1,0 +1,113 @@
+#include "targets/nvdla/ir/Numbers.h"
+
+#include "support/Half.h"
+#include "targets/nvdla/ir/sdp/IntegerSdp.h"
+
+#include <llvm/Support/Endian.h>
+
+#include <cmath>
+
+namespace dlac::nvdla::backend {
+
+namespace endian = llvm::support::endian;
+
+uint16_t saturatedHalf(float value) {
+  return floatToHalf(std::clamp(value, -kHalfMax, kHalfMax));
+}
+
+void appendHalves(ArrayRef<float> values, Bytes &bytes) {
+  const size_t start = bytes.size();
+  bytes.resize(start + 2 * values.size());
+  floatsToHalves(values.data(), reinterpret_cast<uint16_t *>(bytes.data() + start), values.size());
+}
+
+void appendInt8s(ArrayRef<float> values, Bytes &bytes) {
+  const auto start = int64_t(bytes.size());
+  bytes.resize(bytes.size() + values.size());
+  std::transform(values.begin(), values.end(), bytes.begin() + start,
+                 [](float value) { return nearestInt8(value); });
+}
+
+Addressing::Addressing(const Network &network, Feature &feature)
+    : box_(inOwner(feature.whole())),
+      atomLanes_(network.hardware.at(feature.precision).atomLanes()),
+      elementBytes_(network.hardware.atomBytes() / atomLanes_),
+      pixelBytes_(network.hardware.atomBytes()), lineBytes_(network.lineBytes(*box_.feature)) {
+  if (feature.pixels) {
+    elementBytes_ = feature.pixels->componentBytes;
+    pixelBytes_ = feature.pixels->bytes();
+  }
+}
+
+int64_t Addressing::operator()(int64_t lane, int64_t pixel) const {
+  const int64_t surface = (box_.channels.begin + lane) / atomLanes_;
+  const int64_t row = box_.rows.begin + pixel / box_.columns.size;
+  const int64_t column = box_.columns.begin + pixel % box_.columns.size;
+  return (surface * box_.feature->storedHeight + row) * lineBytes_ + column * pixelBytes_ +
+         lane % atomLanes_ * elementBytes_;
+}
+
+Bytes packElements(const Network &network, const View &view, ArrayRef<float> elements) {
+  const Addressing offsetOf(network, *view.feature);
+  const std::optional<ImageInput> &pixels = view.feature->pixels;
+  Bytes memory(network.storedBytes(*view.feature));
+  const float *next = elements.data();
+  forEachElement(view, [&](int64_t lane, int64_t pixel) {
+    const float value = *next++;
+    uint8_t *place = &memory[offsetOf(lane, pixel)];
+    if (view.feature->holdsUnsignedBytes())
+      *place = uint8_t(std::lround(
+          std::fmin(std::fmax(value / pixels->scales[lane] + pixels->means[lane], 0), 255)));
+    else if (view.feature->precision == Precision::Int8)
+      *place = uint8_t(view.feature->quantParams.stored(value));
+    else
+      endian::write16le(place, saturatedHalf(value));
+  });
+  return memory;
+}
+
+void unpackElements(const Network &network, const View &view, ArrayRef<uint8_t> memory,
+                    MutableArrayRef<float> elements) {
+  const Addressing offsetOf(network, *view.feature);
+  const std::optional<ImageInput> &pixels = view.feature->pixels;
+  float *next = elements.data();
+  forEachElement(view, [&](int64_t lane, int64_t pixel) {
+    const uint8_t *place = &memory[offsetOf(lane, pixel)];
+    if (view.feature->holdsUnsignedBytes())
+      *next++ = float((*place - pixels->means[lane]) * pixels->scales[lane]);
+    else if (view.feature->precision == Precision::Int8)
+      *next++ = float(view.feature->quantParams.real(int8_t(*place)));
+    else
+      *next++ = halfToFloat(endian::read16le(place));
+  });
+}
+
+bool holdsWithAllDigits(double magnitude) {
+  return magnitude == 0 || (magnitude >= kHalfLeastNormal && magnitude <= kHalfMax);
+}
+
+std::string rangeViolation(const Value *operand, StringRef what, double most) {
+  if (!operand || !operand->constant())
+    return {};
+  const float largest =
+      measureWeights(operand->constant()->asFloats().data<float>()).largestMagnitude;
+  return largest <= most ? ""
+                         : text(what, " of magnitude ", largest, " is past the limit of ", most);
+}
+
+SdpSteps scaleInFp16(double factor, const Hardware &hardware) {
+  if (hardware.config.hasSdpY)
+    return {{.kind = SdpStep::Kind::Mul, .constants = {float(factor)}, .needsFp32 = true}};
+  if (factor >= 0x1p-14 && factor <= 0x1p15)
+    return {SdpStep::scalar(SdpStep::Kind::Mul, factor)};
+  const double power = factor < 1 ? 0x1p-14 : 0x1p15;
+  return {SdpStep::scalar(SdpStep::Kind::Mul, factor / power),
+          SdpStep::scalar(SdpStep::Kind::Mul, power)};
+}
+
+QuantParams quantParamsOf(const Quantization &quantization) {
+  const int32_t shift = quantization.storage == ElementType::I8 ? 0 : INT8_MIN;
+  return {quantization.scale, quantization.zeroPoint + shift, QuantParams::Source::Range};
+}
+
+} // namespace dlac::nvdla::backend

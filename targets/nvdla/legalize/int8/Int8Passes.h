@@ -1,0 +1,47 @@
+// The passes that decide which values of the graph int8 holds, and on what grid. A float value that
+// ends without a grid is never stored in int8: it is on its way to a grid within one layer, or its
+// nodes need fp16 or the CPU.
+#pragma once
+
+#include "quant/Layers.h"
+#include "targets/nvdla/Settings.h"
+#include "targets/nvdla/ir/Numbers.h"
+
+#include <llvm/ADT/DenseSet.h>
+
+namespace dlac::nvdla::backend {
+
+/// Absorbs the model's own quantisation and applies the calibration table, as lib/quant does it.
+void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &passes);
+
+/// Whether --fp16-layers names the node, its operator or its result.
+bool isChosenForFp16(const Node &node, const Settings &settings);
+
+using ValueSet = llvm::DenseSet<Value *>;
+
+/// Gives a value that has no grid the one for its bounds, if that is about as fine as its operands'
+/// grids call for. `hasFloats` says that fp16 or the CPU can compute the others. Returns the values
+/// that got one.
+ValueSet deriveQuantParams(Graph &graph, bool hasFloats);
+
+/// Computes the unequal parts of a result apart, if its node could not give them units of their
+/// own. Drops the statistics of the values that it erases.
+void splitUnequalParts(Graph &graph, quant::StatisticsByValue &statistics);
+
+/// The values whose rounding makes more than `mostSteps` times the error of a later result's own.
+ValueSet findCoarseScales(const Graph &graph, const quant::StatisticsByValue &statistics,
+                          double mostSteps);
+
+/// Stores the parts of a tensor that differ much in size each in units of its own, if the tensor is
+/// in `coarse` or leads to an output. Returns the values in which such parts had to be joined
+/// again. Leaves dead nodes behind.
+ValueSet separateScales(Graph &graph, const ValueSet &coarse, int64_t sampleCount,
+                        const Settings &settings);
+
+/// Whether the value has a grid, or meets one before it would have to be stored.
+bool hasRange(const Value &value);
+
+/// Whether only layers that leave its rounding to a later one lie between the value and a grid.
+bool takesLaterQuantParams(const Value &value);
+
+} // namespace dlac::nvdla::backend

@@ -1,0 +1,136 @@
+#include "ir/ops/Elementwise.h"
+#include "quant/Quantize.h"
+#include "targets/nvdla/legalize/int8/Int8Passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace dlac::nvdla::backend {
+namespace {
+
+bool answersTo(const Node &node, StringRef name) {
+  return name == node.origin.name || name == node.origin.opType ||
+         llvm::any_of(node.outputs(), [&](const Value *result) { return name == result->name; });
+}
+
+void checkChosenLayers(const Graph &graph, const Settings &settings) {
+  for (const std::string &name : settings.fp16Layers)
+    if (llvm::none_of(graph.nodes(), [&](const Node &node) { return answersTo(node, name); }))
+      refuse("--fp16-layers: no node, operator or result is called ", quoted(name),
+             " once BatchNorm and the like are folded; dlac verify lists the layers");
+}
+
+/// An input that arrives on the model's grid gets its rounding back as a node. That tells its grid
+/// from a table's, and rounds it for the CPU's nodes too.
+void markRoundedInputs(Graph &graph) {
+  for (Value *input : graph.inputs()) {
+    if (!input->quantization)
+      continue;
+    const SmallVector<Node *> users(input->users().begin(), input->users().end());
+    const Interval range = quant::rangeOf(*input->quantization);
+    Node &rounding = graph.addNode(UnaryOp{UnaryFn::Clip, range.least, range.most}, {input}, {},
+                                   graph.nodes().empty() ? nullptr : &graph.nodes().front());
+    rounding.origin = {"QuantizeLinear", input->name};
+    rounding.output()->quantization = input->quantization;
+    for (Node *user : users)
+      graph.setOperand(*user, llvm::find(user->inputs(), input) - user->inputs().begin(),
+                       rounding.output());
+    for (size_t index = 0; index < graph.outputs().size(); ++index)
+      if (graph.outputs()[index].value == input)
+        graph.setOutput(index, rounding.output());
+  }
+}
+
+/// Gives the values that lack one a grid, then takes it from those that it would destroy.
+void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64_t sampleCount,
+                       bool hasFloats, const Settings &settings) {
+  // In steps of a result. An error of one step is about 1% of a tensor that fills its grid.
+  constexpr double kWorthScaling = 3, kDestroying = 5;
+  quant::inheritQuantParams(graph);
+  splitUnequalParts(graph, statistics);
+  const ValueSet derived = deriveQuantParams(graph, hasFloats);
+  const ValueSet rejoined = separateScales(
+      graph, findCoarseScales(graph, statistics, kWorthScaling), sampleCount, settings);
+  // The bounds of a part on its own are closer.
+  for (Value *value : derived)
+    value->quantization.reset();
+  graph.eraseDeadCode();
+  deriveQuantParams(graph, hasFloats);
+  for (Node &node : graph.nodes())
+    if (rejoined.contains(node.output()))
+      node.output()->quantization.reset();
+  for (Value *value : findCoarseScales(graph, statistics, kDestroying))
+    value->quantization.reset();
+}
+
+quant::StatisticsByValue measure(Graph &graph, const quant::CalibrationTable &table, StringRef path,
+                                 bool mustCover) {
+  quant::StatisticsByValue statistics =
+      withContext(path, [&] { return quant::lookUpStatistics(graph, table, mustCover); });
+  quant::attachMeasurements(graph, statistics);
+  return statistics;
+}
+
+void chooseQuantParams(Graph &graph, const CompileOptions &options, bool isQuantized,
+                       const Settings &settings, PassManager &passes) {
+  const StringRef tablePath = options.calibration;
+  const bool hasFloats = options.hasFallback || settings.hardware.config.hasFp16;
+  const quant::CalibrationTable table =
+      tablePath.empty() ? quant::CalibrationTable() : quant::readTable(tablePath);
+  quant::StatisticsByValue statistics = measure(graph, table, tablePath, !isQuantized);
+  const quant::NodeFilter staysFloat = [&](const Node &node) {
+    return isChosenForFp16(node, settings);
+  };
+  const quant::NodeFilter leavesInt8 = [&](const Node &node) {
+    return staysFloat(node) || !hasRange(*node.input()) || !hasRange(*node.output());
+  };
+  // A quantised model's weights are as its maker wants them.
+  const bool equalizes = !isQuantized && settings.uses(Optimization::Equalize);
+  const bool corrects = !isQuantized && settings.uses(Optimization::BiasCorrection);
+  const Pass steps[] = {
+      {"equalize-channels", "Evens out the channels around depthwise layers",
+       [&](Graph &g) { return equalizes && quant::equalizeChannels(g, statistics, staysFloat); }},
+      {"assign-grids", "Gives values the grids for their ranges",
+       [&](Graph &g) {
+         quant::assignQuantParams(g, statistics);
+         return true;
+       }},
+      {"settle-grids", "Derives missing grids, scales unequal parts, and drops grids too coarse",
+       [&](Graph &g) {
+         settleQuantParams(g, statistics, table.sampleCount, hasFloats, settings);
+         return true;
+       }},
+      {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
+       [&](Graph &g) {
+         return corrects && quant::roundAndCorrectBiases(g, statistics, leavesInt8);
+       }},
+  };
+  passes.run(steps, graph);
+}
+
+} // namespace
+
+bool isChosenForFp16(const Node &node, const Settings &settings) {
+  return llvm::any_of(settings.fp16Layers, [&](StringRef name) { return answersTo(node, name); });
+}
+
+void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &passes) {
+  const Settings settings = readSettings(options);
+  const bool isQuantized = quant::isQuantized(graph);
+  const Pass absorb{"absorb-quantization", "Turns Quantize and Dequantize pairs into grids",
+                    quant::absorbQuantization};
+  passes.run({absorb}, graph);
+  markRoundedInputs(graph);
+  if (settings.hardware.precision != Precision::Int8) {
+    if (const std::string &path = options.calibration; !path.empty())
+      measure(graph, quant::readTable(path), path, !isQuantized);
+    return;
+  }
+  checkChosenLayers(graph, settings);
+  if (options.calibration.empty() && !isQuantized)
+    refuse("int8 on ", settings.hardware.config.name,
+           " needs the range of each tensor; make a calibration table with dlac calibrate and "
+           "give it with --calibration, or use a quantised model");
+  chooseQuantParams(graph, options, isQuantized, settings, passes);
+}
+
+} // namespace dlac::nvdla::backend

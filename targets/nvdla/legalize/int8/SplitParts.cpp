@@ -1,0 +1,200 @@
+// A function's table, a sum of tensors or a mean serves one grid. Where calibration shows parts of
+// unequal size in such a result on its way to an output, f(x) becomes Concat(f(x1), f(x2)): each
+// part is computed on grids of its own, and the Concat then keeps their units.
+#include "analysis/Measurement.h"
+#include "ir/Builder.h"
+#include "ir/ops/Elementwise.h"
+#include "ir/ops/MatMul.h"
+#include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
+#include "ir/ops/Window.h"
+#include "kernels/Evaluator.h"
+#include "quant/Parts.h"
+#include "targets/nvdla/legalize/int8/Int8Passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace dlac::nvdla::backend {
+namespace {
+
+/// Each part takes its own layers.
+constexpr size_t kMostParts = 8;
+/// How far back from the result the parts are computed apart.
+constexpr int kMostDepth = 6;
+
+/// Whether the units of parts could start at the node, or pass it, as it is.
+bool keepsUnits(const Node &node) {
+  if (!quant::passesScales(node))
+    return quant::weightShapeOf(node).has_value();
+  if (node.as<BinaryOp>()) {
+    const Tensor &constant = *node.input(1)->constant();
+    return llvm::count(constant.sizes(), 1) + 1 >= constant.rank() &&
+           !llvm::is_contained(constant.asFloats().data<float>(), 0);
+  }
+  return !node.as<PoolOp>() || quant::onlySelects(node);
+}
+
+/// The axis of a layer's weights that counts the indices of this axis of its result.
+std::optional<int64_t> kernelAxisOf(const Node &node, int64_t axis) {
+  if (!node.input(1) || !node.input(1)->constant() || (node.input(2) && !node.input(2)->constant()))
+    return std::nullopt;
+  if (const auto *conv = node.as<dlac::ConvOp>(); conv && conv->groups == 1 && axis == 1)
+    return 0;
+  if (const auto *conv = node.as<ConvTransposeOp>(); conv && conv->groups == 1 && axis == 1)
+    return 1;
+  if (const auto *matMul = node.as<MatMulOp>();
+      matMul && node.input(1)->rank() == 2 && axis == node.output()->rank() - 1)
+    return matMul->transposeB ? 0 : 1;
+  return std::nullopt;
+}
+
+/// Whether each index of the result's axis comes from the same index of the operands.
+bool worksByIndex(const Node &node, int64_t axis) {
+  const bool reduces = node.as<ReduceOp>() || (node.as<PoolOp>() && axis == 1);
+  return node.as<UnaryOp>() || node.as<BinaryOp>() ||
+         (reduces && node.outputs().size() == 1 && node.input()->rank() == node.output()->rank() &&
+          node.input()->dim(axis) == node.output()->dim(axis));
+}
+
+const AxisExtremes *extremesAlong(const Value &value, int64_t axis) {
+  if (!value.measured)
+    return nullptr;
+  const auto found = llvm::find_if(value.measured->axes,
+                                   [&](const AxisExtremes &along) { return along.axis == axis; });
+  return found == value.measured->axes.end() ? nullptr : &*found;
+}
+
+bool canComputeParts(const Value &value, int64_t axis) {
+  const Node *node = value.producer();
+  return node && value.quantization && extremesAlong(value, axis) && !quant::isRounded(value) &&
+         (kernelAxisOf(*node, axis) || worksByIndex(*node, axis));
+}
+
+/// Builds one run of indices of a result, and of what that is computed from.
+class PartBuilder {
+public:
+  PartBuilder(Node &before, int64_t axis, int64_t start, int64_t size)
+      : builder_(before), axis_(axis), start_(start), size_(size) {}
+
+  Value *partOf(Value *whole, int depth = 0) {
+    if (whole->size(axis_) == 1)
+      return whole;
+    if (whole->constant())
+      return tile(*whole->constant(), axis_);
+    if (Value *known = parts_.lookup(whole))
+      return known;
+    Value *part = joinedOperand(*whole);
+    if (!part) {
+      part = depth < kMostDepth && canComputeParts(*whole, axis_)
+                 ? compute(*whole->producer(), depth)
+                 : builder_.slice(whole, axis_, start_, size_);
+      describe(*part, *whole);
+    }
+    return parts_[whole] = part;
+  }
+
+private:
+  Value *joinedOperand(const Value &whole) const {
+    const auto *concat = whole.producedBy<ConcatOp>();
+    if (!concat || concat->axis != axis_)
+      return nullptr;
+    int64_t start = 0;
+    for (Value *operand : whole.producer()->inputs()) {
+      if (start == start_ && operand->size(axis_) == size_ && !operand->constant())
+        return operand;
+      start += operand->size(axis_);
+    }
+    return nullptr;
+  }
+
+  Value *compute(const Node &node, int depth) {
+    SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
+    if (const std::optional<int64_t> kernelAxis = kernelAxisOf(node, axis_)) {
+      operands[1] = tile(*operands[1]->constant(), *kernelAxis);
+      if (node.input(2))
+        operands[2] = tile(*operands[2]->constant(), 0);
+    } else {
+      for (Value *&operand : operands)
+        operand = partOf(operand, depth + 1);
+    }
+    Node &part = builder_.addNode(node.op(), operands);
+    part.origin = node.origin;
+    return part.output();
+  }
+
+  Value *tile(const Tensor &numbers, int64_t axis) {
+    Graph graph;
+    const Value *part =
+        Builder(graph).slice(graph.addInput("x", numbers.type()), axis, start_, size_);
+    return builder_.constant(evaluateNode(*part->producer(), {numbers}, 1).front());
+  }
+
+  void describe(Value &part, const Value &whole) const {
+    part.quantization = whole.quantization;
+    if (!whole.measured)
+      return;
+    Measurement measured = *whole.measured;
+    measured.axes.clear();
+    if (const AxisExtremes *along = extremesAlong(whole, axis_)) {
+      const AxisExtremes &own = measured.axes.emplace_back(
+          AxisExtremes{axis_, ArrayRef(along->least).slice(start_, size_).vec(),
+                       ArrayRef(along->most).slice(start_, size_).vec()});
+      measured.extremes = {std::ranges::min(own.least), std::ranges::max(own.most)};
+      measured.rms.reset();
+      if (whole.quantization && !quant::isRounded(whole))
+        part.quantization = quant::quantParamsFor(measured.extremes);
+    }
+    part.measured = std::make_shared<Measurement>(std::move(measured));
+  }
+
+  Builder builder_;
+  const int64_t axis_, start_, size_;
+  llvm::DenseMap<const Value *, Value *> parts_;
+};
+
+bool split(Graph &graph, Node &node) {
+  Value *whole = node.output();
+  const std::optional<quant::UnequalParts> found = quant::findUnequalParts(*whole);
+  if (!found || found->starts.size() > kMostParts || keepsUnits(node) ||
+      !canComputeParts(*whole, found->axis) || !quant::leadsToOutput(*whole))
+    return false;
+  std::vector<Value *> parts;
+  for (size_t index = 0; index < found->starts.size(); ++index) {
+    const int64_t start = found->starts[index];
+    const int64_t end =
+        index + 1 < found->starts.size() ? found->starts[index + 1] : whole->size(found->axis);
+    parts.push_back(PartBuilder(node, found->axis, start, end - start).partOf(whole));
+  }
+  Value *joined = Builder(node).concat(parts, found->axis);
+  joined->quantization = whole->quantization;
+  joined->measured = whole->measured;
+  const std::string name = whole->name;
+  graph.replaceUses(whole, joined);
+  whole->name.clear();
+  joined->name = name;
+  // A part may have parts of its own.
+  for (Value *part : parts)
+    split(graph, *part->producer());
+  return true;
+}
+
+} // namespace
+
+void splitUnequalParts(Graph &graph, quant::StatisticsByValue &statistics) {
+  std::vector<Node *> nodes;
+  for (Node &node : graph.nodes())
+    nodes.push_back(&node);
+  bool changed = false;
+  for (Node *node : llvm::reverse(nodes))
+    changed |= split(graph, *node);
+  if (!changed)
+    return;
+  graph.eraseDeadCode();
+  quant::StatisticsByValue kept;
+  for (const auto &[value, key] : quant::keyedActivations(graph))
+    if (const auto found = statistics.find(value); found != statistics.end())
+      kept[value] = std::move(found->second);
+  statistics = std::move(kept);
+}
+
+} // namespace dlac::nvdla::backend

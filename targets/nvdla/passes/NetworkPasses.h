@@ -1,0 +1,41 @@
+// The steps between lowering and emission, in the order in which they run.
+#pragma once
+
+#include "targets/nvdla/Settings.h"
+
+namespace dlac::nvdla::backend {
+
+/// Drops the layers that no output needs.
+void removeDeadLayers(Network &network, const Settings &settings);
+
+/// Turns inputs into pixels where the user asks for it, or where image mode is faster.
+void chooseInputFormats(Network &network, const Settings &settings);
+
+/// Afterwards every convolution can be tiled, every weight is within fp16's range, and each layer's
+/// steps fit the SDP.
+void legalizeLayers(Network &network, const Settings &settings);
+
+/// Copies just what a convolution reads, padding included, to a feature that it then reads instead.
+/// The copies are appended to the network's layers.
+void isolateInput(Network &network, Layer &layer, const ReceptiveField &rows,
+                  const ReceptiveField &columns);
+
+/// Moves element-wise layers into the SDP pass of the layer that computes their input.
+void fuseSteps(Network &network, const Settings &settings);
+
+/// Gives a second column to each convolution whose output the firmware would reject.
+void widenSinglePixels(Network &network, const Settings &settings);
+
+/// Lets a feature that is copied into another one live there instead.
+void placeInPlace(Network &network, const Settings &settings);
+
+/// Plans each convolution, and fuses pooling where that is faster.
+void chooseModes(Network &network, const Settings &settings);
+
+/// Reorders the layers if that lowers the peak of live memory.
+void scheduleLayers(Network &network, const Settings &settings);
+
+/// Gives each scratch feature its offset in the activation pool.
+void allocateMemory(Network &network, const Settings &settings);
+
+} // namespace dlac::nvdla::backend

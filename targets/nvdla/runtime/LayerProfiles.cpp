@@ -1,0 +1,102 @@
+#include "targets/nvdla/runtime/LayerProfiles.h"
+
+#include "nvdla-sim/timing/Timing.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace dlac::nvdla::backend {
+namespace {
+
+Limit limitOf(const sim::LayerTiming &tile) {
+  if (tile.bound == "latency")
+    return Limit::StartUp;
+  return tile.bound == "dram" ? Limit::Memory : Limit::Compute;
+}
+
+/// A chain is known by its convolution if it has one, and else by its last engine.
+std::string engineOf(const sim::LayerTiming &tile) {
+  const Engine first = tile.engines.front().engine;
+  return StringRef(name(first == Engine::Conv ? first : tile.engines.back().engine)).upper();
+}
+
+void addTimes(const Compiled &compiled, std::vector<LayerProfile> &layers) {
+  const Network &network = *compiled.network;
+  const Hardware &hardware = network.hardware;
+  const sim::Timing timing = sim::estimateTiming(
+      compiled.emitted.loadable, {hardware.config, compiled.settings.descriptors},
+      {hardware.clockMHz, hardware.dramBytesPerCycle * hardware.clockMHz / 1e3});
+  std::vector<std::map<Limit, int64_t>> cyclesByLimit(layers.size());
+  for (const sim::LayerTiming &tile : timing.layers) {
+    const size_t position =
+        compiled.emitted.layers[tile.task][tile.firstOperation] - network.layers.data();
+    LayerProfile &layer = layers[position];
+    layer.engine = engineOf(tile);
+    layer.seconds += timing.microseconds(tile.cycles) * 1e-6;
+    layer.flops += 2 * double(tile.macs);
+    layer.movedBytes += tile.dramBytes;
+    std::map<Limit, int64_t> &cycles = cyclesByLimit[position];
+    if ((cycles[limitOf(tile)] += tile.cycles) > cycles[layer.limit])
+      layer.limit = limitOf(tile);
+  }
+}
+
+void addPorts(ArrayRef<NamedView> ports, const Feature *feature, std::vector<size_t> &positions) {
+  for (size_t port = 0; port < ports.size(); ++port)
+    if (ports[port].view.feature == feature && !llvm::is_contained(positions, port))
+      positions.push_back(port);
+}
+
+void addEdges(const Network &network, std::vector<LayerProfile> &layers) {
+  const Uses uses(network);
+  for (auto [layer, profile] : llvm::zip(network.layers, layers)) {
+    for (const Box &box : layer.reads()) {
+      for (size_t writer : uses.writers[box.feature->id])
+        if (const Span written = network.layers[writer].output.channels;
+            written.begin < box.channels.end() && box.channels.begin < written.end())
+          profile.sources.push_back(writer);
+      addPorts(network.inputs, box.feature, profile.inputPorts);
+    }
+    addPorts(network.outputs, layer.output.feature, profile.outputPorts);
+  }
+  for (const NamedView &result : network.results)
+    if (const auto &writers = uses.writers[result.view.feature->id]; !writers.empty())
+      layers[writers.back()].valueNames.push_back(result.name);
+}
+
+void addLiveBytes(const Network &network, std::vector<LayerProfile> &layers) {
+  llvm::MapVector<const Feature *, std::pair<size_t, size_t>> lives;
+  for (size_t position = 0; position < layers.size(); ++position) {
+    SmallVector<Box, 3> regions = network.layers[position].reads();
+    regions.push_back(network.layers[position].output);
+    for (const Box &box : regions)
+      if (const Feature &owner = box.feature->owner(); owner.role == Role::Scratch)
+        lives.insert({&owner, {position, position}}).first->second.second = position;
+  }
+  for (const auto &[owner, life] : lives)
+    for (size_t position = life.first; position <= life.second; ++position)
+      layers[position].liveBytes += network.storedBytes(*owner);
+}
+
+} // namespace
+
+Profile profileOf(const Compiled &compiled) {
+  const Network &network = *compiled.network;
+  const Hardware &hardware = network.hardware;
+  const double hertz = hardware.clockMHz * 1e6;
+  const ProcessorProfile device{
+      .name = hardware.config.name,
+      .flopsPerSecond = 2 * double(hardware.config.atomicC * hardware.groupKernels()) * hertz,
+      .bytesPerSecond = hardware.dramBytesPerCycle * hertz,
+      .isEstimated = true,
+      .workingBytes = network.poolBytes};
+  std::vector<LayerProfile> layers;
+  for (const Layer &layer : network.layers)
+    layers.push_back({layer.name, summarize(layer), layer.as<HostSoftmax>() ? "EMU" : "none"});
+  addTimes(compiled, layers);
+  addEdges(network, layers);
+  addLiveBytes(network, layers);
+  return {{device}, std::move(layers)};
+}
+
+} // namespace dlac::nvdla::backend

@@ -1,0 +1,24 @@
+// A loadable that can be run: on the simulator under its strict rules, or by a runner.
+#pragma once
+
+#include "support/system/OutputFile.h"
+#include "targets/nvdla/Pipeline.h"
+#include "targets/nvdla/ir/Numbers.h"
+
+namespace dlac::nvdla::backend {
+
+using Buffers = std::vector<Bytes>;
+
+/// As PREFIX0.bin, PREFIX1.bin and so on, which is how nvdla-sim names them.
+void addBuffers(OutputFiles &files, StringRef prefix, const Buffers &buffers);
+
+class LoadableProgram : public Program {
+public:
+  virtual const Compiled &compiled() const = 0;
+  /// As run(), but on the ports' raw buffers, and it keeps no files.
+  virtual Buffers runBuffers(const Buffers &inputs, const RunOptions &options) const = 0;
+};
+
+std::unique_ptr<LoadableProgram> makeProgram(Compiled compiled);
+
+} // namespace dlac::nvdla::backend

@@ -1,0 +1,215 @@
+#include "targets/nvdla/runtime/fallback/NvdlaAccelerator.h"
+
+#include "analysis/NodeKinds.h"
+#include "analysis/OperationCounts.h"
+#include "analysis/ValueRanges.h"
+#include "dlac/WrongResult.h"
+#include "ir/ops/Elementwise.h"
+#include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
+#include "kernels/Sources.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
+#include "targets/nvdla/legalize/Ports.h"
+#include "targets/nvdla/lower/Precisions.h"
+#include "targets/nvdla/runtime/NvdlaProgram.h"
+#include "targets/nvdla/runtime/fallback/HostCalls.h"
+#include "targets/nvdla/runtime/fallback/Relay.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/Program.h>
+
+namespace dlac {
+ArrayRef<EmbeddedFile> deviceRuntimeFiles();
+}
+
+namespace dlac::nvdla::backend {
+namespace {
+
+/// A system call, the firmware's first operation, and an interrupt.
+constexpr double kTripSeconds = 100e-6;
+constexpr double kSecondsPerConvertedElement = 4e-9;
+
+void addRuntimeFiles(StringRef folder, OutputFiles &files) {
+  for (const EmbeddedFile &file : deviceRuntimeFiles())
+    files.add(joinPath(folder, file.name), file.text);
+}
+
+/// The host refuses a tensor that does not fit its port. That is the data's fault, not the call's.
+void reportMisfits(llvm::function_ref<void()> runHost) {
+  try {
+    runHost();
+  } catch (const Error &error) {
+    StringRef message = error.what();
+    if (!message.consume_front("pack "))
+      throw;
+    throw WrongResult(text(message.rsplit(": ").first,
+                           " does not fit its port on the device: it holds NaN, or numbers beyond "
+                           "the range that the program was built for. Give --calibration a table "
+                           "of data like this, or use --target c"));
+  }
+}
+
+/// As when a model takes RGB out of an RGB-D image, whose depth marks its holes with NaN.
+bool dropsPartOfInput(const Node &node) {
+  const auto *slice = node.as<SliceOp>();
+  if (!node.as<GatherOp>() && !(slice && llvm::count(slice->steps, 1) == node.input()->rank()))
+    return false;
+  const Value *source = node.input();
+  while (source->producer() && (onlyMoves(*source->producer()) || source->producedBy<CastOp>()))
+    source = source->producer()->input();
+  return source->isGraphInput() && isFloat(source->element()) && !source->measured;
+}
+
+/// Why a node that the target could take is left to the CPU, or empty.
+std::string reasonForCpu(const Node &node) {
+  if (node.as<SoftmaxOp>())
+    return "the hardware has no softmax, and generated C is quicker than a CPU task of NVIDIA's "
+           "runtime";
+  if (node.as<LayerNormOp>())
+    return "the hardware would take some twenty passes for it";
+  if (dropsPartOfInput(node))
+    return "the hardware would multiply the channels that it drops by 0, which keeps a NaN";
+  const auto *binary = node.as<BinaryOp>();
+  if (node.as<SelectOp>() || (binary && isComparison(binary->fn)))
+    return "fp16 would decide near ties differently";
+  return {};
+}
+
+class NvdlaAccelerator final : public Accelerator {
+public:
+  NvdlaAccelerator(const Target &target, const CompileOptions &options)
+      : target_(target), options_(options), settings_(readSettings(options)) {
+    if (settings_.pixels)
+      refuse("--input-format ", options.option("--input-format"),
+             " cannot be used with --fallback, whose program takes the model's own inputs");
+    OutputFiles files;
+    addRuntimeFiles(runtimeFolder_.path(), files);
+    files.commit();
+  }
+
+  std::string name() const override { return target_.name().str(); }
+
+  std::vector<OperatorSupport> operators() const override {
+    std::vector<OperatorSupport> operators = target_.operators(options_);
+    for (OperatorSupport &entry : operators)
+      entry.constraints.insert(entry.constraints.begin(),
+                               {"The CPU is no better at it.", reasonForCpu});
+    return operators;
+  }
+
+  AcceleratorCosts costs() const override {
+    const auto nodeSeconds = [hardware = settings_.hardware](const Node &node) {
+      // Wherever it is placed, the CPU does it.
+      if (isPortScale(node))
+        return cpuSeconds(node);
+      const Work work{
+          int64_t(multiplyAdds(node) / double(hardware.config.atomicC * hardware.groupKernels())),
+          int64_t(touchedElements(node)) * hardware.elementBytes()};
+      return work.dramBytes == 0 ? 0 : double(hardware.cycles(work)) / (hardware.clockMHz * 1e6);
+    };
+    return {
+        nodeSeconds, kTripSeconds, kSecondsPerConvertedElement,
+        [this](const Value &input, const Node &user) {
+          return portViolationInInt8(input, user, settings_.hardware);
+        },
+        [this](const Value &result) { return outputViolationInInt8(result, settings_.hardware); }};
+  }
+
+  Node &addSubgraph(std::unique_ptr<Graph> subgraph, std::vector<Value *> &ports, Builder &host,
+                    PassManager &passes) override {
+    std::unique_ptr<Program> program = target_.compile(std::move(subgraph), options_, passes);
+    subgraphs_.emplace_back(static_cast<LoadableProgram *>(program.release()));
+    return addHostCall(callOf(subgraphs_.size() - 1), subgraphs_.back()->compiled(), ports, host);
+  }
+
+  double tolerance() const override {
+    double most = 0;
+    for (const auto &subgraph : subgraphs_)
+      most = std::max(most, subgraph->tolerance());
+    return most;
+  }
+
+  ProgramCosts programCosts() const override {
+    ProgramCosts total;
+    for (const auto &subgraph : subgraphs_)
+      total = total + subgraph->costs();
+    return total;
+  }
+
+  std::optional<Profile> profile(size_t subgraph) const override {
+    return subgraphs_[subgraph]->profile({}, {});
+  }
+
+  void addFiles(StringRef folder, OutputFiles &files) const override {
+    addRuntimeFiles(folder, files);
+    for (size_t subgraph = 0; subgraph < subgraphs_.size(); ++subgraph)
+      writeLoadable(subgraphs_[subgraph]->compiled().emitted.loadable,
+                    files.open(joinPath(folder, callOf(subgraph).fileName())));
+  }
+
+  void serve(const RunOptions &options,
+             llvm::function_ref<void(const RunOptions &)> runHost) const override {
+    std::vector<LastRun> lastRuns(subgraphs_.size());
+    relaySimulations(
+        [&](std::vector<std::string> prefix) {
+          reportMisfits([&] { runHost({options.threads, options.keepFolder, std::move(prefix)}); });
+        },
+        [&](const SimulationRequest &request) { answer(request, options, lastRuns); });
+  }
+
+private:
+  /// Timing runs the host again and again on the same inputs.
+  struct LastRun {
+    Buffers inputs, outputs;
+  };
+
+  HostCall callOf(size_t subgraph) const {
+    std::string flags;
+    llvm::raw_string_ostream os(flags);
+    llvm::sys::printArg(os << "-I", runtimeFolder_.path(), /*Quote=*/true);
+    llvm::sys::printArg(os << " ", runtimeFolder_.file("dlac_device_simulator.c"), /*Quote=*/true);
+    return {text(options_.option("--name"), "_", subgraph), flags};
+  }
+
+  void answer(const SimulationRequest &request, const RunOptions &options,
+              std::vector<LastRun> &lastRuns) const {
+    size_t subgraph = 0;
+    while (callOf(subgraph).fileName() != llvm::sys::path::filename(request.loadablePath))
+      ++subgraph;
+    Buffers inputs;
+    for (const std::string &path : request.inputPaths)
+      inputs.push_back(mapFile(path).bytes.vec());
+    LastRun &last = lastRuns.at(subgraph);
+    if (last.outputs.empty() || inputs != last.inputs)
+      last = {inputs, withContext(callOf(subgraph).fileName(), [&] {
+                return subgraphs_[subgraph]->runBuffers(inputs, options);
+              })};
+
+    OutputFiles files;
+    addBuffers(files, request.outputPrefix, last.outputs);
+    if (!options.keepFolder.empty()) {
+      const std::string stem = joinPath(options.keepFolder, callOf(subgraph).stem);
+      addBuffers(files, stem + "_input_", last.inputs);
+      addBuffers(files, stem + "_output_", last.outputs);
+    }
+    files.commit();
+  }
+
+  const Target &target_;
+  const CompileOptions options_;
+  const Settings settings_;
+  /// For the programs that dlac builds to run the model.
+  const ScratchFolder runtimeFolder_;
+  std::vector<std::unique_ptr<LoadableProgram>> subgraphs_;
+};
+
+} // namespace
+
+std::unique_ptr<Accelerator> createAccelerator(const Target &target,
+                                               const CompileOptions &options) {
+  return std::make_unique<NvdlaAccelerator>(target, options);
+}
+
+} // namespace dlac::nvdla::backend

@@ -1,0 +1,16 @@
+// The layers that the RTL of the scalable configurations computes rightly in image mode. The bounds
+// of its faults are in docs/boards.md.
+#pragma once
+
+#include "targets/nvdla/ir/Network.h"
+
+namespace dlac::nvdla::backend {
+
+/// These take a convolution that reads pixels.
+bool suitsImageMode(const Layer &layer, const Hardware &hardware);
+
+/// Appends columns of zeros to a kernel whose last, partial step the RTL would miscount. The step
+/// is then whole, and takes no longer.
+void padKernelForImageMode(Layer &layer, const Hardware &hardware);
+
+} // namespace dlac::nvdla::backend

@@ -1,1 +1,0 @@
-dlac_add_unit_tests(api_tests USES dlac::dlac dlac_import dlac_kernels)

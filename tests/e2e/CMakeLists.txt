@@ -1,0 +1,1 @@
+dlac_add_subdirectories()

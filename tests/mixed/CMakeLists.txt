@@ -1,4 +1,0 @@
-dlac_add_unit_tests(mixed_tests USES dlac_targets)
-
-dlac_add_shared_test(Cases.fallback
-    $<TARGET_FILE:dlac> test ${DLAC_SHARED_DIR}/cases --target nvdla --fallback c)

@@ -1,1 +1,0 @@
-dlac_add_unit_tests(nvdla_tests USES dlac_targets dlac_target_nvdla)

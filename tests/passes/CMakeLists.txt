@@ -1,1 +1,0 @@
-dlac_add_unit_tests(passes_tests USES dlac_driver)

@@ -1,1 +1,0 @@
-dlac_add_unit_tests(tuned_tests USES dlac_target_c)

@@ -1,0 +1,1 @@
+dlac_add_unit_tests(c_kernel_tests USES dlac_target_c dlac_verify)

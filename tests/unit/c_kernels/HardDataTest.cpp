@@ -1,0 +1,135 @@
+// The tuned kernels against the plain ones on data where rounding in another order shows: integers,
+// black borders, outliers, infinities and NaN.
+#include "Cases.h"
+
+#include "ir/ops/Reduction.h"
+#include "kernels/Evaluator.h"
+#include "tests/unit/c/Programs.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+namespace dlac::tuned {
+namespace {
+
+using enum BinaryFn;
+using enum UnaryFn;
+
+constexpr int64_t kSide = 24;
+const ConvShape k3x3{.channels = 24, .kernel = {3, 3}};
+
+class HardData : public ::testing::Test {
+protected:
+  /// An input whose elements `value` gives from their channel, row and column.
+  Value *image(int64_t channels, llvm::function_ref<double(int64_t, int64_t, int64_t)> value,
+               int64_t side = kSide) {
+    Tensor &tensor = inputs_.emplace_back(ElementType::F32, Ints{1, channels, side, side});
+    for (int64_t i = 0; i < tensor.elementCount(); ++i)
+      tensor.setNumber(i, value(i / side / side, i / side % side, i % side));
+    return c.input(tensor.type().shape);
+  }
+
+  double noise() { return double(random_() % 2000 + 1) / 2000; }
+
+  /// Noise, but for one element.
+  Value *imageWith(double odd, int64_t channels = 32, int64_t side = kSide) {
+    return image(
+        channels,
+        [&](int64_t channel, int64_t y, int64_t x) {
+          return channel == 1 && y == 10 && x == 14 ? odd : noise();
+        },
+        side);
+  }
+
+  Value *number(double value) { return c.scalar(ElementType::F32, value); }
+
+  Value *filtered(Value *x, double weight, Value *bias = nullptr) {
+    const TensorType type{ElementType::F32, {16, x->dim(1), 3, 3}};
+    return c.add(ConvOp{Window::dense({3, 3})},
+                 {x, c.constant(Tensor::filled(type, weight)), bias});
+  }
+
+  /// Each element must be the reference's NaN or infinity, or be within `absolute` plus `relative`
+  /// times its size.
+  void expectEachElement(double absolute, double relative) {
+    setenv("CC", "cc", 1);
+    // With these flags GCC fuses products into sums, as it does at -O3.
+    setenv("DLAC_CFLAGS", "-O1 -fexpensive-optimizations -march=native -fopenmp", 1);
+    const Tensors expected = evaluateGraph(c.graph(), inputs_);
+    const Tensors got =
+        testing::compileToC(c.graph(), {{"--cpu", "avx2"}})->run(inputs_, {.threads = 2});
+    for (size_t port = 0; port < got.size(); ++port) {
+      int64_t wrong = 0;
+      for (auto [ours, right] : llvm::zip(got[port].data<float>(), expected[port].data<float>()))
+        wrong += std::isfinite(right)
+                     ? !(std::abs(ours - right) <= absolute + relative * std::abs(right))
+                     : ours != right && !(std::isnan(ours) && std::isnan(right));
+      EXPECT_EQ(wrong, 0) << c.graph().outputs()[port].name;
+    }
+  }
+
+  Cases c;
+
+private:
+  Tensors inputs_;
+  std::mt19937 random_{1};
+};
+
+TEST_F(HardData, ExactResultsStayExact) {
+  Value *bytes = image(32, [&](auto...) { return std::floor(noise() * 255); });
+  Value *mask = image(32, [](int64_t, int64_t y, int64_t x) { return y > 6 && x < 13; });
+  c.check("floor", c.unary(Floor, c.binary(Div, filtered(bytes, 1), number(9))));
+  c.check("sign", c.unary(Sign, filtered(mask, 0.1)));
+  c.check("bias", filtered(bytes, 1, c.randomConstant({16})));
+
+  Value *flat = image(32, [](int64_t channel, auto...) { return channel + 41; });
+  c.check("average",
+          c.add(PoolOp{PoolKind::Average, Window::dense({7, 7})}, {filtered(flat, 1.0 / 32)}));
+  Value *features = c.conv(c.relu(c.conv(flat, k3x3)), k3x3);
+  c.check("ties", c.cast(c.add(ArgReduceOp{3}, {features}), ElementType::F32));
+
+  Value *x = imageWith(1), *square = c.binary(Mul, x, x);
+  c.check("product in a loop", c.binary(Sub, c.binary(Mul, x, x), c.unary(Abs, square)));
+  c.check("product in a layer", c.scaleAndShift(filtered(bytes, 2)));
+  expectEachElement(0, 0);
+}
+
+TEST_F(HardData, AnInfinityOrANaNReachesOnlyItsOwnWindows) {
+  for (const double odd : {NAN, INFINITY}) {
+    Value *x = imageWith(odd);
+    c.check("winograd", c.conv(x, k3x3));
+    Value *skip = c.conv(imageWith(1), {.channels = 24});
+    c.check("over its residual", c.unary(Silu, c.binary(Add, c.conv(x, k3x3), skip)));
+    c.check("stem", c.conv(imageWith(odd, 3, 60), {.channels = 64, .kernel = {7, 7}, .stride = 2}));
+    c.check("merged groups", c.conv(x, {.channels = 32, .kernel = {3, 3}, .groups = 16}));
+    for (const int64_t groups : {1, 32})
+      c.check("phases", c.convTranspose(
+                            x, {.channels = 32, .kernel = {3, 3}, .stride = 2, .groups = groups}));
+    c.check("max pool", c.add(PoolOp{PoolKind::Max, Window::dense({2, 2})}, {c.conv(x, k3x3)}));
+  }
+  EXPECT_GE(c.tunedOperators()["tuned_winograd"], 8);
+  expectEachElement(3e-5, 0);
+}
+
+TEST_F(HardData, AnOutlierLeavesItsNeighboursAccurate) {
+  for (const double outlier : {-9999.0, 1e8, 3e38})
+    c.check("outlier", c.conv(imageWith(outlier), k3x3));
+  EXPECT_EQ(c.tunedOperators()["tuned_winograd"], 3);
+  expectEachElement(3e-5, 1e-5);
+}
+
+TEST_F(HardData, MeansAndTinyProbabilitiesKeepTheirDigits) {
+  Value *flat = c.conv(image(
+                           2, [](auto...) { return 0.7; }, 600),
+                       {.channels = 4});
+  c.check("mean", c.add(ReduceOp{ReduceKind::Mean, {2, 3}}, {flat}));
+  Value *logits = image(1, [](int64_t, int64_t, int64_t x) { return -4.0 * double(x); });
+  c.check("log of softmax", c.unary(Log, c.add(SoftmaxOp{3}, {logits})));
+  Value *offset = image(1, [&](auto...) { return 1e6 + 10 * noise(); });
+  c.check("layer norm", c.add(LayerNormOp{3, 1e-5}, {offset}));
+  expectEachElement(1e-6, 3e-5);
+}
+
+} // namespace
+} // namespace dlac::tuned

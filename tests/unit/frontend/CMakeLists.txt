@@ -1,0 +1,1 @@
+dlac_add_unit_tests(frontend_tests USES dlac_frontend dlac_kernels)

@@ -1,0 +1,1 @@
+dlac_add_unit_tests(nvdla_tests USES dlac_targets dlac_verify dlac_target_nvdla)

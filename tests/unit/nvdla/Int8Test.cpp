@@ -1,0 +1,457 @@
+#include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
+#include "ir/ops/Resize.h"
+#include "ir/text/Text.h"
+#include "kernels/Evaluator.h"
+#include "passes/Passes.h"
+#include "quant/Layers.h"
+#include "quant/calibration/Calibrator.h"
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
+#include "support/system/Process.h"
+#include "targets/Builtin.h"
+#include "tests/support/Refusal.h"
+#include "tests/unit/nvdla/RandomGraph.h"
+#include "verify/Compare.h"
+#include "verify/Verify.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+
+namespace dlac::nvdla_test {
+namespace {
+
+/// The model's own inputs, so that nothing saturates, and a few more like them.
+std::vector<Tensors> samplesOf(const Model &model) {
+  std::vector<Tensors> samples{model.inputs};
+  for (Model source; samples.size() < 4;) {
+    Tensors &sample = samples.emplace_back();
+    for (const Tensor &input : model.inputs)
+      sample.push_back(source.noise(input.sizes()));
+  }
+  return samples;
+}
+
+llvm::DenseMap<const Value *, Quantization> quantParamsOfEach(const Model &model) {
+  llvm::DenseMap<const Value *, quant::Histogram> histograms;
+  for (const Tensors &sample : samplesOf(model))
+    evaluateGraph(model.graph, sample, {1, [&](const Value &value, Tensor &tensor) {
+                                          histograms[&value].add(tensor.data<float>());
+                                        }});
+  llvm::DenseMap<const Value *, Quantization> quantParamsList;
+  for (const auto &[value, histogram] : histograms)
+    quantParamsList[value] = quant::quantParamsFor(histogram.extremes());
+  return quantParamsList;
+}
+
+CompiledModel compileInInt8(const Graph &graph, CompileOptions options) {
+  registerBuiltinTargets();
+  PassManager passes;
+  options.precision = "int8";
+  return compileGraph(graph.clone(), {.compile = std::move(options)}, passes);
+}
+
+CompiledModel calibrated(const Model &model, StringRef config, TargetOptions options = {}) {
+  const std::unique_ptr<Graph> graph = model.graph.clone();
+  PassManager passes;
+  simplifyGraph(*graph, passes);
+  quant::Calibrator calibrator;
+  for (const Tensors &sample : samplesOf(model))
+    calibrator.addSample(*graph, sample, 1);
+  const ScratchFolder folder;
+  const std::string table = folder.file("table.json");
+  writeFile(table, quant::printTable(calibrator.table({quant::RangeMethod::MinMax})));
+  return compileInInt8(
+      model.graph,
+      {.config = config.str(), .calibration = table, .targetOptions = std::move(options)});
+}
+
+/// The model as a quantiser exports it: a Quantize and a Dequantize behind every tensor, and
+/// weights on a grid.
+std::unique_ptr<Graph> quantized(const Model &model, ElementType storage) {
+  const auto quantParamsList = quantParamsOfEach(model);
+  auto graph = std::make_unique<Graph>();
+  Builder builder(*graph);
+  llvm::DenseMap<const Value *, Value *> copies;
+  const auto define = [&](const Value *original, Value *x) {
+    const Quantization quantParams = quantParamsList.lookup(original);
+    const int zeroPoint = quantParams.zeroPoint + (storage == ElementType::U8 ? 128 : 0);
+    Value *scale =
+        builder.raiseRank(builder.scalar(ElementType::F32, quantParams.scale), x->rank());
+    Value *zero = builder.raiseRank(builder.scalar(storage, zeroPoint), x->rank());
+    Value *y =
+        builder.add(DequantizeOp{}, {builder.add(QuantizeOp{}, {x, scale, zero}), scale, zero});
+    y->name = original->name + "_rounded";
+    copies[original] = y;
+  };
+  for (const Value *input : model.graph.inputs())
+    define(input, graph->addInput(input->name, input->type()));
+  for (const Node &node : model.graph.nodes()) {
+    SmallVector<Value *> operands;
+    for (const Value *input : node.inputs()) {
+      Tensor constant = input->constant() ? input->constant()->clone() : Tensor();
+      if (constant && constant.element() == ElementType::F32 && constant.rank() > 1) {
+        const float step =
+            std::abs(std::ranges::max(constant.data<float>(), {}, fabsf)) / 100 + 1e-9F;
+        for (float &number : constant.mutableData<float>())
+          number = std::rint(number / step) * step;
+      }
+      operands.push_back(constant ? builder.constant(constant) : copies[input]);
+    }
+    Node &copy = builder.addNode(node.op(), operands);
+    copy.origin = node.origin;
+    define(node.output(), copy.output());
+  }
+  for (const GraphOutput &output : model.graph.outputs())
+    graph->addOutput(output.name, copies[output.value]);
+  return graph;
+}
+
+double largestDifference(const Tensor &a, const Tensor &b) {
+  double largest = 0;
+  for (const auto &[x, y] : llvm::zip(a.data<float>(), b.data<float>()))
+    largest = std::max<double>(largest, std::abs(x - y));
+  return largest;
+}
+
+/// For each output, the most by which half a step of noise in every tensor moves an element.
+std::vector<double> roundingEffects(const Model &model) {
+  const Tensors exact = evaluateGraph(model.graph, model.inputs, {.threads = 1});
+  std::vector<double> effects(exact.size());
+  std::mt19937 random;
+  const auto quantParamsList = quantParamsOfEach(model);
+  const auto shake = [&](const Value &value, Tensor &tensor) {
+    // A softmax gets headroom, and its largest scores have seven bits.
+    float half = quantParamsList.lookup(&value).scale * (value.producedBy<SoftmaxOp>() ? 2 : 0.5F);
+    // A mean may take several passes, with roundings to about its operand's step in between.
+    if (value.producedBy<ReduceOp>())
+      half = std::max(half, quantParamsList.lookup(value.producer()->input()).scale / 16);
+    tensor = tensor.clone();
+    for (float &number : tensor.mutableData<float>())
+      number += random() % 2 ? half : -half;
+  };
+  for (int trial = 0; trial < 3; ++trial)
+    for (auto [effect, a, b] :
+         llvm::zip(effects, exact, evaluateGraph(model.graph, model.inputs, {1, shake})))
+      effect = std::max(effect, largestDifference(a, b));
+  return effects;
+}
+
+/// Element by element under the simulator's strict rules, and then layer by layer. If
+/// DLAC_TEST_RUNNER names a runner, its outputs must also equal the simulator's.
+std::string faultOf(const CompiledModel &compiled, const Graph &reference, const Model &model) {
+  constexpr double kMostEffects = 4;
+  const Tensors expected = evaluateGraph(reference, model.inputs, {.threads = 1});
+  bool isDrownedByRounding = false;
+  for (const auto &[got, wanted, effect] :
+       llvm::zip(compiled.run(model.inputs, {.threads = 1}), expected, roundingEffects(model))) {
+    if (const double error = largestDifference(got, wanted); !(error <= kMostEffects * effect))
+      return text("an element of ", got.type(), " is off by ", error, ", and rounding explains ",
+                  effect);
+    const double largest = largestDifference(wanted, Tensor(wanted.type()));
+    isDrownedByRounding |= effect > compiled.program->tolerance() * largest;
+  }
+  RunOptions options{.threads = 1};
+  if (const char *runner = std::getenv("DLAC_TEST_RUNNER"))
+    options.runner = splitCommand(runner);
+  const Verification verification = verify(compiled, reference, model.inputs, options);
+  std::string table;
+  llvm::raw_string_ostream os(table);
+  printVerification(verification, os);
+  // Where int8's own rounding drowns an output, verify rightly fails a program with right layers.
+  const bool hasRightLayers = verification.runnerError.value_or(0) == 0 &&
+                              llvm::all_of(verification.values, [](const auto &value) {
+                                return value.error <= value.explained;
+                              });
+  return verification.passes() || (isDrownedByRounding && hasRightLayers) ? "" : os.str();
+}
+
+/// No element is off by more than two steps, and nearly all are equal.
+testing::AssertionResult roundsAsTheModel(const Model &model, ElementType storage,
+                                          StringRef config) {
+  const std::unique_ptr<Graph> graph = quantized(model, storage);
+  const Tensor got =
+      compileInInt8(*graph, {.config = config.str()}).run(model.inputs, {.threads = 1}).front();
+  const Tensor expected = evaluateGraph(*graph, model.inputs, {.threads = 1}).front();
+  const double step = graph->outputs().front().value->producer()->input(1)->constant()->numberAt(0);
+  int64_t unequal = 0;
+  for (const auto &[x, y] : llvm::zip(got.data<float>(), expected.data<float>()))
+    unequal += std::abs(x - y) > step / 2;
+  if (largestDifference(got, expected) < 2.5 * step && unequal <= got.elementCount() / 25)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << unequal << " of " << got.elementCount() << " differ, by up to "
+         << largestDifference(got, expected) / step << " steps on " << config.str() << "\n"
+         << printGraph(model.graph, PrintedConstants::Small);
+}
+
+bool needsFp16Hardware(const Node &node) {
+  if (const auto *lrn = node.as<LrnOp>())
+    return lrn->size % 2 == 0 || lrn->size > 9;
+  return node.as<SoftmaxOp>() && node.as<SoftmaxOp>()->logarithm;
+}
+
+void forEachRandomGraph(StringRef config, llvm::function_ref<std::string(Model &)> findFault) {
+  for (const uint64_t seed : testSeeds(120)) {
+    Model model(seed);
+    growRandomGraph(model);
+    const bool mayBeRefused = llvm::any_of(model.graph.nodes(), [&](const Node &node) {
+      return node.as<LayerNormOp>() || (config != "nv_full" && needsFp16Hardware(node));
+    });
+    std::string fault;
+    try {
+      fault = findFault(model);
+    } catch (const Error &error) {
+      if (!mayBeRefused || !StringRef(error.what()).contains("not supported by the nvdla target"))
+        fault = error.what();
+    }
+    EXPECT_TRUE(fault.empty()) << "seed " << seed << " on " << config.str() << ": " << fault << "\n"
+                               << printGraph(model.graph, PrintedConstants::Small);
+  }
+}
+
+void expectCalibratedGraphsWork(const std::string &config) {
+  forEachRandomGraph(
+      config, [&](Model &model) { return faultOf(calibrated(model, config), model.graph, model); });
+}
+
+void expectQuantizedGraphsWork(const std::string &config) {
+  forEachRandomGraph(config, [&](Model &model) {
+    const auto graph = quantized(model, model.random() % 2 ? ElementType::U8 : ElementType::I8);
+    try {
+      return faultOf(compileInInt8(*graph, {.config = config}), *graph, model);
+    } catch (const Error &error) {
+      // Only fp16 interpolates with the model's one rounding.
+      if (config == "nv_full" || !StringRef(error.what()).contains("after each tap"))
+        throw;
+      return std::string();
+    }
+  });
+}
+
+TEST(Int8RandomGraphs, CalibratedOnNvFull) {
+  expectCalibratedGraphsWork("nv_full");
+}
+
+TEST(Int8RandomGraphs, CalibratedOnNvSmall) {
+  expectCalibratedGraphsWork("nv_small");
+}
+
+TEST(Int8RandomGraphs, CalibratedOnNvLargeWithoutPdpAndCdp) {
+  const std::string config = configWith("nv_large", R"("pdp": false, "cdp": false)");
+  forEachRandomGraph(config, [&](Model &model) {
+    const bool hasLrn =
+        llvm::any_of(model.graph.nodes(), [](const Node &node) { return node.as<LrnOp>(); });
+    return hasLrn ? "" : faultOf(calibrated(model, config), model.graph, model);
+  });
+}
+
+TEST(Int8RandomGraphs, CalibratedWithOtherAtomsAndFewBanks) {
+  expectCalibratedGraphsWork(configWith(
+      "nv_small",
+      R"("atom_bytes": 16, "atomic_c": 32, "atomic_k": 16, "entry_bytes": 32, "bank_count": 8, "bank_entries": 128)"));
+}
+
+TEST(Int8Configurations, FirstLayersAvoidTheFaultsOfImageMode) {
+  const std::pair<Ints, Window> cases[] = {
+      {{1, 1, 2, 28}, Window::dense({1, 17})},
+      {{1, 1, 3, 42}, Window::dense({2, 26})},
+      {{1, 3, 9, 33}, same(7, 2)},
+      {{1, 3, 2, 12}, {{1, 32}, {1, 1}, {1, 1}, {0, 31}, {0, 0}}},
+      {{1, 3, 2, 42}, {{1, 32}, {1, 1}, {1, 1}, {0, 0}, {0, 29}}},
+      {{1, 3, 9, 30}, same(5, 3)}};
+  for (const auto &[input, window] : cases) {
+    Model model;
+    model.output(model.conv(model.input(input), 8, window));
+    EXPECT_EQ(faultOf(calibrated(model, "nv_small"), model.graph, model), "") << joined(input);
+    for (float &value : model.inputs[0].mutableData<float>())
+      value = std::round(value * 64) / 64;
+    const TargetOptions pixels{{"--input-format", input[1] == 1 ? "r8" : "rgba8"},
+                               {"--pixel-mean", "128"},
+                               {"--pixel-scale", "0.015625"}};
+    EXPECT_EQ(faultOf(calibrated(model, "nv_small", pixels), model.graph, model), "")
+        << joined(input);
+  }
+}
+
+TEST(Int8Configurations, AtomsOfSixteenBytesConvolveToTwoPixels) {
+  const std::string config = configWith(
+      "nv_small", R"("atom_bytes": 16, "atomic_c": 32, "atomic_k": 16, "entry_bytes": 32)");
+  const std::pair<Ints, Window> cases[] = {{{1, 40, 1, 1}, same(1)},
+                                           {{1, 3, 5, 5}, Window::dense({5, 5})},
+                                           {{3, 20, 2, 2}, same(3, 2)},
+                                           {{1, 20, 30, 2}, same(3, 11)}};
+  for (const auto &[input, window] : cases) {
+    Model model;
+    Value *y = model.conv(model.input(input), 40, window);
+    model.output(model.binary(BinaryFn::Add, y, model.input(y->sizes())));
+    EXPECT_EQ(faultOf(calibrated(model, config), model.graph, model), "") << joined(input);
+  }
+}
+
+TEST(Int8Configurations, MayHaveMoreKernelsInAGroupThanLanesInAnAtom) {
+  Model model;
+  model.output(model.conv(model.input({3, 40, 2, 2}), 40, same(3, 2)));
+  for (const char *keys :
+       {R"("atomic_k": 32)", R"("atomic_k": 32, "bank_count": 2, "bank_entries": 32)"})
+    EXPECT_NO_THROW(calibrated(model, configWith("nv_small", keys)).run(model.inputs, {})) << keys;
+  const std::string config = configWith("nv_small", R"("atomic_k": 32)");
+  EXPECT_EQ(faultOf(calibrated(model, config), model.graph, model), "");
+}
+
+TEST(Int8RandomGraphs, CalibratedWithLayersInFp16) {
+  forEachRandomGraph("nv_full", [](Model &model) {
+    const std::unique_ptr<Graph> graph = model.graph.clone();
+    PassManager passes;
+    simplifyGraph(*graph, passes);
+    std::vector<std::string> chosen;
+    for (const Node &node : graph->nodes())
+      if (model.random() % 3 == 0)
+        chosen.push_back(node.origin.name);
+    return faultOf(calibrated(model, "nv_full", {{"--fp16-layers", joined(chosen)}}), model.graph,
+                   model);
+  });
+}
+
+TEST(Int8LayersInFp16, KeepATinyStepBesideConstantsForEachChannel) {
+  constexpr double kTiny = 3e-6;
+  Model model;
+  Value *x = model.conv(model.input({1, 8, 6, 6}), 8, same(1));
+  x = model.unary(UnaryFn::Relu, model.binary(BinaryFn::Mul, x, model.scalarFor(x, kTiny)));
+  Value *sum = model.binary(BinaryFn::Add, x, model.constant({1, 8, 1, 1}, kTiny));
+  model.output(sum);
+  const CompiledModel compiled = calibrated(model, "nv_full", {{"--fp16-layers", sum->name}});
+  EXPECT_LT(
+      relativeError(compiled.run(model.inputs, {})[0], evaluateGraph(model.graph, model.inputs)[0]),
+      0.02);
+}
+
+TEST(Int8RandomGraphs, QuantizedOnNvFull) {
+  expectQuantizedGraphsWork("nv_full");
+}
+
+TEST(Int8RandomGraphs, QuantizedOnNvSmall) {
+  expectQuantizedGraphsWork("nv_small");
+}
+
+TEST(QuantizedModels, RoundWhereTheModelDoes) {
+  using Grow = Value *(*)(Model &, Value *);
+  const Grow layers[] = {
+      [](Model &m, Value *x) { return m.conv(x, 20, same(3)); },
+      [](Model &m, Value *x) { return m.conv(x, 12, same(3, 2), 12); },
+      [](Model &m, Value *x) { return m.binary(BinaryFn::Add, m.conv(x, 12, same(1)), x); },
+      [](Model &m, Value *x) { return m.binary(BinaryFn::Mul, m.unary(UnaryFn::Sigmoid, x), x); },
+      [](Model &m, Value *x) {
+        return m.binary(BinaryFn::Sub, x, m.unary(UnaryFn::Relu, m.input(x->sizes())));
+      },
+      [](Model &m, Value *x) {
+        return m.add(ConcatOp{1}, {x, m.conv(x, 5, same(1))});
+      },
+      [](Model &m, Value *x) {
+        return m.add(PoolOp{PoolKind::Max, same(3, 2)}, {x});
+      },
+      [](Model &m, Value *x) {
+        return m.add(PoolOp{PoolKind::Average, same(3), false, true}, {x});
+      },
+      [](Model &m, Value *x) {
+        return m.add(PoolOp{PoolKind::Average, same(3)}, {x});
+      },
+      [](Model &m, Value *x) {
+        return m.add(ReduceOp{ReduceKind::Mean, {2, 3}}, {x});
+      },
+      [](Model &m, Value *x) { return m.unary(UnaryFn::LeakyRelu, x, 0.1); },
+      [](Model &m, Value *x) { return m.unary(UnaryFn::HardSwish, x); },
+      [](Model &m, Value *x) { return m.dense(x, 30); },
+  };
+  for (const Grow grow : layers)
+    for (const char *config : {"nv_full", "nv_small"})
+      for (const ElementType storage : {ElementType::I8, ElementType::U8}) {
+        Model model;
+        model.output(
+            grow(model, model.unary(UnaryFn::Clip, model.input({1, 12, 13, 15}), -0.7, 2)));
+        EXPECT_TRUE(roundsAsTheModel(model, storage, config));
+      }
+}
+
+TEST(QuantizedModels, InterpolateInFp16WithOneRounding) {
+  // The second keeps its operand's extremes, and so its grid: many results are ties.
+  for (const auto coordinates : {ResizeCoordinates::HalfPixel, ResizeCoordinates::Asymmetric}) {
+    Model model;
+    Value *x = model.unary(UnaryFn::Relu, model.input({1, 12, 13, 15}));
+    model.output(model.add(
+        ResizeOp{.shape = {1, 12, 26, 30}, .mode = ResizeMode::Linear, .coordinates = coordinates},
+        {x}));
+    EXPECT_TRUE(roundsAsTheModel(model, ElementType::U8, "nv_full"));
+  }
+}
+
+TEST(QuantizedModels, KeepASumExactThatOverflowsTheBuffer) {
+  Model model;
+  model.output(model.dense(model.add(ReshapeOp{{2, 350 * 49}}, {model.input({2, 350, 7, 7})}), 37));
+  for (const char *config : {"nv_full", "nv_small"})
+    EXPECT_TRUE(roundsAsTheModel(model, ElementType::U8, config));
+}
+
+/// A depthwise layer whose input channels differ in size by a factor of up to 64.
+void addLopsidedPair(Model &model) {
+  Tensor first = model.noise({16, 8, 1, 1}, 0.3), second = model.noise({16, 1, 3, 3}, 0.3);
+  for (int64_t i = 0; i < first.elementCount(); ++i)
+    first.setNumber(i, std::ldexp(first.numberAt(i), -int(i / 8 % 7)));
+  for (int64_t i = 0; i < second.elementCount(); ++i)
+    second.setNumber(i, std::ldexp(second.numberAt(i), int(i / 9 % 7)));
+  Value *x =
+      model.add(ConvOp{same(1)}, {model.input({1, 8, 12, 12}), model.graph.addConstant(first)});
+  model.output(model.add(ConvOp{same(3), 16},
+                         {model.unary(UnaryFn::Relu, x), model.graph.addConstant(second)}));
+}
+
+double errorWith(const Model &model, StringRef config, TargetOptions options) {
+  return verify(calibrated(model, config, std::move(options)), model.graph, model.inputs,
+                {.threads = 1})
+      .values.back()
+      .totalError;
+}
+
+TEST(Int8Accuracy, EqualizationRescuesSmallChannels) {
+  Model model;
+  addLopsidedPair(model);
+  EXPECT_LT(errorWith(model, "nv_small", {}), 0.025);
+  EXPECT_TRUE(isRefused(
+      [&] {
+        calibrated(model, "nv_small", {{"--equalize", "off"}});
+      },
+      "too coarse"));
+}
+
+TEST(Int8Accuracy, LayersInFp16AreNotRoundedToInt8) {
+  Model model;
+  addLopsidedPair(model);
+  EXPECT_LT(errorWith(model, "nv_full", {{"--fp16-layers", "conv"}}), 2e-3);
+  EXPECT_GT(errorWith(model, "nv_full", {}), 5e-3);
+}
+
+TEST(Int8Refusals, NameWhatTheConfigurationLacks) {
+  Model model;
+  Value *x = model.input({1, 8, 4, 4});
+  model.output(model.unary(UnaryFn::Sigmoid, x)).output(model.add(LrnOp{5, 0.5, 0.75, 2}, {x}));
+  const std::string config = configWith("nv_small", R"("cdp": false)");
+  EXPECT_TRUE(isRefused([&] { calibrated(model, config); },
+                        "it needs a lookup table, and custom has none"));
+  EXPECT_TRUE(isRefused([&] { calibrated(model, config); }, "in int8 it needs the CDP"));
+  EXPECT_TRUE(isRefused(
+      [&] {
+        calibrated(model, "nv_small", {{"--fp16-layers", "v0"}});
+      },
+      "which nv_small lacks"));
+  EXPECT_TRUE(isRefused(
+      [&] {
+        calibrated(model, "nv_full", {{"--fp16-layers", "v9"}});
+      },
+      "is called 'v9'"));
+  EXPECT_TRUE(
+      isRefused([&] { compileInInt8(model.graph, {.config = "nv_small"}); }, "dlac calibrate"));
+}
+
+} // namespace
+} // namespace dlac::nvdla_test

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tests/unit/nvdla/Harness.h"
+
+namespace dlac::nvdla_test {
+
+/// Grows a graph of operators that the target accepts, with odd shapes, branches and shared
+/// tensors.
+void growRandomGraph(Model &model);
+
+/// The first so many, unless DLAC_TEST_SEEDS=FIRST:COUNT asks for others.
+std::vector<uint64_t> testSeeds(uint64_t usualCount);
+
+} // namespace dlac::nvdla_test

@@ -1,0 +1,34 @@
+#include "tests/unit/nvdla/RandomGraph.h"
+
+#include "targets/nvdla/Settings.h"
+
+namespace dlac::nvdla_test {
+namespace {
+
+/// Half the graphs get the defaults; the others a level, switches and a descriptor layout by lot.
+TargetOptions drawOptions(std::mt19937_64 &random) {
+  TargetOptions options;
+  if (random() % 2 == 0)
+    return options;
+  for (const TargetOption &option : nvdla::backend::nvdlaOptions()) {
+    const bool isSwitch = option.valueName == "on|off";
+    if (option.name == "-O" || option.name == "--descriptors" || (isSwitch && random() % 4 == 0))
+      options[option.name] = option.choices[random() % option.choices.size()];
+  }
+  return options;
+}
+
+TEST(RandomGraphs, PassTheStrictRulesAndMatchTheReference) {
+  // With an eighth of the convolution buffer, small tensors need tiles and splits too.
+  const std::string cramped = configWith("nv_full", R"("bank_entries": 32)");
+  for (const uint64_t seed : testSeeds(400)) {
+    Model model(seed);
+    growRandomGraph(model);
+    EXPECT_TRUE(
+        matchesReference(model, drawOptions(model.random), seed % 3 == 0 ? cramped : "nv_full"))
+        << "seed " << seed;
+  }
+}
+
+} // namespace
+} // namespace dlac::nvdla_test

@@ -1,0 +1,1 @@
+dlac_add_unit_tests(passes_tests USES dlac_verify)

@@ -1,0 +1,1 @@
+dlac_add_unit_tests(verify_tests USES dlac_testrunner)

@@ -1,9 +1,0 @@
-add_subdirectory(common)
-
-dlac_add_program(onnc USES dlac_onnc_common)
-dlac_embed_text(onnc onncFiles ${CMAKE_CURRENT_SOURCE_DIR}/model_main.inc)
-
-# ONNC's users link it by this name.
-add_library(onnc-rt STATIC runtime/table.c runtime/memory_file.c)
-target_include_directories(onnc-rt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/runtime>)
-set_target_properties(onnc-rt PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,3 +1,0 @@
-dlac_add_library(dlac_onnc_common USES dlac_targets)
-target_sources(dlac_onnc_common PRIVATE ${PROJECT_SOURCE_DIR}/tools/dlac/Flags.cpp)
-target_link_libraries(dlac_onnc_common PRIVATE $<TARGET_NAME_IF_EXISTS:LLVMTargetParser>)

@@ -1,1 +1,0 @@
-dlac_add_program(onni USES dlac_onnc_common)
