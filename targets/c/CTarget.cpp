@@ -112,7 +112,7 @@ public:
     llvm::SetVector<StringRef> customFlags;
     gatherBuildFlags(*graph, customFlags);
     llvm::append_range(program.linkFlags, splitCommand(joined(customFlags, " ")));
-    program.heldImages = tuneGraph(*graph, tuned, passes);
+    program.nhwcAliases = tuneGraph(*graph, tuned, passes);
     if (forSize)
       passes.run(compactPasses(), *graph);
     passes.run(

@@ -21,10 +21,10 @@ bool staysPlain(const TunedOptions &options) {
 
 } // namespace
 
-HeldImages tuneGraph(Graph &graph, const TunedOptions &options, PassManager &passes) {
+NhwcAliases tuneGraph(Graph &graph, const TunedOptions &options, PassManager &passes) {
   if (staysPlain(options))
     return {};
-  HeldImages held;
+  NhwcAliases aliases;
   CpuModel cpuModel = describeCpu(options.cpu);
   cpuModel.hasOneDnn = usesOneDnn(options);
   passes.run({{"reorder-pools", "Averages on whichever side of a 1x1 convolution is less work",
@@ -33,8 +33,8 @@ HeldImages tuneGraph(Graph &graph, const TunedOptions &options, PassManager &pas
   // The analysis knows only the core operators, so it comes before any is lowered.
   const Demands demands(graph);
   const Pass pipeline[] = {
-      {"lower-images", "Puts convolutions, and what lies between them, in the pixel layout",
-       [&](Graph &g) { return lowerImages(g, demands, cpuModel, held); }},
+      {"lower-to-nhwc", "Puts convolutions, and what lies between them, in NHWC",
+       [&](Graph &g) { return lowerToNhwc(g, demands, cpuModel, aliases); }},
       {"fuse-prologues", "Moves a scale, shift and ReLU into the convolution after them",
        fusePrologues},
       {"lower-matmuls", "Packs constant matrices, and reads transposed ones where they lie",
@@ -44,13 +44,13 @@ HeldImages tuneGraph(Graph &graph, const TunedOptions &options, PassManager &pas
       {"vectorize-activations", "Gives the remaining transcendental activations vector kernels",
        vectorizeActivations}};
   passes.run(pipeline, graph);
-  return held;
+  return aliases;
 }
 
 std::optional<Plan> planTunedNode(const Node &node, const TunedOptions &options) {
   if (staysPlain(options))
     return std::nullopt;
-  if (std::optional<Plan> plan = planImageNode(node, describeCpu(options.cpu)))
+  if (std::optional<Plan> plan = planNhwcNode(node, describeCpu(options.cpu)))
     return plan;
   return planMatrixNode(node);
 }

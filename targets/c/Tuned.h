@@ -4,7 +4,7 @@
 
 #include "kernels/Plan.h"
 #include "passes/Pass.h"
-#include "targets/c/ir/HeldImages.h"
+#include "targets/c/ir/NhwcAliases.h"
 
 namespace dlac {
 
@@ -15,7 +15,7 @@ struct TunedOptions {
   bool forSize = false;
 };
 
-tuned::HeldImages tuneGraph(Graph &graph, const TunedOptions &options, PassManager &passes);
+tuned::NhwcAliases tuneGraph(Graph &graph, const TunedOptions &options, PassManager &passes);
 
 /// The plan of one of the fast path's operators, or of a core operator that it does better.
 std::optional<Plan> planTunedNode(const Node &node, const TunedOptions &options);

@@ -15,7 +15,7 @@ std::string realLiteral(double value);
 /// The only element of a tensor of an arithmetic type.
 std::string scalarLiteral(const Tensor &scalar);
 
-/// A file from targets/c/text, with `model_` and `MODEL_` changed to the given prefix.
+/// A file from emit/text or kernels, with `model_` and `MODEL_` changed to the given prefix.
 std::string fixedText(StringRef fileName, StringRef prefix = "model");
 
 /// Indented lines of C.

@@ -31,7 +31,7 @@ private:
   std::string size(Dim value) { return out_.sizes.expression(value); }
 
   void copy(const Value &to, const Value &from) {
-    out_.copy(out_.place(to), out_.place(from), byteCount(from.type()));
+    out_.copy(out_.address(to), out_.address(from), byteCount(from.type()));
   }
 
   void writeNode(const Node &node) {
@@ -50,11 +50,11 @@ private:
   /// Whether a call of a slice or a concatenation would copy elements to where they are.
   bool isInPlace(const Node &node, const KernelCall &call) const {
     if (const std::optional<Dim> offsetBytes = contiguousSliceOffsetBytes(node))
-      return out_.place(*node.output()) == out_.place(*node.input()) + *offsetBytes;
+      return out_.address(*node.output()) == out_.address(*node.input()) + *offsetBytes;
     if (!node.as<ConcatOp>())
       return false;
     const Argument &to = call.arguments[0], &from = call.arguments[1];
-    return out_.place(*node.output()) + to.integer == out_.place(*node.input(from.index));
+    return out_.address(*node.output()) + to.integer == out_.address(*node.input(from.index));
   }
 
   void writeCalls(const Node &node, const Plan &plan) {
@@ -152,7 +152,7 @@ private:
     for (size_t i = 0; i < stacks.size(); ++i) {
       const Value &row = *body.outputs()[state.size() + i].value;
       const Dim rowBytes = byteCount(row.type());
-      out_.copy(out_.place(*stacks[i]) + trip * rowBytes, out_.place(row), rowBytes);
+      out_.copy(out_.address(*stacks[i]) + trip * rowBytes, out_.address(row), rowBytes);
     }
     for (size_t i = 0; i < state.size(); ++i)
       copy(*state[i], *body.outputs()[i].value);
@@ -190,7 +190,7 @@ void writeLayers(const Graph &graph, const NodePlans &plans, Probes probes, Stat
   LayerWriter(plans, out, inputSymbols(graph), "").writeNodes(graph, probes);
   for (size_t port = 0; port < graph.outputs().size(); ++port) {
     const Value &result = *graph.outputs()[port].value;
-    out.copy({Place::Space::Output, port}, out.place(result), byteCount(result.type()));
+    out.copy({Address::Space::Output, port}, out.address(result), byteCount(result.type()));
   }
 }
 

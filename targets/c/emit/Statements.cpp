@@ -9,26 +9,27 @@ constexpr double kLeastParallelFlops = 1e5;
 
 using Kind = Argument::Kind;
 
-std::string Statements::pointer(Place place) {
-  if (place.space == Place::Space::Constant)
+std::string Statements::pointer(Address address) {
+  if (address.space == Address::Space::Constant)
     return text("WEIGHT(",
-                sizes.expression(place.offsetBytes + weights.offsetBytes(*place.constant)), ")");
-  const std::string offset = sizes.expression(place.offsetBytes);
-  if (place.space == Place::Space::Arena)
+                sizes.expression(address.offsetBytes + weights.offsetBytes(*address.constant)),
+                ")");
+  const std::string offset = sizes.expression(address.offsetBytes);
+  if (address.space == Address::Space::Arena)
     return text("ARENA(", offset, ")");
-  const bool isInput = place.space == Place::Space::Input;
-  if (place.offsetBytes == 0)
-    return text(isInput ? "inputs[" : "outputs[", place.port, "]");
-  return text(isInput ? "INPUT(" : "OUTPUT(", place.port, ", ", offset, ")");
+  const bool isInput = address.space == Address::Space::Input;
+  if (address.offsetBytes == 0)
+    return text(isInput ? "inputs[" : "outputs[", address.port, "]");
+  return text(isInput ? "INPUT(" : "OUTPUT(", address.port, ", ", offset, ")");
 }
 
 std::string Statements::scalar(const Value &value) {
-  const Place::Space space = place(value).space;
-  const bool isReadOnly = space == Place::Space::Input || space == Place::Space::Constant;
+  const Address::Space space = address(value).space;
+  const bool isReadOnly = space == Address::Space::Input || space == Address::Space::Constant;
   return text("*(", isReadOnly ? "const " : "", cTypeName(value.element()), " *)", pointer(value));
 }
 
-void Statements::copy(Place to, Place from, Dim bytes) {
+void Statements::copy(Address to, Address from, Dim bytes) {
   if (to != from && bytes != 0)
     code.list("memcpy(", {pointer(to), pointer(from), sizes.expression(bytes)}, ");");
 }
@@ -54,10 +55,10 @@ std::string Statements::argumentText(const Node &node, const Argument &argument,
   switch (argument.kind) {
   case Kind::Operand:
     return node.input(argument.index)
-               ? pointer(place(*node.input(argument.index)) + argument.integer)
+               ? pointer(address(*node.input(argument.index)) + argument.integer)
                : "NULL";
   case Kind::Result:
-    return pointer(place(*node.output(argument.index)) + argument.integer);
+    return pointer(address(*node.output(argument.index)) + argument.integer);
   case Kind::Scratch:
     return pointer(storage_.scratch.lookup(&node) + argument.integer);
   case Kind::Integer:

@@ -17,14 +17,14 @@ class Statements {
 public:
   explicit Statements(const Storage &storage) : storage_(storage) {}
 
-  Place place(const Value &value) const { return storage_.values.lookup(&value); }
-  std::string pointer(Place place);
-  std::string pointer(const Value &value) { return pointer(place(value)); }
+  Address address(const Value &value) const { return storage_.values.lookup(&value); }
+  std::string pointer(Address address);
+  std::string pointer(const Value &value) { return pointer(address(value)); }
   /// The only element of a value, as an lvalue unless it is an input or a constant.
   std::string scalar(const Value &value);
 
-  /// Writes nothing if the two places are one.
-  void copy(Place to, Place from, Dim bytes);
+  /// Writes nothing if the two addresses are one.
+  void copy(Address to, Address from, Dim bytes);
   void call(const Node &node, const Plan &plan, const KernelCall &call);
   /// Stops the run if the C condition holds.
   void failIf(StringRef condition, const Node &node, StringRef message);

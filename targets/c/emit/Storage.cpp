@@ -20,7 +20,7 @@ struct Span {
 struct Buffer {
   Dim bytes;
   LiveBuffer life;
-  Place place;
+  Address address;
   /// Reads, still to come, of the values in it.
   size_t pendingUses = 0;
   /// Set once it has become a part of another buffer.
@@ -40,17 +40,19 @@ public:
 
   Storage run(const Graph &graph) {
     for (size_t port = 0; port < graph.inputs().size(); ++port)
-      assign(*graph.inputs()[port], outsideBuffer({Place::Space::Input, port}));
+      assign(*graph.inputs()[port], outsideBuffer({Address::Space::Input, port}));
     visitNodes(graph);
     for (size_t port = 0; port < graph.outputs().size(); ++port)
       if (Buffer *buffer = ownBuffer(*graph.outputs()[port].value))
-        buffer->place = {Place::Space::Output, port};
+        buffer->address = {Address::Space::Output, port};
     release(graph);
     return layOut();
   }
 
 private:
-  Span outsideBuffer(Place place) { return {&buffers_.emplace_back(Buffer{.place = place})}; }
+  Span outsideBuffer(Address address) {
+    return {&buffers_.emplace_back(Buffer{.address = address})};
+  }
 
   Span newBuffer(Dim bytes, int64_t mostBytes) {
     return {&buffers_.emplace_back(Buffer{bytes, {mostBytes, step_, step_}})};
@@ -67,7 +69,8 @@ private:
 
   Span spanOf(const Value &value) {
     if (value.constant() && !spans_.count(&value))
-      assign(value, outsideBuffer({.space = Place::Space::Constant, .constant = value.constant()}));
+      assign(value,
+             outsideBuffer({.space = Address::Space::Constant, .constant = value.constant()}));
     return spans_.lookup(&value).outermost();
   }
 
@@ -75,7 +78,7 @@ private:
   Buffer *ownBuffer(const Value &value) {
     const auto [buffer, offsetBytes] = spanOf(value);
     const bool isOwn =
-        buffer->place.space == Place::Space::Arena && buffer->life.firstStep > regionStart_;
+        buffer->address.space == Address::Space::Arena && buffer->life.firstStep > regionStart_;
     return isOwn && offsetBytes == 0 && buffer->bytes == byteCount(value.type()) ? buffer : nullptr;
   }
 
@@ -193,22 +196,22 @@ private:
     std::vector<Buffer *> inArena;
     std::vector<LiveBuffer> lives;
     for (Buffer &buffer : buffers_) {
-      if (buffer.place.space == Place::Space::Arena && !buffer.holder.buffer) {
+      if (buffer.address.space == Address::Space::Arena && !buffer.holder.buffer) {
         inArena.push_back(&buffer);
         lives.push_back(buffer.life);
       }
     }
     const MemoryPlan plan = planMemory(lives, kAlignmentBytes);
     for (auto [buffer, offsetBytes] : llvm::zip(inArena, plan.offsetBytes))
-      buffer->place.offsetBytes = offsetBytes;
+      buffer->address.offsetBytes = offsetBytes;
     Storage storage;
     storage.arenaBytes = plan.arenaBytes;
     for (const auto &entry : spans_) {
       const Span span = entry.second.outermost();
-      storage.values[entry.first] = span.buffer->place + span.offsetBytes;
+      storage.values[entry.first] = span.buffer->address + span.offsetBytes;
     }
     for (const auto &[node, span] : scratch_)
-      storage.scratch[node] = span.buffer->place;
+      storage.scratch[node] = span.buffer->address;
     return storage;
   }
 

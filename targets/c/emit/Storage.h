@@ -12,7 +12,7 @@ constexpr int64_t kAlignmentBytes = 64;
 /// The plan of each node, in regions too, except reshapes, control flow and custom operators.
 using NodePlans = llvm::DenseMap<const Node *, Plan>;
 
-struct Place {
+struct Address {
   enum class Space { Arena, Input, Output, Constant };
 
   Space space = Space::Arena;
@@ -21,14 +21,14 @@ struct Place {
   const Tensor *constant = nullptr;
   Dim offsetBytes;
 
-  Place operator+(Dim bytes) const { return {space, port, constant, offsetBytes + bytes}; }
-  bool operator==(const Place &) const = default;
+  Address operator+(Dim bytes) const { return {space, port, constant, offsetBytes + bytes}; }
+  bool operator==(const Address &) const = default;
 };
 
 struct Storage {
   /// Every value that a node reads or writes, and the inputs and outputs of every graph.
-  llvm::DenseMap<const Value *, Place> values;
-  llvm::DenseMap<const Node *, Place> scratch;
+  llvm::DenseMap<const Value *, Address> values;
+  llvm::DenseMap<const Node *, Address> scratch;
   int64_t arenaBytes = 0;
 };
 

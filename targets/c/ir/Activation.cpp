@@ -11,7 +11,7 @@ ArrayRef<StringRef> spellings(ActivationFn) {
   return words;
 }
 
-Activation asActivation(const UnaryOp &op) {
+FusedActivation asActivation(const UnaryOp &op) {
   const ArrayRef<StringRef> words = spellings(ActivationFn{});
   const StringRef *namesake = llvm::find(words, spelling(op.fn));
   if (namesake == words.end())

@@ -21,11 +21,11 @@ enum class ActivationFn {
   Elu,
   Mish,
   /// Quantises to 8 bits and back: alpha is the scale, and beta the zero point as an unsigned byte.
-  RoundToGrid,
+  FakeQuantize,
 };
 ArrayRef<StringRef> spellings(ActivationFn);
 
-struct Activation {
+struct FusedActivation {
   ActivationFn fn = ActivationFn::None;
   double alpha = 0;
   double beta = 0;
@@ -34,6 +34,6 @@ struct Activation {
 };
 
 /// None if no layer can apply it.
-Activation asActivation(const UnaryOp &op);
+FusedActivation asActivation(const UnaryOp &op);
 
 } // namespace dlac::tuned

@@ -1,4 +1,4 @@
-// The machine that algorithms and blocks are chosen for. The choices decide speed, never
+// The CPU that algorithms and blocks are chosen for. The choices decide speed, never
 // correctness.
 #pragma once
 

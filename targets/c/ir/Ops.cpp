@@ -17,7 +17,7 @@ void expectChannels(const Operands &in, size_t index, int64_t offset, int64_t co
 void expectNhwc(const Operands &in, size_t index, int64_t offset, const Shape &shape) {
   expectChannels(in, index, offset, shape[3].value());
   if (ArrayRef<Dim>(in[index].shape).drop_back() != ArrayRef<Dim>(shape).drop_back())
-    refuse(in[index], " does not have the pixels of ", joined(shape, "x"));
+    refuse(in[index], " does not have the batch, height and width of ", joined(shape, "x"));
 }
 
 } // namespace

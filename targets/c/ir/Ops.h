@@ -1,4 +1,4 @@
-// The fast path's operators. They keep images as pixels, f32[batch, height, width, pitch], and read
+// The fast path's operators. Their tensors are NHWC, f32[batch, height, width, pitch]. They read
 // and write ranges of the last axis, so that splitting and joining channels moves nothing.
 #pragma once
 
@@ -31,7 +31,7 @@ enum LayerOperand : size_t {
   kWeights,
   kBias,
   kResidual,
-  /// Pixels of which the layer fills in some channels. They are then its result.
+  /// A tensor of which the layer fills in some channels. It is then its result.
   kTarget,
   kPrologueScale,
   kPrologueShift,
@@ -48,7 +48,7 @@ struct FusedOp {
   int64_t targetOffset = 0;
   /// Height and width.
   Shape outSize;
-  Activation activation;
+  FusedActivation activation;
   /// Whether the bias is added after the sum, in the residual's turn. There is then no residual.
   bool addsBiasLast = false;
 
@@ -72,7 +72,7 @@ struct DirectConvOp : FusedWindowOp {
   void fields(FieldVisitor &visit);
 };
 
-/// Multiplies bytes. Its input lies on the grid, and it has one group.
+/// Multiplies bytes. Its input is fake-quantised, and it has one group.
 struct QuantizedConvOp : FusedWindowOp {
   static constexpr char kName[] = "tuned_quantized_conv";
   double inScale = 1;
@@ -104,7 +104,7 @@ struct WinogradOp : FusedWindowOp {
   void fields(FieldVisitor &visit);
 };
 
-/// It has no bias, residual or activation. Without a window it pools the whole image.
+/// It has no bias, residual or activation. Without a window it is a global pool.
 struct NhwcPoolOp : FusedWindowOp {
   static constexpr char kName[] = "tuned_pool";
   PoolKind kind = PoolKind::Max;
@@ -141,7 +141,7 @@ struct NhwcLrnOp {
   Types infer(const Operands &in) const;
 };
 
-/// No operands. Pixels that layers then fill in as their target.
+/// No operands. An NHWC tensor that layers then fill in as their target.
 struct BufferOp {
   static constexpr char kName[] = "tuned_buffer";
   Shape shape;
@@ -150,8 +150,8 @@ struct BufferOp {
   Types infer(const Operands &in) const;
 };
 
-/// From [batch, channel, height, width]. Each pixel holds a square block of the padded image, as
-/// [block y][block x][channel]. Whatever lies beyond the image or its channels is zero.
+/// From NCHW. Each pixel holds a square block of the padded input, as
+/// [block y][block x][channel]. Whatever lies beyond the input or its channels is zero.
 struct ToNhwcOp {
   static constexpr char kName[] = "tuned_to_pixels";
   /// The result's height and width.
@@ -165,7 +165,7 @@ struct ToNhwcOp {
   Types infer(const Operands &in) const;
 };
 
-/// To [batch, channel, height, width], or [batch, channel, width], from channel `offset` on.
+/// To NCHW or NCW, from channel `offset` on.
 struct ToNchwOp {
   static constexpr char kName[] = "tuned_to_planes";
   int64_t offset = 0;

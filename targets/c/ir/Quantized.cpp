@@ -14,7 +14,7 @@ bool isByte(ElementType element) {
 
 } // namespace
 
-std::optional<Quantization> gridOf(const Node &node) {
+std::optional<Quantization> quantizationOf(const Node &node) {
   if (!node.as<QuantizeOp>() && !node.as<DequantizeOp>())
     return std::nullopt;
   const Tensor *scale = node.input(1)->constant(), *zeroPoint = node.input(2)->constant();
@@ -26,16 +26,16 @@ std::optional<Quantization> gridOf(const Node &node) {
   return Quantization{zeroPoint->element(), step, int32_t(zeroPoint->integerAt(0))};
 }
 
-int64_t unsignedZeroPoint(const Quantization &grid) {
-  return grid.zeroPoint + (grid.storage == ElementType::I8 ? 128 : 0);
+int64_t unsignedZeroPoint(const Quantization &quantization) {
+  return quantization.zeroPoint + (quantization.storage == ElementType::I8 ? 128 : 0);
 }
 
-void markGrids(Graph &graph) {
+void markQuantization(Graph &graph) {
   for (Value *input : graph.inputs())
     input->quantization.reset();
   for (Node &node : graph.nodes())
     for (Value *output : node.outputs())
-      output->quantization = node.as<DequantizeOp>() ? gridOf(node) : std::nullopt;
+      output->quantization = node.as<DequantizeOp>() ? quantizationOf(node) : std::nullopt;
 }
 
 bool isKnown(const Value *value) {

@@ -1,5 +1,5 @@
 // Reads the Quantize and Dequantize nodes around a float operator. Between layers the fast path
-// keeps quantised images as floats on their grid, so pooling, sums and concatenation need no other
+// keeps quantised tensors as dequantised floats, so pooling, sums and concatenation need no other
 // kernels.
 #pragma once
 
@@ -7,13 +7,14 @@
 
 namespace dlac::tuned {
 
-/// The grid of a QuantizeOp or a DequantizeOp of 8-bit integers with one constant scale.
-std::optional<Quantization> gridOf(const Node &node);
+/// The scale and zero point of a QuantizeOp or a DequantizeOp of 8-bit integers with one constant
+/// scale.
+std::optional<Quantization> quantizationOf(const Node &node);
 /// The zero point as if the storage were unsigned.
-int64_t unsignedZeroPoint(const Quantization &grid);
+int64_t unsignedZeroPoint(const Quantization &quantization);
 
-/// Sets Value::quantization on just the values that are known to lie on a grid.
-void markGrids(Graph &graph);
+/// Sets Value::quantization on just the values that are known to be dequantised bytes.
+void markQuantization(Graph &graph);
 
 /// Whether it is a constant, or a Dequantize of constants.
 bool isKnown(const Value *value);

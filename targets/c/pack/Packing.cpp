@@ -27,7 +27,7 @@ PanelRow gatherRow(const float *first, int64_t filterStride, int64_t columns) {
 /// [point][tap]: evaluates a filter at each point, and divides by what the kernel's input transform
 /// leaves in, the product of the distances to the other finite points.
 std::vector<float> filterTransform(int64_t points, int64_t taps) {
-  // As in c/winograd_lines.h.
+  // As in kernels/conv/winograd_lines.h.
   static constexpr double kPairs[][4] = {{1}, {0.625, 1.5}, {1, 2, 0.5}, {1.25, 0.75, 2.5, 0.375}};
   SmallVector<double> finite{0};
   for (int64_t pair = 0; pair < points / 2 - 1; ++pair)

@@ -12,16 +12,17 @@ const Value *resultOfSoleUser(const Value *value) {
   return user && user->as<T>() ? user->output() : nullptr;
 }
 
-/// What the Quantize that gives `bytes`, and a Dequantize on the same grid, do together.
-Activation roundTripThrough(const Value *bytes) {
+/// What the Quantize that gives `bytes`, and a Dequantize of the same scale and zero point, do
+/// together.
+FusedActivation roundTripThrough(const Value *bytes) {
   const Value *floats = resultOfSoleUser<DequantizeOp>(bytes);
   if (!floats)
     return {};
-  const std::optional<Quantization> there = gridOf(*bytes->producer());
-  const std::optional<Quantization> back = gridOf(*floats->producer());
+  const std::optional<Quantization> there = quantizationOf(*bytes->producer());
+  const std::optional<Quantization> back = quantizationOf(*floats->producer());
   if (!there || !back || there->scale != back->scale || there->zeroPoint != back->zeroPoint)
     return {};
-  return {ActivationFn::RoundToGrid, back->scale, double(unsignedZeroPoint(*back))};
+  return {ActivationFn::FakeQuantize, back->scale, double(unsignedZeroPoint(*back))};
 }
 
 } // namespace
@@ -74,21 +75,21 @@ Value *Walk::takeResidual() {
   return term;
 }
 
-Activation Walk::takeActivation() {
+FusedActivation Walk::takeActivation() {
   if (roundTripThrough(resultOfSoleUser<QuantizeOp>(last_))) {
     takeUser();
     return takeDequantize();
   }
   const Value *result = resultOfSoleUser<UnaryOp>(last_);
-  const Activation activation =
-      result ? asActivation(*result->producedBy<UnaryOp>()) : Activation{};
+  const FusedActivation activation =
+      result ? asActivation(*result->producedBy<UnaryOp>()) : FusedActivation{};
   if (activation)
     takeUser();
   return activation;
 }
 
-Activation Walk::takeDequantize() {
-  const Activation rounding = roundTripThrough(last_);
+FusedActivation Walk::takeDequantize() {
+  const FusedActivation rounding = roundTripThrough(last_);
   if (rounding)
     takeUser();
   return rounding;

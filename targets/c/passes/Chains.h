@@ -29,9 +29,9 @@ public:
   /// Adds a tensor of the same shape that has been computed by now. Gives that tensor.
   Value *takeResidual();
   /// Is an activation that a layer can apply, or a Quantize with the Dequantize that undoes it.
-  Activation takeActivation();
+  FusedActivation takeActivation();
   /// Takes the latter where `last()` is the Quantize's result.
-  Activation takeDequantize();
+  FusedActivation takeDequantize();
 
 private:
   Value *otherTerm() const;

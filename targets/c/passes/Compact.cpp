@@ -16,7 +16,7 @@ Value *convertLike(const Node &model, Value *x, Builder &builder) {
 
 /// The Dequantize with one scale that gives the value, or null.
 const Node *dequantizerOf(const Value *value) {
-  return value && value->producedBy<DequantizeOp>() && tuned::gridOf(*value->producer())
+  return value && value->producedBy<DequantizeOp>() && tuned::quantizationOf(*value->producer())
              ? value->producer()
              : nullptr;
 }
@@ -37,8 +37,8 @@ Value *selectBytes(Node &node, Builder &builder) {
 
 /// Quantize(Concat(parts)) becomes Concat(Quantize(part)...).
 Value *joinBytes(Node &node, Builder &builder) {
-  if (!node.as<QuantizeOp>() || !tuned::gridOf(node) || !node.input()->producedBy<ConcatOp>() ||
-      !node.input()->soleUser())
+  if (!node.as<QuantizeOp>() || !tuned::quantizationOf(node) ||
+      !node.input()->producedBy<ConcatOp>() || !node.input()->soleUser())
     return nullptr;
   const Node &concat = *node.input()->producer();
   SmallVector<Value *> parts;
@@ -47,13 +47,13 @@ Value *joinBytes(Node &node, Builder &builder) {
   return builder.add(concat.op(), parts);
 }
 
-/// Quantize(Dequantize(x)) becomes x, where the two have one grid.
+/// Quantize(Dequantize(x)) becomes x, where the two have one scale and zero point.
 Value *cancelRoundTrip(Node &node, Builder &) {
   const Node *dequantize = node.as<QuantizeOp>() ? dequantizerOf(node.input()) : nullptr;
-  const auto to = tuned::gridOf(node);
+  const auto to = tuned::quantizationOf(node);
   if (!dequantize || !to)
     return nullptr;
-  const Quantization from = *tuned::gridOf(*dequantize);
+  const Quantization from = *tuned::quantizationOf(*dequantize);
   const bool isSame =
       from.storage == to->storage && from.scale == to->scale && from.zeroPoint == to->zeroPoint;
   return isSame ? dequantize->input() : nullptr;
@@ -94,7 +94,7 @@ bool widenLate(Graph &graph) {
 ArrayRef<Pass> compactPasses() {
   static const Pass passes[] = {
       {"keep-bytes", "Pools, moves and joins quantised tensors as they are", keepBytes},
-      {"lower-byte-products", "Convolves and multiplies quantised tensors as integers",
+      {"lower-byte-gemms", "Convolves and multiplies quantised tensors as integers",
        lowerByteGemms},
       {"widen-late", "Converts to a wider type only where the result is needed", widenLate}};
   return passes;

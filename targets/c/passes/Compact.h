@@ -30,7 +30,7 @@ struct ByteConvOp {
 
 Plan planByteConv(const Node &node);
 
-/// Makes a ByteConvOp of each convolution and matrix product of quantised operands.
+/// Makes a ByteConvOp of each convolution and MatMul of quantised operands.
 bool lowerByteGemms(Graph &graph);
 
 ArrayRef<Pass> compactPasses();

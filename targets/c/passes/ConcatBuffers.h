@@ -1,4 +1,4 @@
-// Concatenation of channels in place: each part's layer writes straight into the joined pixels.
+// Concatenation of channels in place: each part's layer writes straight into the joined tensor.
 #pragma once
 
 #include "targets/c/select/Nhwc.h"
@@ -14,7 +14,7 @@ namespace dlac::tuned {
 bool isShuffledConcat(const Node &node);
 
 /// Concatenations that nest, or that repeat a run of another's parts as DenseNet's do, share one
-/// buffer. Values are the planes of the graph as it was on construction.
+/// buffer. Values are the NCHW tensors of the graph as it was on construction.
 class ConcatBuffers {
 public:
   explicit ConcatBuffers(const Graph &graph);
@@ -24,30 +24,30 @@ public:
   /// Notes that a layer has written the value to that target.
   void recordWrite(const Value *nchw, View written);
 
-  /// The pixels of a concatenation of channels. Copies the parts that are not yet in place.
+  /// A concatenation of channels, as NHWC. Copies the parts that are not yet in place.
   View join(Builder &builder, const Node &concat);
 
 private:
-  struct Place {
+  struct Slot {
     /// The result of the outermost concatenation.
     const Value *buffer = nullptr;
     int64_t offset = 0;
     int64_t channels = 0;
 
-    bool operator==(const Place &) const = default;
-    bool operator<(const Place &other) const {
+    bool operator==(const Slot &) const = default;
+    bool operator<(const Slot &other) const {
       return std::tie(buffer, offset, channels) <
              std::tie(other.buffer, other.offset, other.channels);
     }
   };
 
-  std::optional<Place> commonPlace(const Node &concat) const;
-  View viewOf(Builder &builder, Place place);
+  std::optional<Slot> commonSlot(const Node &concat) const;
+  View viewOf(Builder &builder, Slot slot);
 
-  llvm::DenseMap<const Value *, Place> places_;
+  llvm::DenseMap<const Value *, Slot> slots_;
   /// Each buffer as the last layer that wrote to it left it.
   llvm::DenseMap<const Value *, Value *> latest_;
-  std::set<Place> written_;
+  std::set<Slot> written_;
 };
 
 } // namespace dlac::tuned

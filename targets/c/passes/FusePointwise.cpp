@@ -12,16 +12,16 @@ namespace {
 constexpr size_t kMostChainNodes = 32;
 
 /// Each node comes before those that compute its operands.
-using Chain = llvm::SmallSetVector<Node *, 8>;
+using PointwiseChain = llvm::SmallSetVector<Node *, 8>;
 
-bool canJoin(const Chain &chain, const Value &value) {
+bool canJoin(const PointwiseChain &chain, const Value &value) {
   return value.producer() && isPointwise(*value.producer()) && !value.isGraphOutput() &&
          value.shape() == chain.front()->output()->shape() &&
          llvm::all_of(value.users(), [&](Node *user) { return chain.contains(user); });
 }
 
-Chain chainEndingAt(Node &last) {
-  Chain chain;
+PointwiseChain chainEndingAt(Node &last) {
+  PointwiseChain chain;
   chain.insert(&last);
   for (size_t next = 0; next < chain.size(); ++next)
     for (const Value *operand : chain[next]->inputs())
@@ -30,7 +30,7 @@ Chain chainEndingAt(Node &last) {
   return chain;
 }
 
-void replaceByLoop(const Chain &chain) {
+void replaceByLoop(const PointwiseChain &chain) {
   auto body = std::make_unique<Graph>();
   SmallVector<Value *> operands;
   llvm::DenseMap<const Value *, Value *> inside;
@@ -72,7 +72,7 @@ Types PointwiseLoopOp::infer(const Operands &in) const {
 
 bool fusePointwise(Graph &graph) {
   bool changed = graph.eraseDeadCode();
-  std::vector<Chain> chains;
+  std::vector<PointwiseChain> chains;
   llvm::DenseSet<const Node *> taken;
   for (Node &node : llvm::reverse(graph.nodes())) {
     if (isPointwise(node) && !taken.contains(&node)) {

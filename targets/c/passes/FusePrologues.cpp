@@ -1,5 +1,5 @@
 // Conv(Relu(x * scale + shift)) becomes one layer, as in DenseNet and pre-activation ResNets, when
-// the convolution is 1x1 and the only reader of its input. The activated image is never stored.
+// the convolution is 1x1 and the only reader of its input. The activated tensor is never stored.
 #include "targets/c/passes/TunedPasses.h"
 #include "targets/c/select/Nhwc.h"
 

@@ -1,5 +1,5 @@
 // A MatMul with a constant matrix is a 1x1 convolution of its rows, with the same epilogue. Any
-// other becomes a strided product, which absorbs the transposes around it.
+// other becomes a strided GEMM, which absorbs the transposes around it.
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "targets/c/ir/Quantized.h"
@@ -11,7 +11,7 @@
 namespace dlac::tuned {
 namespace {
 
-/// A smaller product of run-time operands does not repay packing one, or compiling the kernel.
+/// A smaller GEMM of run-time operands does not repay packing one, or compiling the kernel.
 constexpr double kLeastMultiplies = 4096;
 
 Ints identityPermutation(int64_t rank) {
@@ -55,7 +55,7 @@ Value *lowerWithConstantMatrix(Node &node, Walk &walk, const Accuracy &accuracy,
   epilogue.activation = walk.takeActivation();
 
   const View result =
-      addMatrixProduct(builder, node, rowsAsNhwc(builder, left), epilogue, accuracy, cpuModel);
+      addGemm(builder, node, rowsAsNhwc(builder, left), epilogue, accuracy, cpuModel);
   return builder.reshape(result.nhwc, node.output()->shape());
 }
 

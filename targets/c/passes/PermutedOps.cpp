@@ -60,8 +60,8 @@ View addDepthToSpace(Builder &builder, const Node &node, const DepthToSpaceOp &o
 
 View addPermutedOp(Builder &builder, const Node &node) {
   // A pad's second operand is a scalar.
-  const ArrayRef<Value *> images = node.as<PadOp>() ? node.inputs().take_front() : node.inputs();
-  if (!llvm::all_of(images, [](const Value *image) { return image && isImage(image); }))
+  const ArrayRef<Value *> tensors = node.as<PadOp>() ? node.inputs().take_front() : node.inputs();
+  if (!llvm::all_of(tensors, [](const Value *tensor) { return tensor && suitsNhwc(tensor); }))
     return {};
   if (const auto *op = node.as<DepthToSpaceOp>())
     return addDepthToSpace(builder, node, *op);
@@ -69,8 +69,8 @@ View addPermutedOp(Builder &builder, const Node &node) {
   if (!op)
     return {};
   SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
-  for (size_t index = 0; index < images.size(); ++index)
-    operands[index] = wholeNhwc(builder, toNhwc(builder, images[index]));
+  for (size_t index = 0; index < tensors.size(); ++index)
+    operands[index] = wholeNhwc(builder, toNhwc(builder, tensors[index]));
   return View::whole(builder.add(std::move(*op), operands));
 }
 

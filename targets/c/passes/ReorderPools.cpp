@@ -1,5 +1,5 @@
 // An average pool and a 1x1 convolution are both linear, and act on different axes, so they
-// commute. A pool that shrinks the image goes first, as in DenseNet's transitions. One that keeps
+// commute. A pool that shrinks its input goes first, as in DenseNet's transitions. One that keeps
 // its size goes after a convolution that drops channels, as in Inception's pooling branches.
 // The other order rounds otherwise, so a layer whose sums may be exact stays where it is.
 #include "analysis/WeightKind.h"

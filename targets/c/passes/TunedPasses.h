@@ -3,12 +3,13 @@
 
 #include "analysis/Demands.h"
 #include "targets/c/ir/Cpu.h"
-#include "targets/c/ir/HeldImages.h"
+#include "targets/c/ir/NhwcAliases.h"
 
 namespace dlac::tuned {
 
 bool reorderPools(Graph &graph);
-bool lowerImages(Graph &graph, const Demands &demands, const CpuModel &cpuModel, HeldImages &held);
+bool lowerToNhwc(Graph &graph, const Demands &demands, const CpuModel &cpuModel,
+                 NhwcAliases &aliases);
 bool fusePrologues(Graph &graph);
 bool lowerMatMuls(Graph &graph, const Demands &demands, const CpuModel &cpuModel);
 bool vectorizeActivations(Graph &graph);

@@ -13,8 +13,8 @@ constexpr int64_t kAmpleRowLength = 64;
 
 Value *vectorize(Node &node, Builder &builder) {
   Value *x = node.input();
-  const Activation activation =
-      node.as<UnaryOp>() ? asActivation(*node.as<UnaryOp>()) : Activation{};
+  const FusedActivation activation =
+      node.as<UnaryOp>() ? asActivation(*node.as<UnaryOp>()) : FusedActivation{};
   if (activation.fn < ActivationFn::Sigmoid || x->element() != ElementType::F32 ||
       x->type().elementCount().most() < kLeastElements)
     return nullptr;

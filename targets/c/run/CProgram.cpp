@@ -79,10 +79,10 @@ Tensors CProgram::run(ArrayRef<Tensor> inputs, const RunOptions &options) {
   RunOptions traced = options;
   traced.onLayer = [&](LayerResult layer) {
     layer.tolerance = options_.layerTolerance;
-    if (const auto held = options_.heldImages.find(layer.valueName);
-        held != options_.heldImages.end()) {
-      layer.valueName = held->second.name;
-      layer.tensor = held->second.nchwOf(layer.tensor);
+    if (const auto alias = options_.nhwcAliases.find(layer.valueName);
+        alias != options_.nhwcAliases.end()) {
+      layer.valueName = alias->second.name;
+      layer.tensor = alias->second.nchwOf(layer.tensor);
     }
     options.onLayer(std::move(layer));
   };

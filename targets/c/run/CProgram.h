@@ -1,7 +1,7 @@
 // A model that is ready to be written as C, run and timed.
 #pragma once
 
-#include "targets/c/ir/HeldImages.h"
+#include "targets/c/ir/NhwcAliases.h"
 #include "targets/c/run/Harness.h"
 
 #include <mutex>
@@ -10,14 +10,15 @@ namespace dlac::c {
 
 /// The relative L2 error that another order of f32 arithmetic explains.
 constexpr double kTolerance = 1e-4;
-/// Where a layer rounds to a coarse grid, that error tips a few elements by a whole step.
+/// Where a layer quantises or casts to a narrow float, that error tips a few elements by a whole
+/// step.
 constexpr double kRoundingTolerance = 5e-3;
 
 struct ProgramOptions {
   TextOptions text;
   bool hasMain = false;
   double layerTolerance = kTolerance;
-  tuned::HeldImages heldImages;
+  tuned::NhwcAliases nhwcAliases;
   std::vector<std::string> linkFlags;
 };
 

@@ -132,7 +132,7 @@ Harness::Answer Harness::readAnswer(Worker &worker, const RunOptions &options) c
   }
 }
 
-Harness::Answer Harness::ask(Mode mode, ArrayRef<Tensor> inputs, const RunOptions &options) {
+Harness::Answer Harness::ask(RunMode mode, ArrayRef<Tensor> inputs, const RunOptions &options) {
   const SizeBindings sizes = bindInputs(graph_, inputs);
   Ints request = {int64_t(mode), options.threads > 0 ? options.threads : availableCpus()};
   for (Dim symbol : inputSymbols(graph_))
@@ -156,7 +156,7 @@ Harness::Answer Harness::ask(Mode mode, ArrayRef<Tensor> inputs, const RunOption
 }
 
 Tensors Harness::run(ArrayRef<Tensor> inputs, const RunOptions &options) {
-  Tensors outputs = ask(options.onLayer ? Mode::Trace : Mode::Run, inputs, options).outputs;
+  Tensors outputs = ask(options.onLayer ? RunMode::Trace : RunMode::Run, inputs, options).outputs;
   if (!options.keepFolder.empty()) {
     writeBuffers(options.keepFolder, "input", inputs);
     writeBuffers(options.keepFolder, "output", outputs);
@@ -165,7 +165,7 @@ Tensors Harness::run(ArrayRef<Tensor> inputs, const RunOptions &options) {
 }
 
 Timings Harness::bench(ArrayRef<Tensor> inputs, const RunOptions &options) {
-  const Answer answer = ask(Mode::Bench, inputs, options);
+  const Answer answer = ask(RunMode::Bench, inputs, options);
   const ArrayRef<double> times = answer.times;
   return {times.drop_back(2).vec(), times.drop_back().back(), times.back()};
 }

@@ -35,14 +35,14 @@ public:
   Timings bench(ArrayRef<Tensor> inputs, const RunOptions &options);
 
 private:
-  enum class Mode { Run, Trace, Bench };
+  enum class RunMode { Run, Trace, Bench };
   struct Answer {
     Tensors outputs;
     std::vector<double> times;
   };
 
   std::unique_ptr<Worker> takeWorker(const RunOptions &options);
-  Answer ask(Mode mode, ArrayRef<Tensor> inputs, const RunOptions &options);
+  Answer ask(RunMode mode, ArrayRef<Tensor> inputs, const RunOptions &options);
   Answer readAnswer(Worker &worker, const RunOptions &options) const;
 
   const Graph &graph_;

@@ -101,9 +101,9 @@ private:
   /// The parts of the arena that hold something, for each layer.
   std::vector<std::vector<Extent>> liveExtents() const {
     std::vector<std::vector<Extent>> live(positions_.size());
-    const auto add = [&](Place place, int64_t bytes, size_t first, size_t last) {
-      const int64_t begin = place.offsetBytes.most();
-      for (size_t layer = first; layer <= last && place.space == Place::Space::Arena; ++layer)
+    const auto add = [&](Address address, int64_t bytes, size_t first, size_t last) {
+      const int64_t begin = address.offsetBytes.most();
+      for (size_t layer = first; layer <= last && address.space == Address::Space::Arena; ++layer)
         live[layer].push_back({begin, std::min(begin + bytes, storage_.arenaBytes)});
     };
     for (const auto &[node, position] : positions_) {

@@ -10,7 +10,7 @@ constexpr double kLargestUsualBias = 32;
 Accuracy accuracyOf(const Node &layer, const Demands &demands) {
   const Demand demand = demands.of(layer.output());
   const WeightKind kind = weightKind(layer);
-  // Exact sums can cancel any offset in the data. Data on a grid of bytes has no large one.
+  // Exact sums can cancel any offset in the data. Data quantised to bytes has no large one.
   const bool mayCancelExactly = kind == WeightKind::Integers && !layer.input()->quantization;
   Accuracy accuracy{.allowsWinograd = !demand.forbidsSharedErrors() && !mayCancelExactly,
                     .isBounded = demand.absolute};

@@ -1,4 +1,4 @@
-// How freely a convolution or a matrix product may depart from its defining sum.
+// How freely a convolution or a GEMM may depart from its defining sum.
 #pragma once
 
 #include "analysis/Demands.h"
@@ -15,7 +15,7 @@ struct Accuracy {
   double largestEarlyBias = INFINITY;
 };
 
-/// For a ConvOp, a ConvTransposeOp or a MatMulOp, on a graph whose grids are marked.
+/// For a ConvOp, a ConvTransposeOp or a MatMulOp, after markQuantization.
 Accuracy accuracyOf(const Node &layer, const Demands &demands);
 
 } // namespace dlac::tuned

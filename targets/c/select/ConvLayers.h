@@ -1,4 +1,4 @@
-// Picks the kernel for a float convolution of pixels, packs its weights and builds its layer.
+// Picks the kernel for a float NHWC convolution, packs its weights and builds its layer.
 #pragma once
 
 #include "targets/c/ir/Cpu.h"

@@ -21,15 +21,16 @@ View addNodeConv(Builder &builder, const Node &node, int64_t channelAxis, const 
   const auto asFilters = [&](const Tensor &weights) {
     return withKernel(channelAxis == 0 ? weights : weights.transposed({1, 0}), op.window);
   };
-  const std::optional<Quantization> &grid = node.input()->quantization;
+  const std::optional<Quantization> &quantization = node.input()->quantization;
   std::optional<ByteWeights> bytes;
-  if (grid && op.groups == 1 && op.inChannels * product(op.window.kernel) <= kMostByteProducts &&
+  if (quantization && op.groups == 1 &&
+      op.inChannels * product(op.window.kernel) <= kMostByteProducts &&
       !winogradBeatsBytes(op, input.nhwc->dim(0), accuracy, cpuModel))
     bytes = byteWeights(node.input(1), channelAxis);
   if (!bytes)
     return addFloatConv(builder, op, input, asFilters(knownFloats(node.input(1))), epilogue,
                         accuracy, cpuModel);
-  const QuantizedConvOp quantized{op, grid->scale, unsignedZeroPoint(*grid)};
+  const QuantizedConvOp quantized{op, quantization->scale, unsignedZeroPoint(*quantization)};
   Value *panels =
       builder.constant(packBytePanels(asFilters(bytes->integers), bytes->scales, quantized));
   return addLayer(builder, quantized, input, panels, epilogue);
@@ -40,7 +41,7 @@ View addNodeConv(Builder &builder, const Node &node, int64_t channelAxis, const 
 bool isTunedConvolution(const Node &node) {
   const auto *conv = node.as<ConvOp>();
   const auto *transposed = node.as<ConvTransposeOp>();
-  if ((!conv && !transposed) || !isImage(node.input()) || !isImage(node.output()) ||
+  if ((!conv && !transposed) || !suitsNhwc(node.input()) || !suitsNhwc(node.output()) ||
       !llvm::all_of(node.inputs().drop_front(), isKnown))
     return false;
   if (transposed)
@@ -64,8 +65,8 @@ View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const
   return addNodeConv(builder, node, 0, op, input, epilogue, accuracy, cpuModel);
 }
 
-View addMatrixProduct(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
-                      const Accuracy &accuracy, const CpuModel &cpuModel) {
+View addGemm(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
+             const Accuracy &accuracy, const CpuModel &cpuModel) {
   const int64_t channelAxis = node.as<MatMulOp>()->transposeB ? 0 : 1;
   const DirectConvOp op = describeConv(Window::dense({1, 1}), 1, rows.channels,
                                        node.input(1)->size(channelAxis), rows.size());

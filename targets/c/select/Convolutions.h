@@ -1,4 +1,4 @@
-// Lowers convolutions and matrix products whose weights are known, as floats or as bytes.
+// Lowers convolutions and GEMMs whose weights are known, as floats or as bytes.
 #pragma once
 
 #include "targets/c/ir/Cpu.h"
@@ -15,7 +15,7 @@ View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const
              const CpuModel &cpuModel);
 
 /// Multiplies the rows by the known matrix of a MatMulOp.
-View addMatrixProduct(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
-                      const Accuracy &accuracy, const CpuModel &cpuModel);
+View addGemm(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
+             const Accuracy &accuracy, const CpuModel &cpuModel);
 
 } // namespace dlac::tuned

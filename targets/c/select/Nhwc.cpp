@@ -8,14 +8,14 @@
 namespace dlac::tuned {
 namespace {
 
-/// Whether planes and pixels are the same floats in the same order.
+/// Whether NCHW and NHWC are the same floats in the same order.
 bool layoutsCoincide(ArrayRef<Dim> nchw) {
   return nchw[1] == 1 || product(nchw.drop_front(2)) == 1;
 }
 
 } // namespace
 
-bool isImage(const Value *value) {
+bool suitsNhwc(const Value *value) {
   return value->element() == ElementType::F32 && (value->rank() == 3 || value->rank() == 4) &&
          value->dim(1).isStatic() &&
          llvm::all_of(value->shape(), [](Dim size) { return size.least() > 0; });
@@ -39,7 +39,7 @@ View findNhwc(const Value *nchw) {
   if (const auto *conversion = nchw->producedBy<ToNchwOp>())
     return {nchw->producer()->input(), conversion->offset, nchw->size(1)};
   const auto *transpose = nchw->producedBy<TransposeOp>();
-  if (transpose && transpose->permutation == Ints{0, 3, 1, 2} && isImage(nchw))
+  if (transpose && transpose->permutation == Ints{0, 3, 1, 2} && suitsNhwc(nchw))
     return View::whole(nchw->producer()->input());
   return {};
 }

@@ -1,4 +1,4 @@
-// Building nodes in the pixel layout. A lowered node's result is converted back to planes at once;
+// Building nodes in NHWC. A lowered node's result is converted back to NCHW at once;
 // the next lowered node looks through that conversion, which is then left unused.
 #pragma once
 
@@ -7,7 +7,7 @@
 
 namespace dlac::tuned {
 
-/// A range of the channels of some pixels.
+/// A range of the channels of an NHWC tensor.
 struct View {
   Value *nhwc = nullptr;
   int64_t offset = 0;
@@ -25,23 +25,23 @@ struct Epilogue {
   /// [channel], unpadded.
   Tensor bias;
   View residual;
-  Activation activation;
+  FusedActivation activation;
   View target;
 };
 
-/// Whether it is f32 planes with one or two spatial axes, known channels, and no empty image.
-bool isImage(const Value *value);
-/// [batch, height, width, channel] for planes. With one spatial axis the height is 1.
+/// Whether it is f32, NCW or NCHW, with known channels and no empty axis.
+bool suitsNhwc(const Value *value);
+/// With one spatial axis the height is 1.
 Shape nhwcShape(ArrayRef<Dim> nchw);
 /// The window with two axes.
 Window window2dOf(Window window);
 
-/// The pixels that the planes were made from, if there are any.
+/// The NHWC tensor that it was converted from, if there is one.
 View findNhwc(const Value *nchw);
-/// Those pixels, or a conversion.
+/// That tensor, or a conversion.
 View toNhwc(Builder &builder, Value *nchw);
 Value *toNchw(Builder &builder, View view, Shape shape);
-/// A Rewrite for the conversions to planes that remain, where they would move nothing.
+/// A Rewrite for the conversions to NCHW that remain, where they would move nothing.
 Value *reshapeInsteadOfConverting(Node &node, Builder &builder);
 /// A tensor of just the view's channels.
 Value *wholeNhwc(Builder &builder, View view);

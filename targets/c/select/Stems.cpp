@@ -22,8 +22,8 @@ Tensor weightsOverBlocks(const Tensor &weights, int64_t block, const Ints &kerne
     for (int64_t c = 0; c < channels; ++c)
       for (int64_t y = 0; y < weights.size(2); ++y)
         for (int64_t x = 0; x < weights.size(3); ++x) {
-          const int64_t plane = ((k * block + y % block) * block + x % block) * channels + c;
-          to[(plane * kernel[0] + y / block) * kernel[1] + x / block] = besideGaps(*from++);
+          const int64_t channel = ((k * block + y % block) * block + x % block) * channels + c;
+          to[(channel * kernel[0] + y / block) * kernel[1] + x / block] = besideGaps(*from++);
         }
   return result;
 }

@@ -37,9 +37,9 @@ int64_t smallSize(Dim size) {
   return std::max(size.least(), ceilDiv(size.most(), 8));
 }
 
-/// `matrices` products of `rows` rows each.
-double productCycles(const Problem &problem, int64_t matrices, int64_t rows,
-                     const CpuModel &cpuModel) {
+/// `matrices` GEMMs of `rows` rows each.
+double gemmCycles(const Problem &problem, int64_t matrices, int64_t rows,
+                  const CpuModel &cpuModel) {
   const double weights =
       double(matrices * problem.depth) * double(roundUp(problem.columns, cpuModel.lanes));
   const double compute =
@@ -58,7 +58,7 @@ double winogradCycles(const Problem &problem, int64_t pointsY, int64_t pointsX,
                          (kExpandCycles * double(std::max(problem.depth, kLeastWinogradPitch)) +
                           kContractCycles * double(problem.columns)) /
                          std::min(cpuModel.multipliesPerCycle / 2, kMostTransformLanes);
-  return productCycles(problem, pointsY * pointsX, patches, cpuModel) +
+  return gemmCycles(problem, pointsY * pointsX, patches, cpuModel) +
          double(patches) * double(pointsY * pointsX) * pointCycles;
 }
 
@@ -93,8 +93,8 @@ std::vector<Ints> candidatePoints(const Ints &kernel) {
 double estimateCycles(const Problem &problem, const Ints &points, const CpuModel &cpuModel) {
   if (product(points) > 1)
     return winogradCycles(problem, points[0], points[1], cpuModel);
-  return productCycles(problem, product(problem.kernel),
-                       problem.batch * problem.height * problem.width, cpuModel);
+  return gemmCycles(problem, product(problem.kernel),
+                    problem.batch * problem.height * problem.width, cpuModel);
 }
 
 int64_t blockColumns(int64_t columns, const CpuModel &cpuModel) {

@@ -238,7 +238,7 @@ TEST(Run, ReportsImagesInTheModelsLayout) {
                                      " %both = concat(%a, %b) {axis=1} %y = conv(%both, %v) ",
                                      window, " %z = unary(%x) {fn=neg} output y %y output z %z }"));
   // The name that the target would give to the pixels of `a`.
-  graph->outputs()[1].value->name = "a.as_pixels";
+  graph->outputs()[1].value->name = "a.nhwc";
   std::map<std::string, Tensor> expected, found;
   const Tensors inputs = randomInputs(*graph);
   evaluateGraph(*graph, inputs, {.observe = [&](const Value &value, Tensor &tensor) {
@@ -247,7 +247,7 @@ TEST(Run, ReportsImagesInTheModelsLayout) {
   compileToC(*graph)->run(inputs, {.onLayer = [&](const LayerResult &layer) {
                             found[layer.valueName] = layer.tensor;
                           }});
-  for (const char *name : {"a", "b", "y", "a.as_pixels"})
+  for (const char *name : {"a", "b", "y", "a.nhwc"})
     EXPECT_TRUE(found[name] == expected[name]) << name;
 }
 

@@ -11,29 +11,30 @@ namespace {
 /// A deeper sum of products of bytes could overflow 32 bits.
 constexpr int64_t kMostDepth = INT32_MAX / (255 * 128);
 
-std::optional<Quantization> dequantizedGrid(const Value &value) {
-  return value.producedBy<DequantizeOp>() ? tuned::gridOf(*value.producer()) : std::nullopt;
+std::optional<Quantization> dequantizedFrom(const Value &value) {
+  return value.producedBy<DequantizeOp>() ? tuned::quantizationOf(*value.producer()) : std::nullopt;
 }
 
-/// Takes in a clip and a quantisation that follow the product, and returns the last node taken.
-Node &absorbEpilogue(Node &product, ByteConvOp &op) {
-  Node *last = &product, *next = product.output()->soleUser();
+/// Takes in a clip and a quantisation that follow the GEMM, and returns the last node taken.
+Node &absorbEpilogue(Node &gemm, ByteConvOp &op) {
+  Node *last = &gemm, *next = gemm.output()->soleUser();
   if (const auto *unary = next ? next->as<UnaryOp>() : nullptr;
       unary && (unary->fn == UnaryFn::Relu || unary->fn == UnaryFn::Clip)) {
     op.least = unary->fn == UnaryFn::Clip ? unary->alpha : 0;
     op.most = unary->fn == UnaryFn::Clip ? unary->beta : INFINITY;
     last = std::exchange(next, next->output()->soleUser());
   }
-  const auto grid = next && next->as<QuantizeOp>() ? tuned::gridOf(*next) : std::nullopt;
-  if (!grid)
+  const auto quantization =
+      next && next->as<QuantizeOp>() ? tuned::quantizationOf(*next) : std::nullopt;
+  if (!quantization)
     return *last;
-  op.element = grid->storage;
-  op.outputScale = grid->scale;
-  op.outputZero = grid->zeroPoint;
+  op.element = quantization->storage;
+  op.outputScale = quantization->scale;
+  op.outputZero = quantization->zeroPoint;
   return *next;
 }
 
-/// The weights with one row for each output channel, if the node is a product that can use them.
+/// The weights with one row for each output channel, if the node is a GEMM that can use them.
 std::optional<tuned::ByteWeights> filtersOf(const Node &node) {
   const auto *matmul = node.as<MatMulOp>();
   if (!node.as<ConvOp>() && !(matmul && !matmul->transposeA && node.input(1)->rank() == 2))
@@ -49,13 +50,13 @@ std::optional<tuned::ByteWeights> filtersOf(const Node &node) {
   return weights;
 }
 
-bool lowerProduct(Node &node) {
-  const auto grid = node.input() ? dequantizedGrid(*node.input()) : std::nullopt;
-  std::optional<tuned::ByteWeights> weights = grid ? filtersOf(node) : std::nullopt;
+bool lowerByteGemm(Node &node) {
+  const auto quantization = node.input() ? dequantizedFrom(*node.input()) : std::nullopt;
+  std::optional<tuned::ByteWeights> weights = quantization ? filtersOf(node) : std::nullopt;
   if (!weights)
     return false;
   Builder builder(node);
-  ByteConvOp op{.inputZero = grid->zeroPoint};
+  ByteConvOp op{.inputZero = quantization->zeroPoint};
   Value *x = node.input()->producer()->input();
   if (const auto *conv = node.as<ConvOp>()) {
     op.window = conv->window;
@@ -64,7 +65,7 @@ bool lowerProduct(Node &node) {
     x = builder.reshape(x, {AxisSplit(x->shape(), x->rank() - 1).outer, x->shape().back()});
   }
   for (float &scale : weights->scales)
-    scale *= grid->scale;
+    scale *= quantization->scale;
   const Tensor scales = Tensor::ofFloats({int64_t(weights->scales.size())}, weights->scales);
   const Tensor bias = node.input(2) ? tuned::knownFloats(node.input(2)) : Tensor(scales.type());
   Node &last = absorbEpilogue(node, op);
@@ -125,7 +126,7 @@ Plan planByteConv(const Node &node) {
 bool lowerByteGemms(Graph &graph) {
   bool changed = false;
   for (Node &node : graph.nodes())
-    changed |= lowerProduct(node);
+    changed |= lowerByteGemm(node);
   graph.eraseDeadCode();
   return changed;
 }

@@ -10,15 +10,15 @@ namespace {
 constexpr int64_t kLeastTensorElements = 256;
 
 Plan planStridedMatMul(const Node &node, const StridedMatMulOp &op) {
-  const Ints backToProduct = inverted(op.resultPermutation);
-  const Shape shape = permuted(node.output()->shape(), backToProduct);
+  const Ints backToGemm = inverted(op.resultPermutation);
+  const Shape shape = permuted(node.output()->shape(), backToGemm);
   const Dim depth = node.input()->dim(3);
   const double flops = 2 * double(product(shape).most()) * double(depth.most());
   const int64_t workers = std::min(usefulWorkers(flops), kMostWorkers);
   const Shape form{shape[0], shape[1], shape[2], depth, shape[3], workers};
   const Shape steps[] = {permuted(broadcastStrides(node.input(0)->shape()), op.leftPermutation),
                          permuted(broadcastStrides(node.input(1)->shape()), op.rightPermutation),
-                         permuted(broadcastStrides(node.output()->shape()), backToProduct)};
+                         permuted(broadcastStrides(node.output()->shape()), backToGemm)};
   Plan plan = planCall("matmul.c", "tuned_matmul",
                        {Argument::operand(0), Argument::operand(1), Argument::result(),
                         Argument::records("struct matmul_form", {form}),

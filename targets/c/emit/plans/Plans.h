@@ -13,13 +13,13 @@ constexpr int64_t kFloatBytes = sizeof(float);
 /// The most threads that have enough of this work each to repay waking them.
 int64_t usefulWorkers(double flops);
 
-/// Adds one of the files in c/ to the plan's sources, after all that it includes.
+/// Adds one of the files in kernels/ to the plan's sources, after all that it includes.
 void requireSource(Plan &plan, StringRef file);
 /// One call of a function in such a file.
 Plan planCall(StringRef file, StringRef function, std::vector<Argument> arguments);
 
-/// For the operators on pixels.
-std::optional<Plan> planImageNode(const Node &node, const CpuModel &cpuModel);
+/// For the NHWC operators.
+std::optional<Plan> planNhwcNode(const Node &node, const CpuModel &cpuModel);
 /// For StridedMatMulOp, and for SoftmaxOp and LayerNormOp on rows of f32.
 std::optional<Plan> planMatrixNode(const Node &node);
 

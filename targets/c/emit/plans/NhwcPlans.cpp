@@ -5,12 +5,12 @@
 namespace dlac::tuned {
 namespace {
 
-/// Rows of a product that share one pass over the weights. A long block holds a 7x7 image.
+/// Rows of a GEMM that share one pass over the weights. A long block holds a 7x7 image.
 constexpr int64_t kShortBlock = 4 * kTileRows;
 constexpr int64_t kLongBlock = 9 * kTileRows;
 static_assert(kLongBlock <= kMostBlockPatches);
 constexpr int64_t kLargeWeightBytes = 2 << 20;
-// These mirror c/depthwise_rows.c.
+// These mirror kernels/conv/depthwise_rows.c.
 constexpr int64_t kRunPixels = 7;
 constexpr int64_t kMostRunTaps = 7;
 
@@ -256,7 +256,7 @@ Plan planToNchw(const Node &node, const ToNchwOp &op) {
 
 } // namespace
 
-std::optional<Plan> planImageNode(const Node &node, const CpuModel &cpuModel) {
+std::optional<Plan> planNhwcNode(const Node &node, const CpuModel &cpuModel) {
   if (const auto *op = node.as<DirectConvOp>())
     return planDirectConv(node, *op, cpuModel);
   if (const auto *op = node.as<QuantizedConvOp>())

@@ -1,4 +1,4 @@
-// Convolutions with constant weights move to the pixel layout, each with the bias, residual and
+// Convolutions with constant weights move to NHWC, each with the bias, residual and
 // activation that follow it. Other nodes move if they can, and an operand is already there.
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
@@ -49,10 +49,10 @@ View sliceChannels(const Node &node, const SliceOp &slice) {
   return {input.nhwc, input.offset + slice.starts[1].value(), slice.sizes[1].value()};
 }
 
-class ImageLowering {
+class NhwcLowering {
 public:
-  ImageLowering(Graph &graph, const Demands &demands, const CpuModel &cpuModel, HeldImages &held)
-      : graph_(graph), demands_(demands), cpuModel_(cpuModel), held_(held), buffers_(graph),
+  NhwcLowering(Graph &graph, const Demands &demands, const CpuModel &cpuModel, NhwcAliases &aliases)
+      : graph_(graph), demands_(demands), cpuModel_(cpuModel), aliases_(aliases), buffers_(graph),
         builder_(graph) {
     for (const Node &node : graph.nodes())
       for (const Value *result : node.outputs())
@@ -74,15 +74,15 @@ private:
       view = lowerConvolution(node);
     else if (node.as<QuantizeOp>() && findNhwc(node.input()))
       view = lowerRounding(node.input());
-    else if (hasNhwcOperand(node) && isImage(node.output()))
+    else if (hasNhwcOperand(node) && suitsNhwc(node.output()))
       view = lowerFollower(node);
     if (!view)
       return nullptr;
     Shape shape = walk_.last()->shape();
     view = shuffleIfNext(view);
-    if (const Value &image = *walk_.last(); view.nhwc->name.empty() && !image.name.empty()) {
-      view.nhwc->name = newName(image.name + ".as_pixels");
-      held_[view.nhwc->name] = {image.name, view.offset, view.channels, image.rank()};
+    if (const Value &nchw = *walk_.last(); view.nhwc->name.empty() && !nchw.name.empty()) {
+      view.nhwc->name = newName(nchw.name + ".nhwc");
+      aliases_[view.nhwc->name] = {nchw.name, view.offset, view.channels, nchw.rank()};
     }
     return toNchw(builder_, view, std::move(shape));
   }
@@ -103,9 +103,9 @@ private:
     return recorded(addConv(builder_, node, epilogue, accuracy, cpuModel_), epilogue);
   }
 
-  View lowerRounding(Value *image) {
-    const Activation rounding = walk_.takeDequantize();
-    return rounding ? lowerChannelMap(image, nullptr, {.activation = rounding}) : View{};
+  View lowerRounding(Value *nchw) {
+    const FusedActivation rounding = walk_.takeDequantize();
+    return rounding ? lowerChannelMap(nchw, nullptr, {.activation = rounding}) : View{};
   }
 
   View lowerFollower(const Node &node) {
@@ -123,13 +123,13 @@ private:
       view = sliceChannels(node, *slice);
     else if (const auto *unary = node.as<UnaryOp>(); unary && asActivation(*unary))
       view = lowerChannelMap(node.input(), nullptr, {.activation = asActivation(*unary)});
-    for (size_t image = 0; image < 2 && !view && node.as<BinaryOp>(); ++image)
-      view = lowerBinary(node.input(image), node.input(1 - image), node);
+    for (size_t side = 0; side < 2 && !view && node.as<BinaryOp>(); ++side)
+      view = lowerBinary(node.input(side), node.input(1 - side), node);
     return view ? view : addPermutedOp(builder_, node);
   }
 
   View lowerConcat(const Node &node) {
-    if (!llvm::all_of(node.inputs(), isImage))
+    if (!llvm::all_of(node.inputs(), suitsNhwc))
       return {};
     if (!isShuffledConcat(node))
       return buffers_.join(builder_, node);
@@ -143,29 +143,29 @@ private:
     return View::whole(builder_.add(NhwcLrnOp{lrn.size, lrn.alpha, lrn.bias}, {nhwc}));
   }
 
-  /// A sum or a product in which `image` has the result's shape.
-  View lowerBinary(Value *image, Value *other, const Node &node) {
+  /// A sum or a product in which `nchw` has the result's shape.
+  View lowerBinary(Value *nchw, Value *other, const Node &node) {
     const BinaryFn fn = node.as<BinaryOp>()->fn;
-    if (image->type() != node.output()->type() || !findNhwc(image))
+    if (nchw->type() != node.output()->type() || !findNhwc(nchw))
       return {};
-    const Tensor perChannel = valuesAlong(other, 1, image->size(1));
+    const Tensor perChannel = valuesAlong(other, 1, nchw->size(1));
     if (fn == BinaryFn::Add && perChannel)
-      return lowerChannelMap(image, nullptr, {.bias = perChannel});
-    if (fn == BinaryFn::Add && other->type() == image->type())
-      return lowerChannelMap(image, nullptr, {.residual = toNhwc(builder_, other)});
+      return lowerChannelMap(nchw, nullptr, {.bias = perChannel});
+    if (fn == BinaryFn::Add && other->type() == nchw->type())
+      return lowerChannelMap(nchw, nullptr, {.residual = toNhwc(builder_, other)});
     if (fn != BinaryFn::Mul)
       return {};
     Value *scale = nullptr;
     if (perChannel)
       scale = builder_.constant(packChannelVector(perChannel));
-    else if (nhwcShape(other->shape()) == Shape{image->dim(0), 1, 1, image->dim(1)})
+    else if (nhwcShape(other->shape()) == Shape{nchw->dim(0), 1, 1, nchw->dim(1)})
       scale = wholeNhwc(builder_, toNhwc(builder_, other));
-    return scale ? lowerChannelMap(image, scale, {.bias = walk_.takeBias(1)}) : View{};
+    return scale ? lowerChannelMap(nchw, scale, {.bias = walk_.takeBias(1)}) : View{};
   }
 
-  View lowerChannelMap(Value *image, Value *scale, Epilogue start) {
+  View lowerChannelMap(Value *nchw, Value *scale, Epilogue start) {
     const Epilogue epilogue = takeEpilogue(std::move(start));
-    return recorded(addChannelMap(builder_, findNhwc(image), scale, epilogue), epilogue);
+    return recorded(addChannelMap(builder_, findNhwc(nchw), scale, epilogue), epilogue);
   }
 
   /// Completes an epilogue from the nodes that follow.
@@ -205,7 +205,7 @@ private:
   Graph &graph_;
   const Demands &demands_;
   const CpuModel &cpuModel_;
-  HeldImages &held_;
+  NhwcAliases &aliases_;
   llvm::StringSet<> takenNames_;
   ConcatBuffers buffers_;
   Walk walk_;
@@ -214,15 +214,16 @@ private:
 
 } // namespace
 
-bool lowerImages(Graph &graph, const Demands &demands, const CpuModel &cpuModel, HeldImages &held) {
+bool lowerToNhwc(Graph &graph, const Demands &demands, const CpuModel &cpuModel,
+                 NhwcAliases &aliases) {
   bool changed = false;
   // Verification does not look inside regions.
-  HeldImages unseen;
+  NhwcAliases unseen;
   for (Node &node : graph.nodes())
     for (const auto &region : node.regions())
-      changed |= lowerImages(*region, demands, cpuModel, unseen);
-  markGrids(graph);
-  changed |= ImageLowering(graph, demands, cpuModel, held).run();
+      changed |= lowerToNhwc(*region, demands, cpuModel, unseen);
+  markQuantization(graph);
+  changed |= NhwcLowering(graph, demands, cpuModel, aliases).run();
   rewriteNodes(graph, reshapeInsteadOfConverting);
   return changed;
 }

@@ -1,4 +1,4 @@
-// Lets verification see the model's images, which the fast path holds in another order.
+// Lets verification see the model's NCHW tensors, which the fast path holds as NHWC.
 #pragma once
 
 #include "ir/Tensor.h"
@@ -7,8 +7,8 @@
 
 namespace dlac::tuned {
 
-/// Where an image of the model lies in some pixels.
-struct HeldImage {
+/// The channels of an NHWC tensor that hold a tensor of the model.
+struct NhwcAlias {
   std::string name;
   int64_t firstChannel = 0;
   int64_t channels = 0;
@@ -27,7 +27,7 @@ struct HeldImage {
   }
 };
 
-/// By the name of the pixels, which passes hand on when they replace a value.
-using HeldImages = std::map<std::string, HeldImage>;
+/// By the name of the NHWC tensor, which passes hand on when they replace a value.
+using NhwcAliases = std::map<std::string, NhwcAlias>;
 
 } // namespace dlac::tuned
