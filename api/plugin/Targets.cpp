@@ -7,7 +7,6 @@
 #include "target/Registry.h"
 #include "targets/Builtin.h"
 
-#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac::plugin {
@@ -55,20 +54,18 @@ private:
   }
 
   void addScratch(const Graph &graph) {
-    llvm::MapVector<const Value *, LiveBuffer> lives;
-    int64_t step = 0;
-    for (const Node &node : graph.nodes()) {
-      for (const Value *value : llvm::concat<Value *const>(node.inputs(), node.outputs()))
-        if (value && !tensors_.count(value))
-          lives.insert({value, {value->type().mostBytes(), step}}).first->second.lastStep = step;
-      ++step;
-    }
+    const Liveness liveness(graph);
+    std::vector<const Value *> values;
     std::vector<LiveBuffer> buffers;
-    llvm::append_range(buffers, llvm::make_second_range(lives));
+    for (const auto &[value, range] : liveness.values())
+      if (!tensors_.count(value)) {
+        values.push_back(value);
+        buffers.push_back({value->type().mostBytes(), range});
+      }
     const MemoryPlan plan = planMemory(buffers, kAlignmentBytes);
-    for (auto [life, offset] : llvm::zip(lives, plan.offsetBytes))
-      place(*life.first, text("(void *)((char *)outputs[", results.size(), "] + ", offset, ")"));
-    if (!lives.empty())
+    for (auto [value, offset] : llvm::zip(values, plan.offsetBytes))
+      place(*value, text("(void *)((char *)outputs[", results.size(), "] + ", offset, ")"));
+    if (!values.empty())
       results.push_back({ElementType::U8, {plan.arenaBytes}});
   }
 

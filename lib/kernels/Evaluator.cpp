@@ -1,5 +1,6 @@
 #include "kernels/Evaluator.h"
 
+#include "ir/Liveness.h"
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
 #include "kernels/CustomEvaluator.h"
@@ -11,33 +12,6 @@ namespace dlac {
 namespace {
 
 constexpr int64_t kMostTripsForImport = 100'000;
-
-/// The tensors of one run of a graph, each kept until its last use.
-class LiveTensors {
-public:
-  void define(const Value &value, Tensor tensor) {
-    if (value.isUsed())
-      entries_[&value] = {std::move(tensor), value.users().size() + value.isGraphOutput()};
-  }
-
-  Tensor peek(const Value &value) const {
-    return value.constant() ? *value.constant() : entries_.find(&value)->second.tensor;
-  }
-
-  Tensor use(const Value &value) {
-    Tensor tensor = peek(value);
-    if (!value.constant() && --entries_[&value].usesLeft == 0)
-      entries_.erase(&value);
-    return tensor;
-  }
-
-private:
-  struct Entry {
-    Tensor tensor;
-    size_t usesLeft = 0;
-  };
-  llvm::DenseMap<const Value *, Entry> entries_;
-};
 
 Tensor reshaped(const Tensor &x, const TensorType &type) {
   if (type.elementCount() != x.elementCount())
@@ -64,24 +38,32 @@ public:
 
   Tensors runGraph(const Graph &graph, ArrayRef<Tensor> inputs,
                    const decltype(EvaluationOptions::observe) &observe = {}) {
-    LiveTensors live;
+    const Liveness liveness(graph);
+    llvm::DenseMap<const Value *, Tensor> live;
+    const auto tensorOf = [&](const Value *value) {
+      return value && value->constant() ? *value->constant() : live.lookup(value);
+    };
     const auto define = [&](ArrayRef<Value *> values, Tensors tensors) {
       for (size_t i = 0; i < values.size(); ++i) {
         if (observe)
           observe(*values[i], tensors[i]);
-        live.define(*values[i], std::move(tensors[i]));
+        if (values[i]->isUsed())
+          live[values[i]] = std::move(tensors[i]);
       }
     };
     define(graph.inputs(), inputs.vec());
     for (const Node &node : graph.nodes()) {
       Tensors operands;
       for (const Value *input : node.inputs())
-        operands.push_back(input ? live.use(*input) : Tensor());
+        operands.push_back(tensorOf(input));
+      for (const Value *input : node.inputs())
+        if (input && liveness.of(*input).last == liveness.of(node).last)
+          live.erase(input);
       define(node.outputs(), runNode(node, operands));
     }
     Tensors outputs;
     for (const GraphOutput &output : graph.outputs())
-      outputs.push_back(live.peek(*output.value));
+      outputs.push_back(tensorOf(output.value));
     return outputs;
   }
 

@@ -29,10 +29,10 @@ public:
 
   MemoryPlan plan() {
     tryOrder(sortedBy([](const LiveBuffer &b) { return -double(b.sizeBytes); }));
-    tryOrder(sortedBy([](const LiveBuffer &b) { return double(b.firstStep); }));
-    tryOrder(sortedBy([](const LiveBuffer &b) { return -double(b.lastStep); }));
+    tryOrder(sortedBy([](const LiveBuffer &b) { return double(b.live.first); }));
+    tryOrder(sortedBy([](const LiveBuffer &b) { return -double(b.live.last); }));
     tryOrder(sortedBy([](const LiveBuffer &b) {
-      return -double(b.sizeBytes) * double(b.lastStep - b.firstStep + 1);
+      return -double(b.sizeBytes) * double(b.live.last - b.live.first + 1);
     }));
     refine();
     return *best_;
@@ -50,9 +50,9 @@ private:
 
   void findNeighbours() {
     Order alive;
-    for (const uint32_t index : sortedBy([](const LiveBuffer &b) { return b.firstStep; })) {
+    for (const uint32_t index : sortedBy([](const LiveBuffer &b) { return b.live.first; })) {
       llvm::erase_if(alive, [&](uint32_t other) {
-        return buffers_[other].lastStep < buffers_[index].firstStep;
+        return buffers_[other].live.last < buffers_[index].live.first;
       });
       int64_t liveBytes = buffers_[index].sizeBytes;
       for (const uint32_t other : alive) {

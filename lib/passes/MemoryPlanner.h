@@ -1,17 +1,13 @@
 // Places buffers in one arena so that those alive together do not overlap.
 #pragma once
 
-#include "support/Error.h"
-
-#include <vector>
+#include "ir/Liveness.h"
 
 namespace dlac {
 
-/// A buffer that is alive from one step to another, both included.
 struct LiveBuffer {
   int64_t sizeBytes = 0;
-  int64_t firstStep = 0;
-  int64_t lastStep = 0;
+  LiveRange live;
 };
 
 struct MemoryPlan {

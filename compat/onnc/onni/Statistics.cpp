@@ -19,16 +19,10 @@ using LiveResults =
 
 LiveResults liveResults(const Graph &graph) {
   LiveResults live;
-  const auto lastStep = int64_t(graph.nodes().size());
-  int64_t step = 0;
-  for (const Node &node : graph.nodes()) {
-    for (const Value *operand : node.inputs())
-      if (operand && operand->producer() && !operand->isGraphOutput())
-        live[operand].lastStep = step;
+  const Liveness liveness(graph);
+  for (const Node &node : graph.nodes())
     for (const Value *result : node.outputs())
-      live[result] = {result->type().mostBytes(), step, result->isGraphOutput() ? lastStep : step};
-    ++step;
-  }
+      live[result] = {result->type().mostBytes(), liveness.of(*result)};
   return live;
 }
 

@@ -21,8 +21,8 @@ struct Buffer {
   Dim bytes;
   LiveBuffer life;
   Address address;
-  /// Reads, still to come, of the values in it.
-  size_t pendingUses = 0;
+  /// The graph or region that made it.
+  const Graph *graph = nullptr;
   /// Set once it has become a part of another buffer.
   Span holder;
 };
@@ -36,16 +36,17 @@ Span Span::outermost() const {
 
 class StoragePlanner {
 public:
-  StoragePlanner(const NodePlans &plans, Parts parts) : plans_(plans), parts_(parts) {}
+  StoragePlanner(const Graph &graph, const NodePlans &plans, Parts parts)
+      : liveness_(graph), plans_(plans), parts_(parts), graph_(&graph) {}
 
-  Storage run(const Graph &graph) {
+  Storage run() {
+    const Graph &graph = *graph_;
     for (size_t port = 0; port < graph.inputs().size(); ++port)
       assign(*graph.inputs()[port], outsideBuffer({Address::Space::Input, port}));
     visitNodes(graph);
     for (size_t port = 0; port < graph.outputs().size(); ++port)
       if (Buffer *buffer = ownBuffer(*graph.outputs()[port].value))
         buffer->address = {Address::Space::Output, port};
-    release(graph);
     return layOut();
   }
 
@@ -54,17 +55,17 @@ private:
     return {&buffers_.emplace_back(Buffer{.address = address})};
   }
 
-  Span newBuffer(Dim bytes, int64_t mostBytes) {
-    return {&buffers_.emplace_back(Buffer{bytes, {mostBytes, step_, step_}})};
+  Span newBuffer(Dim bytes, LiveBuffer life) {
+    return {&buffers_.emplace_back(Buffer{.bytes = bytes, .life = life, .graph = graph_})};
   }
 
   Span newBuffer(const Value &value) {
-    return newBuffer(byteCount(value.type()), value.type().mostBytes());
+    return newBuffer(byteCount(value.type()), {value.type().mostBytes(), liveness_.of(value)});
   }
 
   void assign(const Value &value, Span span) {
     spans_[&value] = span;
-    span.outermost().buffer->pendingUses += value.users().size() + value.isGraphOutput();
+    span.outermost().buffer->life.live.extend(liveness_.of(value));
   }
 
   Span spanOf(const Value &value) {
@@ -77,41 +78,26 @@ private:
   /// The arena buffer that the value fills, if the current region made it.
   Buffer *ownBuffer(const Value &value) {
     const auto [buffer, offsetBytes] = spanOf(value);
-    const bool isOwn =
-        buffer->address.space == Address::Space::Arena && buffer->life.firstStep > regionStart_;
+    const bool isOwn = buffer->address.space == Address::Space::Arena && buffer->graph == graph_;
     return isOwn && offsetBytes == 0 && buffer->bytes == byteCount(value.type()) ? buffer : nullptr;
-  }
-
-  Buffer &keepAlive(const Value &value) {
-    Buffer &buffer = *spanOf(value).buffer;
-    buffer.life.lastStep = step_;
-    return buffer;
-  }
-
-  /// A region's inputs and outputs are read when it ends.
-  void release(const Graph &graph) {
-    ++step_;
-    for (const Value *input : graph.inputs())
-      keepAlive(*input);
-    for (const GraphOutput &output : graph.outputs())
-      keepAlive(*output.value);
   }
 
   void visitNodes(const Graph &graph) {
     for (const Node &node : graph.nodes()) {
-      ++step_;
       for (const Value *result : node.outputs())
         assign(*result, result == node.output() ? firstResultSpan(node) : newBuffer(*result));
       if (node.as<IfOp>() || node.as<LoopOp>())
         visitRegions(node);
       if (const Plan *plan = planOf(node); plan && plan->scratchBytes != 0)
-        scratch_.emplace_back(&node, newBuffer(plan->scratchBytes, plan->scratchBytes.most()));
-      for (const Value *result : node.outputs())
-        keepAlive(*result);
+        scratch_.emplace_back(
+            &node, newBuffer(plan->scratchBytes, {plan->scratchBytes.most(), liveness_.of(node)}));
+      // This gives the constants among them their addresses.
       for (const Value *operand : node.inputs())
         if (operand)
-          --keepAlive(*operand).pendingUses;
+          spanOf(*operand);
     }
+    for (const GraphOutput &output : graph.outputs())
+      spanOf(*output.value);
   }
 
   /// A loop's counter and condition get buffers, and its carried values live in its results.
@@ -126,15 +112,13 @@ private:
   }
 
   void visitRegions(const Node &node) {
-    const int64_t outerStart = regionStart_;
     for (const std::unique_ptr<Graph> &region : node.regions()) {
-      regionStart_ = step_;
       for (size_t i = 0; i < region->inputs().size(); ++i)
         assign(*region->inputs()[i], regionInputSpan(node, *region->inputs()[i], i));
+      graph_ = region.get();
       visitNodes(*region);
-      release(*region);
+      graph_ = &node.graph();
     }
-    regionStart_ = outerStart;
   }
 
   const Plan *planOf(const Node &node) const {
@@ -167,10 +151,11 @@ private:
     const Buffer *buffer = node.input(index) ? ownBuffer(*node.input(index)) : nullptr;
     if (!buffer || buffer->bytes != byteCount(node.output()->type()))
       return false;
-    const auto readsInStep = [&](size_t i) {
-      return node.input(i) && ownBuffer(*node.input(i)) == buffer;
-    };
-    return buffer->pendingUses == size_t(llvm::count_if(plan.overwritable, readsInStep));
+    for (size_t i = 0; i < node.inputs().size(); ++i)
+      if (node.input(i) && spanOf(*node.input(i)).buffer == buffer &&
+          !(ownBuffer(*node.input(i)) && llvm::is_contained(plan.overwritable, i)))
+        return false;
+    return buffer->life.live.last == liveness_.of(node).last;
   }
 
   /// Moves each part that has a buffer to itself into the result, where the part is contiguous.
@@ -183,9 +168,7 @@ private:
     for (const Value *part : node.inputs()) {
       if (Buffer *buffer = ownBuffer(*part); buffer && buffer != whole.buffer) {
         buffer->holder = {whole.buffer, offsetBytes};
-        whole.buffer->pendingUses += buffer->pendingUses;
-        whole.buffer->life.firstStep =
-            std::min(whole.buffer->life.firstStep, buffer->life.firstStep);
+        whole.buffer->life.live.extend(buffer->life.live);
       }
       offsetBytes = offsetBytes + byteCount(part->type());
     }
@@ -215,19 +198,20 @@ private:
     return storage;
   }
 
+  const Liveness liveness_;
   const NodePlans &plans_;
   Parts parts_;
+  /// The graph or region that is being visited.
+  const Graph *graph_;
   std::list<Buffer> buffers_;
   llvm::DenseMap<const Value *, Span> spans_;
   std::vector<std::pair<const Node *, Span>> scratch_;
-  int64_t step_ = 0;
-  int64_t regionStart_ = 0;
 };
 
 } // namespace
 
 Storage planStorage(const Graph &graph, const NodePlans &plans, Parts parts) {
-  return StoragePlanner(plans, parts).run(graph);
+  return StoragePlanner(graph, plans, parts).run();
 }
 
 std::optional<Dim> contiguousSliceOffsetBytes(const Node &node) {

@@ -1,5 +1,6 @@
 #include "targets/c/run/LayerProfiles.h"
 
+#include "ir/Liveness.h"
 #include "ir/ops/Movement.h"
 #include "support/Progress.h"
 #include "support/system/Process.h"
@@ -101,20 +102,22 @@ private:
   /// The parts of the arena that hold something, for each layer.
   std::vector<std::vector<Extent>> liveExtents() const {
     std::vector<std::vector<Extent>> live(positions_.size());
-    const auto add = [&](Address address, int64_t bytes, size_t first, size_t last) {
+    const Liveness liveness(graph_);
+    std::vector<LiveRange> steps;
+    for (const Node &node : graph_.nodes())
+      steps.push_back(liveness.of(node));
+    const auto add = [&](Address address, int64_t bytes, size_t layer, LiveRange range) {
       const int64_t begin = address.offsetBytes.most();
-      for (size_t layer = first; layer <= last && address.space == Address::Space::Arena; ++layer)
-        live[layer].push_back({begin, std::min(begin + bytes, storage_.arenaBytes)});
+      if (address.space == Address::Space::Arena)
+        for (; layer < live.size() && steps[layer].first <= range.last; ++layer)
+          live[layer].push_back({begin, std::min(begin + bytes, storage_.arenaBytes)});
     };
-    for (const auto &[node, position] : positions_) {
+    for (const auto &[node, layer] : positions_) {
       if (const auto scratch = storage_.scratch.find(node); scratch != storage_.scratch.end())
-        add(scratch->second, plans_.find(node)->second.scratchBytes.most(), position, position);
-      for (const Value *result : node->outputs()) {
-        size_t last = result->isGraphOutput() ? live.size() - 1 : position;
-        for (const Node *user : result->users())
-          last = std::max(last, positions_.lookup(user));
-        add(storage_.values.lookup(result), result->type().mostBytes(), position, last);
-      }
+        add(scratch->second, plans_.find(node)->second.scratchBytes.most(), layer, steps[layer]);
+      for (const Value *result : node->outputs())
+        add(storage_.values.lookup(result), result->type().mostBytes(), layer,
+            liveness.of(*result));
     }
     return live;
   }

@@ -1,8 +1,8 @@
 #include "targets/nvdla/runtime/LayerProfiles.h"
 
 #include "nvdla-sim/timing/Timing.h"
+#include "targets/nvdla/schedule/Order.h"
 
-#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac::nvdla::backend {
@@ -65,16 +65,8 @@ void addEdges(const Network &network, std::vector<LayerProfile> &layers) {
 }
 
 void addLiveBytes(const Network &network, std::vector<LayerProfile> &layers) {
-  llvm::MapVector<const Feature *, std::pair<size_t, size_t>> lives;
-  for (size_t position = 0; position < layers.size(); ++position) {
-    SmallVector<Box, 3> regions = network.layers[position].reads();
-    regions.push_back(network.layers[position].output);
-    for (const Box &box : regions)
-      if (const Feature &owner = box.feature->owner(); owner.role == Role::Scratch)
-        lives.insert({&owner, {position, position}}).first->second.second = position;
-  }
-  for (const auto &[owner, life] : lives)
-    for (size_t position = life.first; position <= life.second; ++position)
+  for (const auto &[owner, range] : liveScratch(network, givenOrder(network)))
+    for (int64_t position = range.first; position <= range.last; ++position)
       layers[position].liveBytes += network.storedBytes(*owner);
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 TEST(MemoryPlanner, AChainNeedsOnlyItsLargestPair) {
   const MemoryPlan plan =
-      planMemory({{100, 0, 1}, {300, 1, 2}, {200, 2, 3}, {300, 3, 4}, {50, 4, 5}}, 1);
+      planMemory({{100, {0, 1}}, {300, {1, 2}}, {200, {2, 3}}, {300, {3, 4}}, {50, {4, 5}}}, 1);
   EXPECT_EQ(plan.peakLiveBytes, 500);
   EXPECT_EQ(plan.arenaBytes, 500);
 }
@@ -20,14 +20,14 @@ TEST(MemoryPlanner, BuffersAliveTogetherNeverOverlapAndWasteLittle) {
     std::vector<LiveBuffer> buffers;
     for (int64_t step = 0; step < trial; ++step)
       buffers.push_back(
-          {int64_t(random() % 5000), step, step + 1 + int64_t(random() % 4 ? 0 : random() % 9)});
+          {int64_t(random() % 5000), {step, step + 1 + int64_t(random() % 4 ? 0 : random() % 9)}});
     const MemoryPlan plan = planMemory(buffers, 64);
     ASSERT_LE(double(plan.arenaBytes), 1.1 * double(plan.peakLiveBytes)) << trial;
     for (size_t a = 0; a < buffers.size(); ++a) {
       const int64_t begin = plan.offsetBytes[a], end = begin + buffers[a].sizeBytes;
       ASSERT_TRUE(begin % 64 == 0 && end <= plan.arenaBytes);
       for (size_t b = 0; b < a; ++b)
-        ASSERT_TRUE(buffers[b].lastStep < buffers[a].firstStep ||
+        ASSERT_TRUE(buffers[b].live.last < buffers[a].live.first ||
                     std::min(end, plan.offsetBytes[b] + buffers[b].sizeBytes) <=
                         std::max(begin, plan.offsetBytes[b]));
     }
