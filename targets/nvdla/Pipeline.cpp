@@ -26,8 +26,6 @@ constexpr NetworkStep kSteps[] = {
     // Before the modes, since Winograd mode needs to know whose memory it writes.
     {"nvdla-in-place", placeInPlace},
     {"nvdla-modes", chooseModes},
-    {"nvdla-schedule", scheduleLayers},
-    {"nvdla-allocate", allocateMemory},
 };
 
 } // namespace
@@ -41,7 +39,13 @@ Compiled buildLoadable(const Graph &graph, const Settings &settings, PassManager
   for (const NetworkStep &step : kSteps)
     passes.step(
         step.name, [&] { step.run(network, settings); }, print);
-  passes.step("nvdla-emit", [&] { compiled.emitted = emitLoadable(network, settings); });
+  passes.step(
+      "nvdla-schedule", [&] { compiled.schedule = scheduleLayers(network, settings); },
+      [&] { return print() + printSchedule(network, compiled.schedule); });
+  passes.step(
+      "nvdla-allocate", [&] { allocateMemory(network, settings); }, print);
+  passes.step("nvdla-emit",
+              [&] { compiled.emitted = emitLoadable(network, compiled.schedule, settings); });
   return compiled;
 }
 

@@ -9,6 +9,7 @@ struct Compiled {
   Settings settings;
   /// It says where the ports' elements lie, and what each layer is.
   std::unique_ptr<Network> network;
+  Schedule schedule;
   Emitted emitted;
 };
 

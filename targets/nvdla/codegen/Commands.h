@@ -1,9 +1,7 @@
-// A network's layers as hardware operations, tile by tile, before they are linked into tasks.
+// A schedule's tiles as descriptors, before they are linked into tasks.
 #pragma once
 
-#include "targets/nvdla/Settings.h"
 #include "targets/nvdla/codegen/Memories.h"
-#include "targets/nvdla/schedule/Tiling.h"
 
 namespace dlac::nvdla::backend {
 
@@ -12,7 +10,7 @@ struct Command {
   const Layer *layer = nullptr;
   /// What its lookup table holds, if it uses one.
   const LutFunction *lutFunction = nullptr;
-  /// It and those that follow may depend on the layer's commands before it.
+  /// It is the first command of a pass of the schedule.
   bool startsPass = false;
 
   Operation *operation() { return std::get_if<Operation>(&work); }
@@ -20,36 +18,21 @@ struct Command {
 };
 
 /// A fused operation follows the one that feeds it.
-std::vector<Command> generateCommands(const Network &network, const Settings &settings,
+std::vector<Command> generateCommands(const Schedule &schedule, const Hardware &hardware,
                                       Memories &memories);
 
 /// What the generators of one layer share.
 struct LayerEmitter {
   const Layer &layer;
-  const Settings &settings;
+  /// At the layer's precision.
+  const Hardware hardware;
   Memories &memories;
   std::vector<Command> &commands;
 
-  /// At the layer's precision.
-  const Hardware target = hardwareOf(layer, settings.hardware);
-
-  const Hardware &hardware() const { return target; }
-  /// Refuses the layer if so many more commands put the model over its budget.
-  void requireRoomFor(int64_t count) const {
-    if (int64_t(commands.size()) + count > budget::kOperations)
-      refuseOperations(layer);
-  }
   template <class Descriptor>
   void add(const Descriptor &descriptor, const LutFunction *lutFunction = nullptr) const {
-    requireRoomFor(1);
     commands.push_back({Operation{descriptor}, &layer, lutFunction});
   }
-};
-
-/// Some channels of one tile.
-struct Tile {
-  Span channels;
-  AxisTile rows, columns;
 };
 
 /// The SDP and the PDP behind a layer's head. It stores the steps' constants once for all tiles.
@@ -84,10 +67,10 @@ private:
 /// An SDP operation that only copies, until its stages are set.
 SdpOp plainSdp(const Hardware &hardware);
 
-void emitConvolution(const LayerEmitter &emitter);
-/// Copies the layer's input region to its output region, atom by atom.
-void emitCopy(const LayerEmitter &emitter);
-void emitRearrangement(const LayerEmitter &emitter);
+/// What all tiles of this tile's kernels have in common. It stores their weights.
+nvdla::ConvOp describeChunk(const LayerEmitter &emitter, const Tile &tile);
+/// Adds what is the tile's own.
+nvdla::ConvOp describeConvolution(const LayerEmitter &emitter, const Tile &tile, nvdla::ConvOp op);
 
 Lut encodeLut(const LutFunction &lutFunction);
 

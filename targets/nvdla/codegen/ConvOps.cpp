@@ -1,8 +1,7 @@
-// A planned convolution as operations: for each chunk of kernels, each tile.
+// The descriptor of a convolution's tile.
 #include "targets/nvdla/codegen/Commands.h"
 #include "targets/nvdla/codegen/Weights.h"
 #include "targets/nvdla/ir/sdp/IntegerSdp.h"
-#include "targets/nvdla/schedule/ConvPlanner.h"
 
 #include <bit>
 #include <cmath>
@@ -12,7 +11,7 @@ namespace {
 
 using Mode = ConvPlan::Mode;
 
-void describePixels(const Feature &input, const ConvPlan &plan, nvdla::ConvOp &op) {
+void describeImage(const Feature &input, const ConvPlan &plan, nvdla::ConvOp &op) {
   const ImageInput &pixels = *input.pixels;
   op.dataFormat = pixels.format;
   op.postExtension = std::countr_zero(uint64_t(plan.joinedRows));
@@ -31,14 +30,14 @@ void describePixels(const Feature &input, const ConvPlan &plan, nvdla::ConvOp &o
     op.mean[i] = int16_t(std::lround(pixels.means[i]) - input.quantParams.zeroPoint);
 }
 
-/// What all tiles of a chunk of kernels have in common.
-nvdla::ConvOp describeChunk(const LayerEmitter &emitter, Span kernels, Span lanes) {
+} // namespace
+
+nvdla::ConvOp describeChunk(const LayerEmitter &emitter, const Tile &tile) {
+  const Span lanes = tile.buffer.lanes;
   const Convolution &conv = *emitter.layer.as<Convolution>();
-  const Hardware &hardware = emitter.hardware();
+  const Hardware &hardware = emitter.hardware;
   const ConvPlan &plan = conv.plan;
-  nvdla::ConvOp op{.dataBank = uint8_t(plan.dataBanks),
-                   .weightBank = uint8_t(plan.weightBanks),
-                   .inputChannelCsc = uint16_t(lanes.size),
+  nvdla::ConvOp op{.inputChannelCsc = uint16_t(lanes.size),
                    .kernelWidthCsc = uint16_t(conv.window2d.columns.kernel),
                    .kernelHeightCsc = uint16_t(conv.window2d.rows.kernel),
                    .kernelChannelCsc = uint16_t(lanes.size),
@@ -52,7 +51,7 @@ nvdla::ConvOp describeChunk(const LayerEmitter &emitter, Span kernels, Span lane
   if (!plan.skipsRows && conv.window2d.rows.stride <= limit::kConvStride)
     op.convStrideY = conv.window2d.rows.stride;
   if (plan.mode == Mode::Image)
-    describePixels(*emitter.layer.input.feature, plan, op);
+    describeImage(*emitter.layer.input.feature, plan, op);
   if (plan.mode == Mode::Winograd) {
     op.convMode = ConvMode::Winograd;
     op.kernelWidthCsc = op.kernelHeightCsc = 4;
@@ -67,7 +66,7 @@ nvdla::ConvOp describeChunk(const LayerEmitter &emitter, Span kernels, Span lane
     cube.channel = op.kernelChannelCsc;
     return cube;
   };
-  PackedWeights weights = packWeights(conv, kernels, lanes, hardware);
+  PackedWeights weights = packWeights(conv, tile.channels, lanes, hardware);
   op.weights = store(weights.values);
   if (plan.compressed) {
     op.weightFormat = WeightFormat::Compressed;
@@ -77,25 +76,14 @@ nvdla::ConvOp describeChunk(const LayerEmitter &emitter, Span kernels, Span lane
   return op;
 }
 
-DataCube inputCube(const LayerEmitter &emitter, const Tile &tile, Span lanes) {
-  const Layer &layer = emitter.layer;
-  const Convolution &conv = *layer.as<Convolution>();
-  DataCube cube = emitter.memories.cubeOf(
-      layer.input.slice(lanes, tile.rows.head.input, tile.columns.head.input));
-  if (conv.plan.skipsRows && cube.height > 1) {
-    const auto skippedBytes = uint32_t(cube.lineStride * (conv.window2d.rows.stride - 1));
-    cube.lineStride += skippedBytes;
-    cube.size += skippedBytes * (cube.height - 1);
-    if (conv.plan.mode != Mode::Image)
-      cube = emitter.memories.completed(cube, emitter.hardware().precision);
-  }
-  return cube;
-}
-
-void describeTile(const LayerEmitter &emitter, const Tile &tile, Span lanes, nvdla::ConvOp &op) {
+nvdla::ConvOp describeConvolution(const LayerEmitter &emitter, const Tile &tile, nvdla::ConvOp op) {
   const Mode mode = emitter.layer.as<Convolution>()->plan.mode;
   const ReceptiveField &rows = tile.rows.head, &columns = tile.columns.head;
-  op.entryPerSlice = entriesPerSlice(columns, lanes.size, mode, emitter.hardware());
+  op.dataBank = tile.buffer.dataBanks;
+  op.weightBank = tile.buffer.weightBanks;
+  op.entryPerSlice = tile.buffer.sliceEntries;
+  op.weightReuse = tile.buffer.reusesWeights;
+  op.skipWeightRls = tile.buffer.keepsWeights;
   op.inputWidthCsc = mode == Mode::Winograd ? columns.paddedSize() : columns.input.size;
   op.inputHeightCsc = op.release = mode == Mode::Winograd ? rows.paddedSize() : rows.input.size;
   op.inputWidthCmac = tile.columns.middle.input.size;
@@ -104,35 +92,10 @@ void describeTile(const LayerEmitter &emitter, const Tile &tile, Span lanes, nvd
   op.padXRight = columns.padAfter;
   op.padYTop = rows.padBefore;
   op.padYBottom = rows.padAfter;
-  op.src = inputCube(emitter, tile, lanes);
+  op.src = emitter.memories.dataCubeOf(tile.input);
   op.dst = emitter.memories.onTheFly(tile.channels.size, op.inputHeightCmac, op.inputWidthCmac,
                                      op.outPrecision);
-}
-
-} // namespace
-
-void emitConvolution(const LayerEmitter &emitter) {
-  const Layer &layer = emitter.layer;
-  const Convolution &conv = *layer.as<Convolution>();
-  const ConvPlan &plan = conv.plan;
-  const Connectivity connectivity(conv.filter);
-  const TailEmitter tail(emitter);
-  const std::vector<AxisTile> rowTiles = tileRows(layer, plan),
-                              columnTiles = tileColumns(layer, plan);
-  const size_t tiles = rowTiles.size() * columnTiles.size();
-  for (Span kernels : kernelChunks(conv, plan, emitter.hardware())) {
-    const Span lanes = lanesRead(layer, connectivity, kernels, plan.mode, emitter.hardware());
-    nvdla::ConvOp op = describeChunk(emitter, kernels, lanes);
-    for (size_t i = 0; i < tiles; ++i) {
-      const Tile tile{kernels, rowTiles[i / columnTiles.size()],
-                      columnTiles[i % columnTiles.size()]};
-      describeTile(emitter, tile, lanes, op);
-      op.weightReuse = plan.keepsWeights && i > 0;
-      op.skipWeightRls = plan.keepsWeights && i + 1 < tiles;
-      emitter.add(op);
-      tail.emit(tile, op.dst, op.convMode);
-    }
-  }
+  return op;
 }
 
 } // namespace dlac::nvdla::backend

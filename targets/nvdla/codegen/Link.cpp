@@ -57,7 +57,7 @@ public:
       ++operationAt(index - 1).dependencyCount;
     } else {
       chainStart_ = index;
-      if (commands_[index].startsPass || commands_[index].layer != commands_[passStart_].layer)
+      if (commands_[index].startsPass)
         passStart_ = index;
     }
 

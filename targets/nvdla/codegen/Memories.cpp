@@ -2,6 +2,7 @@
 
 #include "targets/nvdla/codegen/Bins.h"
 #include "targets/nvdla/codegen/Footprint.h"
+#include "targets/nvdla/schedule/Scheduler.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -19,13 +20,6 @@ uint32_t checkedBytes(int64_t bytes) {
     refuse("the model needs ", bytes >> 20, " MiB, and NVIDIA's driver has ",
            driver::kPoolBytes >> 20, "; make it smaller, or use --target c");
   return uint32_t(bytes);
-}
-
-void requireOneMemory(StringRef what, int64_t bytes) {
-  if (bytes > driver::kLargestMemoryBytes)
-    refuse(what, " takes ", ceilDiv(bytes, int64_t(1) << 20),
-           " MiB in one piece, and NVIDIA's driver gives at most ",
-           driver::kLargestMemoryBytes >> 20, "; make the tensor smaller, or use --target c");
 }
 
 TensorDescriptor describePort(const Network &network, const NamedView &port) {
@@ -58,16 +52,12 @@ TensorDescriptor describePort(const Network &network, const NamedView &port) {
 
 } // namespace
 
-Memories::Memories(const Network &network) : network_(network) {
+Memories::Memories(const Network &network, int64_t stagingBytes)
+    : network_(network), stagingBytes_(stagingBytes) {
   const auto ports = int64_t(network.inputs.size() + network.outputs.size());
   if (ports > driver::kOpenFiles)
     refuse("the model has ", ports, " inputs and outputs, and NVIDIA's runtime takes one of ",
            driver::kOpenFiles, " open files for each; join some, or use --target c");
-  for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
-    requireOneMemory(quoted(port.name), network.storedBytes(*port.view.feature));
-  for (const Layer &layer : network.layers)
-    requireOneMemory(text("the result of ", layer.name),
-                     network.storedBytes(layer.output.feature->owner()));
   checkedBytes(network.poolBytes);
 }
 
@@ -101,26 +91,23 @@ DataCube Memories::startOf(Feature &owner) {
   return {.address = index};
 }
 
-DataCube Memories::cubeOf(const Box &box) {
-  Feature &owner = box.feature->owner();
-  DataCube cube = startOf(owner);
-  const int64_t corner = box.rows.begin * box.feature->width + box.columns.begin;
-  cube.offset += Addressing(network_, *box.feature)(box.channels.begin, corner);
-  cube.channel = box.channels.size;
-  cube.height = box.rows.size;
-  cube.width = box.columns.size;
-  cube.lineStride = network_.lineBytes(owner);
-  if (owner.pixels) {
-    cube.channel = owner.pixels->components;
-    cube.size = cube.lineStride * cube.height;
-    return cube;
-  }
-  cube.surfStride = cube.lineStride * owner.storedHeight;
-  return completed(cube, owner.precision);
+DataCube Memories::dataCubeOf(const Cube &cube) {
+  const DataCube start = cube.owner ? startOf(*cube.owner) : DataCube{.address = kStaging};
+  DataCube data{.type = cube.memory,
+                .address = start.address,
+                .offset = uint32_t(start.offset + cube.offsetBytes),
+                .width = uint16_t(cube.width),
+                .height = uint16_t(cube.height),
+                .channel = uint16_t(cube.channels),
+                .lineStride = uint32_t(cube.lineBytes),
+                .surfStride = uint32_t(cube.surfaceBytes)};
+  if (!cube.owner || !cube.owner->pixels)
+    return completed(data, cube.surfaces);
+  data.size = (cube.height - 1) * cube.lineBytes + network_.lineBytes(*cube.owner);
+  return data;
 }
 
-DataCube Memories::completed(DataCube cube, Precision precision) const {
-  const int64_t surfaces = network_.hardware.at(precision).surfaces(cube.channel);
+DataCube Memories::completed(DataCube cube, int64_t surfaces) const {
   const int64_t rowBytes = cube.width * network_.hardware.atomBytes();
   if (cube.height == 1)
     cube.lineStride = rowBytes;
@@ -139,7 +126,7 @@ DataCube Memories::onTheFly(int64_t channels, int64_t height, int64_t width,
                     .channel = uint16_t(channels),
                     .lineStride = lineBytes,
                     .surfStride = uint32_t(lineBytes * height)},
-                   precision);
+                   network_.hardware.at(precision).surfaces(channels));
 }
 
 std::vector<Memories::Block> Memories::smallestBlocks() const {

@@ -5,6 +5,7 @@
 
 #include "loadable/Builder.h"
 #include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/schedule/Schedule.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -22,16 +23,13 @@ public:
     uint32_t offset = 0;
   };
 
-  /// Refuses a feature or a number of ports that the driver cannot hold.
-  explicit Memories(const Network &network);
+  /// Refuses a number of ports that the driver cannot hold.
+  Memories(const Network &network, int64_t stagingBytes);
 
   /// A cube that has only its place and size.
   DataCube addConstant(Bytes bytes);
-  /// Room for what a copy holds between its passes. All copies share it.
-  void reserveStaging(int64_t bytes) { stagingBytes_ = std::max(stagingBytes_, bytes); }
-  DataCube cubeOf(const Box &box);
-  /// Sets the size from the other fields, and the strides that a single row or surface is free of.
-  DataCube completed(DataCube cube, Precision precision) const;
+  /// Gives it its address.
+  DataCube dataCubeOf(const Cube &cube);
   DataCube onTheFly(int64_t channels, int64_t height, int64_t width, Precision precision) const;
 
   int64_t constantBytes() const { return constantBytes_; }
@@ -51,6 +49,8 @@ private:
   std::vector<Block> smallestBlocks() const;
   void addInBins(LoadableBuilder &builder);
   DataCube startOf(Feature &owner);
+  /// Sets the size from the other fields, and the strides that a single row or surface is free of.
+  DataCube completed(DataCube cube, int64_t surfaces) const;
 
   const Network &network_;
   std::vector<std::pair<int64_t, Bytes>> constants_;

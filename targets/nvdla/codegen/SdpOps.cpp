@@ -70,7 +70,7 @@ SdpOp plainSdp(const Hardware &hardware) {
 }
 
 TailEmitter::TailEmitter(const LayerEmitter &emitter)
-    : emitter_(emitter), sdp_(plainSdp(emitter.hardware())) {
+    : emitter_(emitter), sdp_(plainSdp(emitter.hardware)) {
   if (const auto *conversion = emitter.layer.as<Conversion>()) {
     const Feature &from = *emitter.layer.input.feature, &to = *emitter.layer.output.feature;
     sdp_.srcPrecision = from.precision;
@@ -83,7 +83,7 @@ TailEmitter::TailEmitter(const LayerEmitter &emitter)
 }
 
 int64_t TailEmitter::paddedLanes() const {
-  return roundUp(emitter_.layer.output.channels.size, emitter_.hardware().atomLanes());
+  return roundUp(emitter_.layer.output.channels.size, emitter_.hardware.atomLanes());
 }
 
 void TailEmitter::storeConstants(size_t stage, Bytes bytes) {
@@ -92,7 +92,7 @@ void TailEmitter::storeConstants(size_t stage, Bytes bytes) {
 }
 
 void TailEmitter::encodeInHalves() {
-  const StageAssignment stages = assignStages(emitter_.layer.steps, emitter_.hardware()).value();
+  const StageAssignment stages = assignStages(emitter_.layer.steps, emitter_.hardware).value();
   for (size_t i = 0; i < stages.size(); ++i) {
     const StageSteps &stage = stages[i];
     if (!stage.isUsed())
@@ -111,7 +111,7 @@ void TailEmitter::encodeInHalves() {
 
 void TailEmitter::encodeInIntegers() {
   const Layer &layer = emitter_.layer;
-  const IntegerPass pass = planIntegerPass(layer, emitter_.hardware()).value();
+  const IntegerPass pass = planIntegerPass(layer, emitter_.hardware).value();
   sdp_.outCvt = pass.output;
   for (size_t i = 0; i < pass.stages.size(); ++i) {
     const IntegerStage &stage = pass.stages[i];
@@ -130,15 +130,14 @@ void TailEmitter::encodeInIntegers() {
 }
 
 DataCube TailEmitter::operandCube(const OperandSource &source, const Tile &tile) const {
-  if (const SdpStep *step = source.tensorStep)
-    return emitter_.memories.cubeOf(
-        step->isPerElement()
-            ? step->tensor.slice(tile.channels, tile.rows.middle.input, tile.columns.middle.input)
-            : step->tensor.channelSlice(tile.channels));
-  const auto atomBytes = uint32_t(emitter_.hardware().atomLanes() * source.bytesPerLane);
+  if (source.tensorStep)
+    return emitter_.memories.dataCubeOf(
+        tile.operands[std::count_if(emitter_.layer.steps.data(), source.tensorStep,
+                                    [](const SdpStep &earlier) { return bool(earlier.tensor); })]);
+  const auto atomBytes = uint32_t(emitter_.hardware.atomLanes() * source.bytesPerLane);
   return {.address = source.constants.address,
           .offset = uint32_t(source.constants.offset + tile.channels.begin * source.bytesPerLane),
-          .size = uint32_t(emitter_.hardware().surfaces(tile.channels.size) * atomBytes),
+          .size = uint32_t(emitter_.hardware.surfaces(tile.channels.size) * atomBytes),
           .width = 1,
           .height = 1,
           .channel = uint16_t(tile.channels.size),
@@ -148,8 +147,7 @@ DataCube TailEmitter::operandCube(const OperandSource &source, const Tile &tile)
 
 void TailEmitter::emit(const Tile &tile, const DataCube &source, ConvMode mode) const {
   const Layer &layer = emitter_.layer;
-  const DataCube destination = emitter_.memories.cubeOf(
-      layer.output.slice(tile.channels, tile.rows.output, tile.columns.output));
+  const DataCube destination = emitter_.memories.dataCubeOf(tile.output);
   if (layer.as<Stream>() && layer.steps.empty())
     return emitPooling(tile, source, destination);
 
@@ -191,7 +189,7 @@ void TailEmitter::emitPooling(const Tile &tile, const DataCube &source,
                      .padRight = uint8_t(tile.columns.middle.padAfter),
                      .padTop = uint8_t(tile.rows.middle.padBefore),
                      .padBottom = uint8_t(tile.rows.middle.padAfter),
-                     .precision = emitter_.hardware().precision,
+                     .precision = emitter_.hardware.precision,
                      .paddingValue = padding,
                      .src = source,
                      .dst = destination});

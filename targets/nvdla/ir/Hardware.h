@@ -53,19 +53,11 @@ constexpr int64_t kOperations = 1 << 20;
 constexpr int64_t kWeights = int64_t(1) << 31;
 } // namespace budget
 
-/// What a piece of work asks of the engines and of memory, which work side by side.
-struct Work {
-  int64_t engineCycles = 0;
-  int64_t dramBytes = 0;
-};
-
 struct Hardware {
   HardwareConfig config;
   Precision precision = Precision::Fp16;
   double clockMHz = 1000;
   double dramBytesPerCycle = 20;
-  /// The memory latency that every chain of fused operations waits for once.
-  int64_t startCycles = 1200;
   /// The runtime of 2018 runs only the first operation of a CPU task, and only in fp16.
   bool hasRuntimeOf2018 = false;
 
@@ -88,11 +80,6 @@ struct Hardware {
 
   /// The firmware takes a convolution's 1x1 output only with an atom that the driver knows.
   bool convolvesToOnePixel() const { return atomBytes() == 8 || atomBytes() == 32; }
-
-  int64_t cycles(Work work) const {
-    return startCycles +
-           std::max(work.engineCycles, int64_t(double(work.dramBytes) / dramBytesPerCycle));
-  }
 };
 
 } // namespace dlac::nvdla::backend

@@ -196,10 +196,10 @@ private:
 
 } // namespace
 
-Emitted emitLoadable(const Network &network, const Settings &settings) {
-  Memories memories(network);
-  std::vector<Command> commands = generateCommands(network, settings, memories);
-  TaskWriter writer(settings, memories, int64_t(commands.size()));
+Emitted emitLoadable(const Network &network, const Schedule &schedule, const Settings &settings) {
+  Memories memories(network, schedule.stagingBytes);
+  std::vector<Command> commands = generateCommands(schedule, settings.hardware, memories);
+  TaskWriter writer(settings, memories, schedule.operationCount);
   for (MutableArrayRef<Command> rest = commands; !rest.empty();)
     rest = rest.drop_front(writer.addTask(rest));
   return writer.finish(network);

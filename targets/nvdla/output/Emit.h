@@ -1,8 +1,8 @@
-// From a network whose features have their places to a loadable.
+// From a schedule, and a network whose features are allocated, to a loadable.
 #pragma once
 
 #include "loadable/Loadable.h"
-#include "targets/nvdla/Settings.h"
+#include "targets/nvdla/schedule/Schedule.h"
 
 namespace dlac::nvdla::backend {
 
@@ -25,6 +25,6 @@ struct Emitted {
   std::vector<std::vector<const Layer *>> layers;
 };
 
-Emitted emitLoadable(const Network &network, const Settings &settings);
+Emitted emitLoadable(const Network &network, const Schedule &schedule, const Settings &settings);
 
 } // namespace dlac::nvdla::backend

@@ -10,8 +10,8 @@ Bytes packPort(const Network &network, const NamedView &port, ArrayRef<float> el
 void unpackPort(const Network &network, const NamedView &port, ArrayRef<uint8_t> memory,
                 MutableArrayRef<float> elements);
 
-/// The scale of a port that has one, as a loadable records it: with an int8 grid taken in, and for
-/// the elements by channel, row and column.
+/// The scale of a port that has one, as a loadable records it: with its quantisation parameters
+/// taken in, and for the elements by channel, row and column.
 PortScale scaleOfBuffer(const NamedView &port);
 
 } // namespace dlac::nvdla::backend

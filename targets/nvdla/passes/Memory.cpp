@@ -28,7 +28,7 @@ MemoryPlan sideBySide(ArrayRef<LiveBuffer> buffers) {
 }
 
 /// What the plan puts past the driver's largest memory is planned anew behind the rest. So no
-/// buffer crosses the seam, and the pool can be cut there.
+/// buffer crosses the seam, and the pool can be divided there.
 MemoryPlan withSeams(ArrayRef<LiveBuffer> buffers, bool reusesMemory) {
   MemoryPlan plan =
       reusesMemory ? planMemory(buffers, kFeatureAlignmentBytes) : sideBySide(buffers);
@@ -64,11 +64,7 @@ Allocation allocate(const Network &network, const LayerOrder &order, bool reuses
   return allocation;
 }
 
-} // namespace
-
-void scheduleLayers(Network &network, const Settings &settings) {
-  if (!settings.uses(Optimization::Schedule))
-    return;
+void reorderIfPoolShrinks(Network &network) {
   const LayerOrder order = greedyOrder(network);
   if (allocate(network, order, true).plan.arenaBytes >=
       allocate(network, givenOrder(network), true).plan.arenaBytes)
@@ -76,6 +72,16 @@ void scheduleLayers(Network &network, const Settings &settings) {
   std::vector<Layer> before = std::exchange(network.layers, {});
   for (size_t i : order)
     network.layers.push_back(std::move(before[i]));
+}
+
+} // namespace
+
+Schedule scheduleLayers(Network &network, const Settings &settings) {
+  if (settings.uses(Optimization::Schedule))
+    reorderIfPoolShrinks(network);
+  Schedule schedule = buildSchedule(network, settings);
+  verifySchedule(network, schedule);
+  return schedule;
 }
 
 void allocateMemory(Network &network, const Settings &settings) {

@@ -2,7 +2,7 @@
 #include "targets/nvdla/passes/NetworkPasses.h"
 #include "targets/nvdla/passes/WinogradHeadroom.h"
 #include "targets/nvdla/schedule/ConvPlanner.h"
-#include "targets/nvdla/schedule/Cost.h"
+#include "targets/nvdla/schedule/Schedule.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -52,9 +52,8 @@ std::optional<Pooled> withPooling(const Network &network, const Uses &uses, size
       return std::nullopt;
     conv->plan = *plan;
   }
-  const Hardware &hardware = network.hardware;
-  pooled.savedCycles = estimateCycles(layer, hardware) + estimateCycles(pool, hardware) -
-                       estimateCycles(pooled.layer, hardware);
+  auto cyclesOf = [&](const Layer &one) { return buildSchedule(network, one, settings).cycles(); };
+  pooled.savedCycles = cyclesOf(layer) + cyclesOf(pool) - cyclesOf(pooled.layer);
   return pooled.savedCycles > 0 ? std::optional(std::move(pooled)) : std::nullopt;
 }
 

@@ -1,7 +1,7 @@
 // The steps between lowering and emission, in the order in which they run.
 #pragma once
 
-#include "targets/nvdla/Settings.h"
+#include "targets/nvdla/schedule/Schedule.h"
 
 namespace dlac::nvdla::backend {
 
@@ -32,8 +32,8 @@ void placeInPlace(Network &network, const Settings &settings);
 /// Plans each convolution, and fuses pooling where that is faster.
 void chooseModes(Network &network, const Settings &settings);
 
-/// Reorders the layers if that lowers the peak of live memory.
-void scheduleLayers(Network &network, const Settings &settings);
+/// Reorders the layers if that lowers the peak of live memory, and returns their verified schedule.
+Schedule scheduleLayers(Network &network, const Settings &settings);
 
 /// Gives each scratch feature its offset in the activation pool.
 void allocateMemory(Network &network, const Settings &settings);

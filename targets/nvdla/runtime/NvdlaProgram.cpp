@@ -7,8 +7,8 @@
 #include "targets/nvdla/output/Packing.h"
 #include "targets/nvdla/runtime/LayerProfiles.h"
 #include "targets/nvdla/runtime/Trace.h"
-#include "targets/nvdla/schedule/Cost.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Format.h>
 
@@ -78,9 +78,11 @@ public:
          << label << "\n";
     };
     os << "    cycles        ms   share  layer\n";
-    for (const Layer &layer : network_.layers)
-      if (!layer.as<InPlace>())
-        printRow(double(estimateCycles(layer, hardware)), text(layer.name, ": ", summarize(layer)));
+    llvm::MapVector<const Layer *, double> cyclesByLayer;
+    for (const Tile &tile : compiled_.schedule.tiles)
+      cyclesByLayer[tile.layer] += double(tile.cycles);
+    for (const auto &[layer, cycles] : cyclesByLayer)
+      printRow(cycles, text(layer->name, ": ", summarize(*layer)));
     printRow(total.cycles, "total");
     os << text("\nestimated for ", hardware.config.name, " at ", hardware.clockMHz, " MHz and ",
                hardware.dramBytesPerCycle * hardware.clockMHz / 1e3, " GB/s, without CPU tasks\n",
@@ -93,10 +95,8 @@ public:
   }
 
   ProgramCosts costs() const override {
-    ProgramCosts costs{0, compiled_.emitted.constantBytes, network_.poolBytes};
-    for (const Layer &layer : network_.layers)
-      costs.cycles += double(estimateCycles(layer, network_.hardware));
-    return costs;
+    return {double(compiled_.schedule.cycles()), compiled_.emitted.constantBytes,
+            network_.poolBytes};
   }
 
 private:

@@ -34,7 +34,7 @@ double ownError(const Layer &layer) {
 /// The root mean square of an int8 feature's numbers in this run.
 using Sizes = llvm::function_ref<double(Feature &)>;
 
-/// What rounding to the grids explains of an int8 layer's result, with a margin.
+/// What quantisation explains of an int8 layer's result, with a margin.
 double integerError(const Layer &layer, Sizes sizeOf) {
   constexpr double kMargin = 2, kErrorOfOneStep = 0.29;
   if (layer.isCopy() || layer.as<InPlace>() || layer.as<Rearrangement>())
@@ -57,8 +57,9 @@ double integerError(const Layer &layer, Sizes sizeOf) {
   return kMargin * kErrorOfOneStep * noise / sizeOf(output);
 }
 
-/// Calibration cuts off rare values on purpose, and an element at the end of the grid may have lost
-/// half as much again as it kept. A larger loss than kMostSaturation is a range that is too narrow.
+/// Calibration cuts off rare values on purpose, and an element at the end of the range may have
+/// lost half as much again as it kept. A larger loss than kMostSaturation is a range that is too
+/// narrow.
 double saturationError(ArrayRef<float> numbers, const QuantParams &quantParams) {
   double saturated = 0, all = 0;
   for (const float number : numbers) {
@@ -81,7 +82,7 @@ struct Provenance {
 
 /// Inputs and constants are rounded when they are packed.
 double packingError(Feature &feature, Sizes sizeOf) {
-  // A constant's grid is its own, or it holds padding, which is exact.
+  // A constant's scale is its own, or it holds padding, which is exact.
   constexpr double kMostForConstants = 0.02;
   const double error =
       feature.quantParams ? feature.quantParams.scale / 2 / sizeOf(feature) : kLayerError;

@@ -12,12 +12,6 @@ namespace {
 
 using Mode = ConvPlan::Mode;
 
-/// Weights are fetched in whole entries, so their banks need this much to spare.
-constexpr int64_t kSpareWeightBytes = 128;
-constexpr int64_t kWinogradTaps = 16, kWinogradLanes = 4;
-/// The multipliers need this long to swap weights, however few pixels they then work on.
-constexpr int64_t kShortestStripe = 16;
-
 /// 1, 2, 3, 4, 6, 9, ...
 int64_t nextCount(int64_t count) {
   return std::max(count + 1, count * 3 / 2);
@@ -30,26 +24,13 @@ int64_t mostOutputs(const WindowAxis &windowAxis, int64_t inputSize, int64_t inp
   return inputs < windowAxis.extent() ? 0 : (inputs - windowAxis.extent()) / windowAxis.stride + 1;
 }
 
-/// The largest of a layer's chunks of kernels, and how many there are.
-struct Chunks {
-  int64_t count = 0, kernels = 0, lanes = 0;
-  /// Pairs of a kernel and a lane that have weights, in a chunk and in one of its groups.
-  int64_t connections = 0, groupConnections = 0;
-};
-
-/// What a chunk's weights take in the CBUF, and on the way there.
-struct WeightBytes {
-  int64_t group = 0, chunk = 0, fetched = 0;
-  bool maskFitsGroup = true, maskFitsChunk = true;
-};
-
 /// Tries each split of the kernels, the banks and the columns, with as many rows as then fit.
 class Search {
 public:
   Search(const Layer &layer, const Settings &settings, Mode mode)
       : layer_(layer), conv_(*layer.as<Convolution>()), settings_(settings),
         hardware_(hardwareOf(layer, settings.hardware)), connectivity_(conv_.filter),
-        tail_(layer, hardware_) {
+        cost_(layer, hardware_) {
     plan_.mode = mode;
     plan_.joinedRows = joinedRows();
     plan_.skipsRows = settings.uses(Optimization::RowSkip) && conv_.window2d.rows.kernel == 1 &&
@@ -78,10 +59,6 @@ public:
   }
 
 private:
-  int64_t taps() const {
-    return plan_.mode == Mode::Winograd ? kWinogradTaps : conv_.filter.tapCount();
-  }
-
   int64_t joinedRows() const {
     if (plan_.mode != Mode::Image || !settings_.uses(Optimization::PostExtension))
       return 1;
@@ -95,60 +72,31 @@ private:
     return int64_t(std::bit_floor(uint64_t(std::clamp<int64_t>(most, 1, 4))));
   }
 
-  Chunks measureChunks() const {
-    Chunks chunks;
-    for (Span kernels : kernelChunks(conv_, plan_, hardware_)) {
-      const Span lanes = lanesRead(layer_, connectivity_, kernels, plan_.mode, hardware_);
-      chunks = {chunks.count + 1, std::max(chunks.kernels, kernels.size),
-                std::max(chunks.lanes, lanes.size),
-                std::max(chunks.connections, connectivity_.connections(kernels)),
-                chunks.groupConnections};
-      for (int64_t k = kernels.begin; k < kernels.end(); k += hardware_.groupKernels()) {
-        const Span group{k, std::min(hardware_.groupKernels(), kernels.end() - k)};
-        chunks.groupConnections =
-            std::max(chunks.groupConnections, connectivity_.connections(group));
-      }
-    }
-    return chunks;
-  }
-
-  WeightBytes weightBytes() const {
-    const int64_t perKernel = chunks_.lanes * taps(), element = hardware_.elementBytes();
-    const int64_t groupKernels = std::min(chunks_.kernels, hardware_.groupKernels());
-    if (!plan_.compressed)
-      return {groupKernels * perKernel * element, chunks_.kernels * perKernel * element,
-              chunks_.kernels * perKernel * element};
-    const int64_t groups = ceilDiv(chunks_.kernels, groupKernels);
-    const int64_t maskRoom = hardware_.config.bankBytes() - kSpareWeightBytes;
-    const int64_t mask = chunks_.kernels * perKernel / 8;
-    const int64_t chunk = (chunks_.connections * taps() + groups) * element;
-    const double share = plan_.mode == Mode::Winograd ? 1 : conv_.nonZeroShare;
-    return {(chunks_.groupConnections * taps() + 1) * element, chunk,
-            int64_t(double(chunk) * share) + mask + 2 * kSpareWeightBytes,
-            groupKernels * perKernel / 8 < maskRoom, mask < maskRoom};
-  }
-
   void tryKernels(int64_t size) {
     plan_.kernels = size;
-    chunks_ = measureChunks();
-    if (chunks_.lanes > limit::kCubeSize ||
-        chunks_.lanes * taps() * hardware_.elementBytes() > limit::kKernelBytes)
-      return;
     plan_.compressed = false;
-    const int64_t plainBytes = weightBytes().fetched;
+    const std::vector<Span> chunks = kernelChunks(conv_, plan_, hardware_);
+    chunkCount_ = int64_t(chunks.size());
+    largest_ = largestChunk(layer_, connectivity_, chunks, plan_.mode, hardware_);
+    weights_ = weightBytes(conv_, plan_, largest_, hardware_);
+    if (largest_.lanes > limit::kCubeSize || weights_.kernel > limit::kKernelBytes)
+      return;
     tryBanks();
-    plan_.compressed = settings_.uses(Optimization::Compression) && hardware_.config.hasCompression;
-    if (plan_.compressed && weightBytes().fetched < plainBytes * 7 / 8)
+    if (!settings_.uses(Optimization::Compression) || !hardware_.config.hasCompression)
+      return;
+    const int64_t plainBytes = weights_.fetched;
+    plan_.compressed = true;
+    weights_ = weightBytes(conv_, plan_, largest_, hardware_);
+    if (weights_.fetched < plainBytes * 7 / 8)
       tryBanks();
   }
 
   /// Room for one group of kernels is the least, two hide the fetch, and all allow reuse.
   void tryBanks() {
-    weights_ = weightBytes();
     const int64_t usable = hardware_.config.bankCount - plan_.compressed;
     int64_t tried = 0;
     for (int64_t bytes : {weights_.group, 2 * weights_.group, weights_.chunk}) {
-      plan_.weightBanks = ceilDiv(bytes + kSpareWeightBytes, hardware_.config.bankBytes());
+      plan_.weightBanks = banksFor(bytes, hardware_);
       plan_.dataBanks = usable - plan_.weightBanks;
       if (std::exchange(tried, plan_.weightBanks) != plan_.weightBanks && plan_.dataBanks > 0 &&
           weights_.maskFitsGroup)
@@ -156,22 +104,18 @@ private:
     }
   }
 
-  bool weightBanksHold(int64_t bytes) const {
-    return bytes + kSpareWeightBytes <= plan_.weightBanks * hardware_.config.bankBytes();
-  }
-
   void tryColumns() {
     const int64_t unit = plan_.mode == Mode::Winograd ? kWinogradBlock : 1;
     const int64_t width = layer_.output.columns.size;
-    // A tile of pixels would have to start at a multiple of 32 bytes.
-    const int64_t mostParts = plan_.mode == Mode::Image ? 1 : ceilDiv(width, unit);
-    for (int64_t parts = 1;; parts = std::min(nextCount(parts), mostParts)) {
-      if (best_ && parts * chunks_.count * hardware_.startCycles > best_->cycles)
+    // A tile of an image would have to start at a multiple of 32 bytes.
+    const int64_t mostTiles = plan_.mode == Mode::Image ? 1 : ceilDiv(width, unit);
+    for (int64_t tiles = 1;; tiles = std::min(nextCount(tiles), mostTiles)) {
+      if (best_ && CostModel::startUpCycles(tiles * chunkCount_) > best_->cycles)
         return;
-      plan_.columns = roundUp(ceilDiv(width, parts), unit);
+      plan_.columns = roundUp(ceilDiv(width, tiles), unit);
       if (plan_.columns <= mostPooledColumns(layer_))
         tryTiles();
-      if (parts == mostParts)
+      if (tiles == mostTiles)
         return;
     }
   }
@@ -199,10 +143,10 @@ private:
   bool isWorthPricing(int64_t columnTiles) {
     const int64_t images = conv_.window2d.images;
     const int64_t rowTiles = images * ceilDiv(layer_.output.rows.size / images, plan_.rows);
-    const int64_t count = chunks_.count * rowTiles * columnTiles;
+    const int64_t count = chunkCount_ * rowTiles * columnTiles;
     hasTooManyTiles_ |= count > budget::kOperations;
     return count <= budget::kOperations &&
-           (!best_ || count * hardware_.startCycles <= best_->cycles);
+           (!best_ || CostModel::startUpCycles(count) <= best_->cycles);
   }
 
   void tryTiles() {
@@ -211,7 +155,7 @@ private:
     for (const AxisTile &columns : columnTiles) {
       const ReceptiveField read =
           awaitsSecondColumn_ ? ReceptiveField{{0, columns.head.paddedSize() + 1}} : columns.head;
-      entries = std::max(entries, entriesPerSlice(read, chunks_.lanes, plan_.mode, hardware_));
+      entries = std::max(entries, entriesPerSlice(read, largest_.lanes, plan_.mode, hardware_));
       widest = std::max({widest, columns.head.input.size, columns.middle.input.size});
     }
     const bool isWinograd = plan_.mode == Mode::Winograd;
@@ -223,17 +167,22 @@ private:
       return;
     const std::vector<AxisTile> rowTiles = tileRows(layer_, plan_);
     plan_.keepsWeights = settings_.uses(Optimization::WeightReuse) && weights_.maskFitsChunk &&
-                         weightBanksHold(weights_.chunk) &&
+                         banksFor(weights_.chunk, hardware_) <= plan_.weightBanks &&
                          rowTiles.size() * columnTiles.size() > 1;
     plan_.cycles = 0;
     for (const AxisTile &rows : rowTiles)
       for (const AxisTile &columns : columnTiles) {
         if (!isLegalTile(rows, columns))
           return;
-        plan_.cycles += tileCycles(rows, columns, plan_.cycles == 0 || !plan_.keepsWeights);
+        plan_.cycles += cost_.convolutionCycles(plan_, largest_, weights_,
+                                                {chunkCount_,
+                                                 {0, conv_.filter.kernelCount()},
+                                                 rows,
+                                                 columns,
+                                                 plan_.keepsWeights && plan_.cycles > 0});
       }
     // Where time does not decide, the smaller loadable does.
-    const auto merit = std::pair(plan_.cycles, chunks_.count * weights_.fetched);
+    const auto merit = std::pair(plan_.cycles, chunkCount_ * weights_.fetched);
     if (!best_ || merit < std::pair(best_->cycles, bestBytes_)) {
       best_ = plan_;
       bestBytes_ = merit.second;
@@ -248,43 +197,9 @@ private:
         !hardware_.convolvesToOnePixel() && !awaitsSecondColumn_)
       return false;
     if (rows.head.input.size * columns.head.input.size == 1 && hasStridedPixels(layer_.input) &&
-        chunks_.lanes > hardware_.atomLanes())
+        largest_.lanes > hardware_.atomLanes())
       return false;
-    return chunks_.kernels <= hardware_.atomLanes() || !needsSingleAtoms(layer_, rows, columns);
-  }
-
-  int64_t multiplierCycles(int64_t pixels) const {
-    const int64_t blockLanes = hardware_.config.atomicC, stripe = std::max(pixels, kShortestStripe);
-    if (plan_.mode == Mode::Winograd)
-      return pixels / 4 * chunks_.lanes / kWinogradLanes;
-    if (plan_.mode == Mode::Image)
-      return stripe * ceilDiv(conv_.window2d.rows.kernel, plan_.joinedRows) *
-             ceilDiv(conv_.window2d.columns.kernel * chunks_.lanes, blockLanes);
-    return stripe * taps() * ceilDiv(chunks_.lanes, blockLanes);
-  }
-
-  /// Of one tile, over all chunks of kernels.
-  int64_t tileCycles(const AxisTile &rows, const AxisTile &columns, bool fetchesWeights) const {
-    const int64_t inputPixels = rows.head.input.size * columns.head.input.size;
-    const int64_t middlePixels = rows.middle.input.size * columns.middle.input.size;
-    const int64_t surfaces = hardware_.surfaces(chunks_.kernels);
-    Work work =
-        tail_.work(surfaces * middlePixels, surfaces * rows.output.size * columns.output.size);
-    int64_t multiplying =
-        multiplierCycles(middlePixels) * ceilDiv(chunks_.kernels, hardware_.groupKernels());
-    const std::optional<ImageInput> &pixels = layer_.input.feature->pixels;
-    work.dramBytes +=
-        pixels ? inputPixels * pixels->bytes() : hardware_.featureBytes(chunks_.lanes, inputPixels);
-    if (fetchesWeights)
-      work.dramBytes += weights_.fetched;
-    // With room for one group only, the multipliers wait for each fetch.
-    if (fetchesWeights && !weightBanksHold(2 * weights_.group))
-      multiplying += int64_t(double(weights_.fetched) / hardware_.dramBytesPerCycle);
-    work.engineCycles = std::max(work.engineCycles, multiplying);
-    // The last chunks may be smaller than the one that was priced.
-    const int64_t busy = hardware_.cycles(work) - hardware_.startCycles;
-    return chunks_.count * hardware_.startCycles +
-           busy * hardware_.surfaces(conv_.filter.kernelCount()) / surfaces;
+    return largest_.kernels <= hardware_.atomLanes() || !needsSingleAtoms(layer_, rows, columns);
   }
 
   const Layer &layer_;
@@ -292,12 +207,13 @@ private:
   const Settings &settings_;
   const Hardware hardware_;
   const Connectivity connectivity_;
-  const TailCost tail_;
+  const CostModel cost_;
   /// The plan must still fit once the input has that column, and all its padding, in memory.
   const bool awaitsSecondColumn_ = needsSecondColumn(layer_, hardware_);
 
   ConvPlan plan_;
-  Chunks chunks_;
+  int64_t chunkCount_ = 0;
+  ChunkSize largest_;
   WeightBytes weights_;
   std::optional<ConvPlan> best_;
   int64_t bestBytes_ = 0;
@@ -368,35 +284,6 @@ std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &setting
       (window2d.images > 1 && !wholeRows) || (!wholeBlocks && !hasRoomToSpill(layer)))
     return std::nullopt;
   return Search(layer, settings, Mode::Winograd).run();
-}
-
-std::vector<Span> kernelChunks(const Convolution &conv, const ConvPlan &plan,
-                               const Hardware &hardware) {
-  const int64_t unit = std::max(hardware.groupKernels(), hardware.atomLanes());
-  return evenSpans(conv.filter.kernelCount(), plan.kernels, std::min(unit, plan.kernels));
-}
-
-Span lanesRead(const Layer &layer, const Connectivity &connectivity, Span kernels, Mode mode,
-               const Hardware &hardware) {
-  if (mode == Mode::Image)
-    return {0, layer.input.feature->pixels->components};
-  const Span lanes = connectivity.lanesOf(kernels, hardware.atomLanes());
-  return mode == Mode::Winograd ? Span{lanes.begin, roundUp(lanes.size, hardware.atomLanes())}
-                                : lanes;
-}
-
-int64_t entriesPerSlice(const ReceptiveField &columns, int64_t lanes, Mode mode,
-                        const Hardware &hardware) {
-  const int64_t entryBytes = hardware.config.entryBytes, atoms = hardware.surfaces(lanes);
-  if (mode == Mode::Image)
-    return ceilDiv(columns.paddedSize() * lanes * hardware.elementBytes(), entryBytes);
-  if (mode == Mode::Winograd)
-    return columns.paddedSize() / kWinogradBlock * atoms;
-  // The atoms that are left over share entries among neighbouring pixels, in powers of two.
-  const int64_t entryAtoms = entryBytes / hardware.atomBytes(), left = atoms % entryAtoms;
-  const int64_t width = columns.input.size;
-  return atoms / entryAtoms * width +
-         (left == 0 ? 0 : ceilDiv(width, entryAtoms / int64_t(std::bit_ceil(uint64_t(left)))));
 }
 
 } // namespace dlac::nvdla::backend

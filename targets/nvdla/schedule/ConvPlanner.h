@@ -14,19 +14,9 @@ bool hasLegalTaps(const WindowAxis &windowAxis);
 /// Whether it is a convolution whose tiles are single pixels, on hardware that cannot have those.
 bool needsSecondColumn(const Layer &layer, const Hardware &hardware);
 
-/// In direct mode, or in image mode if the input is pixels. Nothing if no tiling makes it fit.
+/// In direct mode, or in image mode if the input is an image. Nothing if no tiling makes it fit.
 std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &settings);
 /// Nothing if Winograd mode does not apply, or if its whole blocks would not fit the output.
 std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &settings);
-
-/// The ranges of kernels that the plan's operations take.
-std::vector<Span> kernelChunks(const Convolution &conv, const ConvPlan &plan,
-                               const Hardware &hardware);
-/// The input lanes that an operation on these kernels reads.
-Span lanesRead(const Layer &layer, const Connectivity &connectivity, Span kernels,
-               ConvPlan::Mode mode, const Hardware &hardware);
-/// The CBUF entries that one input row of a tile takes.
-int64_t entriesPerSlice(const ReceptiveField &columns, int64_t lanes, ConvPlan::Mode mode,
-                        const Hardware &hardware);
 
 } // namespace dlac::nvdla::backend

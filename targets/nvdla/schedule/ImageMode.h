@@ -6,7 +6,7 @@
 
 namespace dlac::nvdla::backend {
 
-/// These take a convolution that reads pixels.
+/// These take a convolution that reads an image.
 bool suitsImageMode(const Layer &layer, const Hardware &hardware);
 
 /// Appends columns of zeros to a kernel whose last, partial step the RTL would miscount. The step

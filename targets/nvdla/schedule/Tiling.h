@@ -1,4 +1,4 @@
-// Cuts a layer's output into tiles, and works back to what each tile reads.
+// Divides a layer's output into tiles, and works back to what each tile reads.
 #pragma once
 
 #include "targets/nvdla/ir/Network.h"
@@ -8,7 +8,7 @@ namespace dlac::nvdla::backend {
 /// Winograd mode computes whole blocks of this many rows and columns, and at least two of them.
 constexpr int64_t kWinogradBlock = 4;
 
-/// A tile along one axis. Spans count from the corners of the layer's regions.
+/// A tile along one axis. Spans count from the corners of the layer's boxes.
 struct AxisTile {
   /// What the head reads.
   ReceptiveField head;
@@ -30,7 +30,7 @@ int64_t mostPooledColumns(const Layer &layer);
 /// The tiles of a layer that has no convolution.
 ConvPlan streamTiles(const Layer &layer);
 
-/// The engines ignore the strides of a cube of one pixel. A tile of such a region that is one pixel
+/// The engines ignore the strides of a cube of one pixel. A tile of such a box that is one pixel
 /// must therefore be one atom too.
 bool hasStridedPixels(const Box &box);
 /// Whether that is so for what this tile's SDP and PDP read or write.

@@ -15,6 +15,7 @@
 #include "targets/nvdla/runtime/NvdlaProgram.h"
 #include "targets/nvdla/runtime/fallback/HostCalls.h"
 #include "targets/nvdla/runtime/fallback/Relay.h"
+#include "targets/nvdla/schedule/Cost.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Path.h>
@@ -104,10 +105,7 @@ public:
       // Wherever it is placed, the CPU does it.
       if (isPortScale(node))
         return cpuSeconds(node);
-      const Work work{
-          int64_t(multiplyAdds(node) / double(hardware.config.atomicC * hardware.groupKernels())),
-          int64_t(touchedElements(node)) * hardware.elementBytes()};
-      return work.dramBytes == 0 ? 0 : double(hardware.cycles(work)) / (hardware.clockMHz * 1e6);
+      return double(CostModel::nodeCycles(node, hardware)) / (hardware.clockMHz * 1e6);
     };
     return {
         nodeSeconds, kTripSeconds, kSecondsPerConvertedElement,

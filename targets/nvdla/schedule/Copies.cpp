@@ -2,7 +2,7 @@
 // atoms: a contiguous one as its width, and two with any strides as its rows and surfaces. Any
 // further loops take an operation for each trip. Where those would be very many, the copy takes
 // several passes, each of which moves or reverses one loop.
-#include "targets/nvdla/codegen/Commands.h"
+#include "targets/nvdla/schedule/Scheduler.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -35,10 +35,10 @@ Loops simplified(Loops loops) {
 
 class Copier {
 public:
-  Copier(const LayerEmitter &emitter, Loops loops)
-      : emitter_(emitter),
-        outer_(simplified(std::move(loops))), columns_{1, emitter.hardware().atomBytes(),
-                                                       emitter.hardware().atomBytes()} {
+  Copier(const LayerScheduler &scheduler, Loops loops)
+      : scheduler_(scheduler),
+        outer_(simplified(std::move(loops))), columns_{1, scheduler.hardware.atomBytes(),
+                                                       scheduler.hardware.atomBytes()} {
     if (!outer_.empty() && outer_[0].fromBytes == columns_.fromBytes &&
         outer_[0].toBytes == columns_.toBytes)
       columns_ = take(0);
@@ -52,9 +52,14 @@ public:
     return count;
   }
 
-  void emit(const DataCube &from, const DataCube &to) const {
-    emitter_.requireRoomFor(trips());
-    emitTrips(outer_, from, to);
+  int64_t cycles() const {
+    const int64_t atoms = trips() * surfaces_.count * rows_.count * columns_.count;
+    return scheduler_.cost.streamCycles(atoms, atoms, trips());
+  }
+
+  void schedule(const Cube &from, const Cube &to) const {
+    scheduler_.requireRoomFor(trips());
+    addTrips(outer_, from, to);
   }
 
 private:
@@ -67,7 +72,7 @@ private:
   /// Whether the outer loop steps past all that the inner one reads. Writes always do.
   bool nests(const Loop &outer, const Loop &inner) const {
     if (outer.fromBytes == 0)
-      return emitter_.settings.uses(Optimization::ZeroStride);
+      return scheduler_.settings.uses(Optimization::ZeroStride);
     return outer.fromBytes >=
            std::max(inner.fromBytes * inner.count, columns_.fromBytes * columns_.count);
   }
@@ -87,41 +92,42 @@ private:
       rows_ = take(bestRows);
   }
 
-  void emitTrips(ArrayRef<Loop> loops, DataCube from, DataCube to) const {
+  void addTrips(ArrayRef<Loop> loops, Cube from, Cube to) const {
     if (loops.empty())
-      return emitCubes(from, to);
+      return addTiles(from, to);
     for (int64_t trip = 0; trip < loops.back().count; ++trip) {
-      emitTrips(loops.drop_back(), from, to);
-      from.offset += loops.back().fromBytes;
-      to.offset += loops.back().toBytes;
+      addTrips(loops.drop_back(), from, to);
+      from.offsetBytes += loops.back().fromBytes;
+      to.offsetBytes += loops.back().toBytes;
     }
   }
 
-  void emitCubes(const DataCube &from, const DataCube &to) const {
-    const int64_t atomLanes = emitter_.hardware().atomLanes();
+  void addTiles(const Cube &from, const Cube &to) const {
+    const int64_t atomLanes = scheduler_.hardware.atomLanes();
     for (Span s : evenSpans(surfaces_.count, limit::kCubeSize / atomLanes))
       for (Span y : evenSpans(rows_.count, limit::kCubeSize))
         for (Span x : evenSpans(columns_.count, limit::kCubeSize)) {
-          auto cubeAt = [&](const DataCube &start, int64_t Loop::*stride) {
-            return emitter_.memories.completed(
-                {.address = start.address,
-                 .offset = uint32_t(start.offset + s.begin * surfaces_.*stride +
-                                    y.begin * rows_.*stride + x.begin * columns_.*stride),
-                 .width = uint16_t(x.size),
-                 .height = uint16_t(y.size),
-                 .channel = uint16_t(s.size * atomLanes),
-                 .lineStride = uint32_t(rows_.*stride),
-                 .surfStride = uint32_t(surfaces_.*stride)},
-                emitter_.hardware().precision);
+          auto cubeAt = [&](const Cube &start, int64_t Loop::*stride) {
+            return Cube{start.memory,
+                        start.owner,
+                        start.offsetBytes + s.begin * surfaces_.*stride + y.begin * rows_.*stride +
+                            x.begin * columns_.*stride,
+                        s.size * atomLanes,
+                        s.size,
+                        y.size,
+                        x.size,
+                        rows_.*stride,
+                        surfaces_.*stride};
           };
-          SdpOp sdp = plainSdp(emitter_.hardware());
-          sdp.src = cubeAt(from, &Loop::fromBytes);
-          sdp.dst = cubeAt(to, &Loop::toBytes);
-          emitter_.add(sdp);
+          const int64_t atoms = s.size * y.size * x.size;
+          scheduler_.add({.kind = Tile::Kind::Copy,
+                          .input = cubeAt(from, &Loop::fromBytes),
+                          .output = cubeAt(to, &Loop::toBytes),
+                          .cycles = scheduler_.cost.streamCycles(atoms, atoms)});
         }
   }
 
-  const LayerEmitter &emitter_;
+  const LayerScheduler &scheduler_;
   Loops outer_;
   Loop columns_, rows_, surfaces_;
 };
@@ -131,7 +137,7 @@ constexpr int64_t kFewTrips = 256;
 
 /// Where the atoms of a copy lie before or after a pass: the first one, and a stride for each loop.
 struct Arrangement {
-  DataCube start;
+  Cube start;
   std::vector<int64_t> strideBytes;
 };
 
@@ -141,8 +147,8 @@ struct Arrangement {
 class StagedCopy {
 public:
   /// The loops are in the destination's order.
-  StagedCopy(const LayerEmitter &emitter, Loops loops, const DataCube &from, const DataCube &to)
-      : emitter_(emitter), loops_(std::move(loops)) {
+  StagedCopy(const LayerScheduler &scheduler, Loops loops, const Cube &from, const Cube &to)
+      : scheduler_(scheduler), loops_(std::move(loops)) {
     Arrangement source{from}, destination{to};
     std::vector<size_t> order;
     std::vector<bool> isReversed;
@@ -171,42 +177,38 @@ public:
     arrangements_.push_back(destination);
   }
 
-  bool isFasterThan(int64_t trips) const {
-    const Hardware &hardware = emitter_.hardware();
-    auto cyclesOf = [&](int64_t count) {
-      return hardware.cycles({0, 2 * bytes_}) + (count - 1) * hardware.startCycles;
-    };
+  bool isFasterThan(const Copier &direct) const {
     int64_t cycles = 0;
     for (size_t i = 0; i + 1 < arrangements_.size(); ++i)
-      cycles += cyclesOf(Copier(emitter_, passAt(i).loops).trips());
-    return 2 * bytes_ <= driver::kLargestMemoryBytes && cycles < cyclesOf(trips);
+      cycles += Copier(scheduler_, passAt(i).loops).cycles();
+    return 2 * bytes_ <= driver::kLargestMemoryBytes && cycles < direct.cycles();
   }
 
-  void emit() const {
-    emitter_.memories.reserveStaging(2 * bytes_);
+  void schedule() const {
+    Schedule &result = scheduler_.schedule;
+    result.stagingBytes = std::max(result.stagingBytes, 2 * bytes_);
     for (size_t i = 0; i + 1 < arrangements_.size(); ++i) {
       const Pass pass = passAt(i);
-      const size_t first = emitter_.commands.size();
-      Copier(emitter_, pass.loops).emit(pass.from, pass.to);
-      emitter_.commands[first].startsPass = true;
+      const size_t first = result.tiles.size();
+      Copier(scheduler_, pass.loops).schedule(pass.from, pass.to);
+      result.tiles[first].startsPass = true;
     }
   }
 
 private:
   struct Pass {
-    DataCube from, to;
+    Cube from, to;
     Loops loops;
   };
 
   /// Dense, with the loops nested in this order, in the half that the last pass did not write.
   void stage(ArrayRef<size_t> order, const std::vector<bool> &isReversed) {
-    Arrangement staged{
-        {.address = Memories::kStaging, .offset = uint32_t(arrangements_.size() % 2 * bytes_)},
-        std::vector<int64_t>(loops_.size())};
-    int64_t stride = emitter_.hardware().atomBytes();
+    Arrangement staged{{.offsetBytes = int64_t(arrangements_.size() % 2) * bytes_},
+                       std::vector<int64_t>(loops_.size())};
+    int64_t stride = scheduler_.hardware.atomBytes();
     for (const size_t i : order) {
       staged.strideBytes[i] = isReversed[i] ? -stride : stride;
-      staged.start.offset += isReversed[i] ? (loops_[i].count - 1) * stride : 0;
+      staged.start.offsetBytes += isReversed[i] ? (loops_[i].count - 1) * stride : 0;
       stride *= loops_[i].count;
     }
     arrangements_.push_back(std::move(staged));
@@ -219,8 +221,8 @@ private:
     for (size_t i = 0; i < loops_.size(); ++i) {
       Loop loop{loops_[i].count, from.strideBytes[i], to.strideBytes[i]};
       if (loop.toBytes < 0) {
-        pass.from.offset += (loop.count - 1) * loop.fromBytes;
-        pass.to.offset += (loop.count - 1) * loop.toBytes;
+        pass.from.offsetBytes += (loop.count - 1) * loop.fromBytes;
+        pass.to.offsetBytes += (loop.count - 1) * loop.toBytes;
         loop = {loop.count, -loop.fromBytes, -loop.toBytes};
       }
       if (loop.toBytes != 0)
@@ -229,16 +231,16 @@ private:
     return pass;
   }
 
-  const LayerEmitter &emitter_;
+  const LayerScheduler &scheduler_;
   Loops loops_;
-  int64_t bytes_ = emitter_.hardware().atomBytes();
+  int64_t bytes_ = scheduler_.hardware.atomBytes();
   std::vector<Arrangement> arrangements_;
 };
 
-void emitInFewOperations(const LayerEmitter &emitter, Loops loops, DataCube from, DataCube to) {
-  const Copier direct(emitter, loops);
+void scheduleInFewTiles(const LayerScheduler &scheduler, Loops loops, Cube from, Cube to) {
+  const Copier direct(scheduler, loops);
   if (direct.trips() <= kFewTrips)
-    return direct.emit(from, to);
+    return direct.schedule(from, to);
   loops = simplified(std::move(loops));
   // A long reversal is that of its blocks and that within each. A short block may be left over.
   Loops inBlocks;
@@ -248,58 +250,46 @@ void emitInFewOperations(const LayerEmitter &emitter, Loops loops, DataCube from
         loop.fromBytes < 0 && loop.count > kFewTrips ? int64_t(std::sqrt(loop.count)) : 1;
     if (const int64_t left = loop.count % block; left > 0) {
       loops[i].count -= left;
-      emitInFewOperations(emitter, loops, from, to);
-      from.offset += loops[i].count * loop.fromBytes;
-      to.offset += loops[i].count * loop.toBytes;
+      scheduleInFewTiles(scheduler, loops, from, to);
+      from.offsetBytes += loops[i].count * loop.fromBytes;
+      to.offsetBytes += loops[i].count * loop.toBytes;
       loops[i].count = left;
-      return emitInFewOperations(emitter, loops, from, to);
+      return scheduleInFewTiles(scheduler, loops, from, to);
     }
     if (block > 1)
       inBlocks.push_back({block, loop.fromBytes, loop.toBytes});
     inBlocks.push_back({loop.count / block, loop.fromBytes * block, loop.toBytes * block});
   }
-  const StagedCopy staged(emitter, std::move(inBlocks), from, to);
-  if (staged.isFasterThan(direct.trips()))
-    return staged.emit();
-  direct.emit(from, to);
+  const StagedCopy staged(scheduler, std::move(inBlocks), from, to);
+  if (staged.isFasterThan(direct))
+    return staged.schedule();
+  direct.schedule(from, to);
 }
-
-/// A region's corner, and the bytes from there to the next row and to the next surface.
-struct Corner {
-  Corner(const LayerEmitter &emitter, const Box &box)
-      : start(emitter.memories.cubeOf(box.slice({0, 1}, {0, 1}, {0, 1}))),
-        atomBytes(emitter.hardware().atomBytes()),
-        lineBytes(box.feature->owner().storedWidth * atomBytes),
-        surfaceBytes(box.feature->owner().storedHeight * lineBytes) {}
-
-  int64_t bytes(Rearrangement::Offset offset) const {
-    return offset.surfaces * surfaceBytes + offset.pixels * atomBytes;
-  }
-
-  DataCube start;
-  int64_t atomBytes, lineBytes, surfaceBytes;
-};
 
 } // namespace
 
-void emitCopy(const LayerEmitter &emitter) {
-  const Box &input = emitter.layer.input;
-  const Corner from(emitter, input), to(emitter, emitter.layer.output);
-  Copier(emitter,
-         {{input.columns.size, from.atomBytes, to.atomBytes},
-          {input.rows.size, from.lineBytes, to.lineBytes},
-          {emitter.hardware().surfaces(input.channels.size), from.surfaceBytes, to.surfaceBytes}})
-      .emit(from.start, to.start);
+void scheduleCopy(const LayerScheduler &scheduler) {
+  const Cube from = cubeOf(scheduler.network, scheduler.layer.input),
+             to = cubeOf(scheduler.network, scheduler.layer.output);
+  const int64_t atomBytes = scheduler.hardware.atomBytes();
+  Copier(scheduler, {{from.width, atomBytes, atomBytes},
+                     {from.height, from.lineBytes, to.lineBytes},
+                     {from.surfaces, from.surfaceBytes, to.surfaceBytes}})
+      .schedule(from, to);
 }
 
-void emitRearrangement(const LayerEmitter &emitter) {
-  const Rearrangement &moves = *emitter.layer.as<Rearrangement>();
-  Corner from(emitter, emitter.layer.input), to(emitter, emitter.layer.output);
+void scheduleRearrangement(const LayerScheduler &scheduler) {
+  const Rearrangement &moves = *scheduler.layer.as<Rearrangement>();
+  Cube from = cubeOf(scheduler.network, scheduler.layer.input);
+  const Cube to = cubeOf(scheduler.network, scheduler.layer.output);
+  auto bytes = [&](const Cube &cube, Rearrangement::Offset offset) {
+    return offset.surfaces * cube.surfaceBytes + offset.pixels * scheduler.hardware.atomBytes();
+  };
   Loops loops;
   for (const Rearrangement::Loop &loop : moves.loops)
-    loops.push_back({loop.count, from.bytes(loop.from), to.bytes(loop.to)});
-  from.start.offset += from.bytes({0, moves.firstPixel});
-  emitInFewOperations(emitter, std::move(loops), from.start, to.start);
+    loops.push_back({loop.count, bytes(from, loop.from), bytes(to, loop.to)});
+  from.offsetBytes += bytes(from, {0, moves.firstPixel});
+  scheduleInFewTiles(scheduler, std::move(loops), from, to);
 }
 
 } // namespace dlac::nvdla::backend

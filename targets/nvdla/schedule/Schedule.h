@@ -1,0 +1,81 @@
+// The schedule: a network's layers as tiles in their order of execution, with the memory that each
+// reads and writes. It has no addresses, and codegen turns it into descriptors without a choice.
+#pragma once
+
+#include "targets/nvdla/Settings.h"
+#include "targets/nvdla/schedule/Tiling.h"
+
+namespace dlac::nvdla::backend {
+
+/// A data cube before allocation: surfaces of rows of atoms, or the rows of an image.
+struct Cube {
+  Location memory = Location::Dram;
+  /// The feature that owns the bytes, or null for the staging buffer.
+  Feature *owner = nullptr;
+  /// From the start of the owner.
+  int64_t offsetBytes = 0;
+  int64_t channels = 0, surfaces = 1, height = 1, width = 1;
+  /// A copy may have any strides, also 0.
+  int64_t lineBytes = 0, surfaceBytes = 0;
+
+  int64_t atoms() const { return surfaces * height * width; }
+};
+
+/// The spans may reach into the rows and columns that the owner only stores.
+Cube cubeOf(const Network &network, const Box &box);
+
+/// How a convolution's tile uses the convolution buffer (CBUF).
+struct ConvBufferUse {
+  /// The input lanes that its kernels read.
+  Span lanes;
+  int64_t dataBanks = 0, weightBanks = 0;
+  /// What one input row takes.
+  int64_t sliceEntries = 0;
+  /// It finds its weights there, and it leaves them for the next convolution.
+  bool reusesWeights = false, keepsWeights = false;
+};
+
+/// One chain of fused hardware operations, or one row of a softmax on the CPU.
+struct Tile {
+  /// A stream is the SDP, the PDP or both, or the CDP. A copy is the SDP with no stage.
+  enum class Kind { Convolution, Stream, Copy, Softmax };
+
+  Kind kind = Kind::Stream;
+  /// Of a convolution or a stream: what it computes of the layer.
+  Span channels;
+  AxisTile rows, columns;
+  Cube input, output;
+  /// One for each of the layer's steps that reads a tensor.
+  SmallVector<Cube, 0> operands;
+  ConvBufferUse buffer;
+  int64_t cycles = 0;
+  const Layer *layer = nullptr;
+  /// The tiles of a pass may overlap in time, so none reads what another writes.
+  bool startsPass = false;
+};
+
+/// It points into its network, whose layers must then stay as they are.
+struct Schedule {
+  std::vector<Tile> tiles;
+  /// What a copy holds between its passes. All copies share it.
+  int64_t stagingBytes = 0;
+  /// The descriptors that the tiles take.
+  int64_t operationCount = 0;
+
+  int64_t cycles() const;
+};
+
+/// The layers keep their order, and the convolutions have their plans. Refuses a network that is
+/// past the budget of operations, or whose features the driver cannot hold.
+Schedule buildSchedule(const Network &network, const Settings &settings);
+/// Of one layer, which need not be in the network yet.
+Schedule buildSchedule(const Network &network, const Layer &layer, const Settings &settings);
+
+/// Refuses a schedule unless its tiles write each layer's output exactly once, read only what an
+/// earlier pass wrote, and keep within the convolution buffer and the limits of the registers.
+void verifySchedule(const Network &network, const Schedule &schedule);
+
+/// A line for each tile, as comments of the machine IR.
+std::string printSchedule(const Network &network, const Schedule &schedule);
+
+} // namespace dlac::nvdla::backend

@@ -1,0 +1,191 @@
+#include "targets/nvdla/schedule/Scheduler.h"
+
+#include "targets/nvdla/ir/Numbers.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace dlac::nvdla::backend {
+namespace {
+
+/// `lanes` are those of the input.
+Tile makeTile(const LayerScheduler &scheduler, Span channels, Span lanes, const AxisTile &rows,
+              const AxisTile &columns) {
+  const Network &network = scheduler.network;
+  const Layer &layer = scheduler.layer;
+  Tile tile{layer.as<Convolution>() ? Tile::Kind::Convolution : Tile::Kind::Stream,
+            channels,
+            rows,
+            columns,
+            cubeOf(network, layer.input.slice(lanes, rows.head.input, columns.head.input)),
+            cubeOf(network, layer.output.slice(channels, rows.output, columns.output))};
+  for (const SdpStep &step : layer.steps)
+    if (step.tensor)
+      tile.operands.push_back(cubeOf(
+          network, step.tensorIsPerLane
+                       ? step.tensor.channelSlice(channels)
+                       : step.tensor.slice(channels, rows.middle.input, columns.middle.input)));
+  return tile;
+}
+
+/// All tiles of a chunk of kernels come together, so that its weights can stay in the buffer.
+void scheduleConvolution(const LayerScheduler &scheduler) {
+  const Layer &layer = scheduler.layer;
+  const Hardware &hardware = scheduler.hardware;
+  const Convolution &conv = *layer.as<Convolution>();
+  const ConvPlan &plan = conv.plan;
+  const Connectivity connectivity(conv.filter);
+  const std::vector<AxisTile> rowTiles = tileRows(layer, plan),
+                              columnTiles = tileColumns(layer, plan);
+  const std::vector<Span> chunks = kernelChunks(conv, plan, hardware);
+  const ChunkSize largest = largestChunk(layer, connectivity, chunks, plan.mode, hardware);
+  const WeightBytes weights = weightBytes(conv, plan, largest, hardware);
+  const size_t count = rowTiles.size() * columnTiles.size();
+  for (const Span kernels : chunks) {
+    const Span lanes = lanesRead(layer, connectivity, kernels, plan.mode, hardware);
+    for (size_t i = 0; i < count; ++i) {
+      Tile tile = makeTile(scheduler, kernels, lanes, rowTiles[i / columnTiles.size()],
+                           columnTiles[i % columnTiles.size()]);
+      if (plan.skipsRows && tile.input.height > 1)
+        tile.input.lineBytes *= conv.window2d.rows.stride;
+      tile.buffer = {.lanes = lanes,
+                     .dataBanks = plan.dataBanks,
+                     .weightBanks = plan.weightBanks,
+                     .sliceEntries =
+                         entriesPerSlice(tile.columns.head, lanes.size, plan.mode, hardware),
+                     .reusesWeights = plan.keepsWeights && i > 0,
+                     .keepsWeights = plan.keepsWeights && i + 1 < count};
+      tile.cycles = scheduler.cost.convolutionCycles(
+          plan, largest, weights, {1, kernels, tile.rows, tile.columns, tile.buffer.reusesWeights});
+      scheduler.add(std::move(tile));
+    }
+  }
+}
+
+void scheduleStream(const LayerScheduler &scheduler) {
+  const Layer &layer = scheduler.layer;
+  const ConvPlan plan = streamTiles(layer);
+  // A conversion's tiles start at an atom of both precisions.
+  const int64_t atomLanes =
+      std::max(scheduler.hardware.atomLanes(),
+               scheduler.hardware.at(layer.input.feature->precision).atomLanes());
+  const std::vector<AxisTile> columnTiles = tileColumns(layer, plan);
+  for (const AxisTile &rows : tileRows(layer, plan))
+    for (const AxisTile &columns : columnTiles) {
+      const int64_t most = needsSingleAtoms(layer, rows, columns) ? atomLanes : plan.kernels;
+      for (const Span channels : evenSpans(layer.output.channels.size, most, atomLanes)) {
+        Tile tile = makeTile(scheduler, channels, channels, rows, columns);
+        tile.cycles = scheduler.cost.streamCycles(
+            tile.output.surfaces * tile.input.height * tile.input.width, tile.output.atoms());
+        scheduler.add(std::move(tile));
+      }
+    }
+}
+
+void scheduleSoftmax(const LayerScheduler &scheduler) {
+  const Layer &layer = scheduler.layer;
+  const Hardware &hardware = scheduler.hardware;
+  const HostSoftmax &softmax = *layer.as<HostSoftmax>();
+  // The runtime leaves the idle lanes as it finds them, and the engines need them finite.
+  const bool enginesReadIt = llvm::any_of(scheduler.network.layers, [&](const Layer &other) {
+    return !other.as<InPlace>() && llvm::any_of(other.reads(), [&](const Box &box) {
+      return &box.feature->owner() == &layer.output.feature->owner();
+    });
+  });
+  if (enginesReadIt && (!layer.isInt8() || hardware.atomBytes() == 16) &&
+      softmax.length % hardware.atomLanes() != 0)
+    scheduleCopy(scheduler);
+
+  auto rowOf = [&](const Box &box, int64_t row) {
+    Cube cube = cubeOf(scheduler.network, box.slice({0, hardware.atomLanes()}, {0, 1}, {0, 1}));
+    cube.width = hardware.surfaces(softmax.length);
+    cube.offsetBytes += row * cube.width * hardware.atomBytes();
+    return cube;
+  };
+  scheduler.requireRoomFor(softmax.rows);
+  for (int64_t row = 0; row < softmax.rows; ++row)
+    scheduler.add({.kind = Tile::Kind::Softmax,
+                   .input = rowOf(layer.input, row),
+                   .output = rowOf(layer.output, row),
+                   .startsPass = row == 0});
+}
+
+void scheduleLayer(const LayerScheduler &scheduler) {
+  const Layer &layer = scheduler.layer;
+  if (layer.as<Convolution>())
+    scheduleConvolution(scheduler);
+  else if (layer.as<Rearrangement>())
+    scheduleRearrangement(scheduler);
+  else if (layer.as<HostSoftmax>())
+    scheduleSoftmax(scheduler);
+  else if (layer.isCopy())
+    scheduleCopy(scheduler);
+  else if (!layer.as<InPlace>())
+    scheduleStream(scheduler);
+}
+
+} // namespace
+
+Cube cubeOf(const Network &network, const Box &box) {
+  Feature &owner = box.feature->owner();
+  const int64_t corner = box.rows.begin * box.feature->width + box.columns.begin;
+  Cube cube{.owner = &owner,
+            .offsetBytes = Addressing(network, *box.feature)(box.channels.begin, corner),
+            .channels = owner.pixels ? owner.pixels->components : box.channels.size,
+            .height = box.rows.size,
+            .width = box.columns.size,
+            .lineBytes = network.lineBytes(owner)};
+  if (!owner.pixels) {
+    cube.surfaces = network.hardware.at(owner.precision).surfaces(cube.channels);
+    cube.surfaceBytes = cube.lineBytes * owner.storedHeight;
+  }
+  return cube;
+}
+
+void LayerScheduler::requireRoomFor(int64_t operations) const {
+  if (schedule.operationCount + operations > budget::kOperations)
+    refuseOperations(layer);
+}
+
+void LayerScheduler::add(Tile tile) const {
+  const bool convolves = tile.kind == Tile::Kind::Convolution;
+  const int64_t operations = 1 + convolves + (layer.pooling && (convolves || !layer.steps.empty()));
+  requireRoomFor(operations);
+  schedule.operationCount += operations;
+  tile.layer = &layer;
+  tile.startsPass |= schedule.tiles.empty() || schedule.tiles.back().layer != &layer;
+  schedule.tiles.push_back(std::move(tile));
+}
+
+void requireOneMemory(StringRef what, int64_t bytes) {
+  if (bytes > driver::kLargestMemoryBytes)
+    refuse(what, " takes ", ceilDiv(bytes, int64_t(1) << 20),
+           " MiB in one piece, and NVIDIA's driver gives at most ",
+           driver::kLargestMemoryBytes >> 20, "; make the tensor smaller, or use --target c");
+}
+
+int64_t Schedule::cycles() const {
+  int64_t total = 0;
+  for (const Tile &tile : tiles)
+    total += tile.cycles;
+  return total;
+}
+
+Schedule buildSchedule(const Network &network, const Settings &settings) {
+  for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
+    requireOneMemory(quoted(port.name), network.storedBytes(*port.view.feature));
+  for (const Layer &layer : network.layers)
+    requireOneMemory(text("the result of ", layer.name),
+                     network.storedBytes(layer.output.feature->owner()));
+  Schedule schedule;
+  for (const Layer &layer : network.layers)
+    scheduleLayer({network, layer, settings, schedule});
+  return schedule;
+}
+
+Schedule buildSchedule(const Network &network, const Layer &layer, const Settings &settings) {
+  Schedule schedule;
+  scheduleLayer({network, layer, settings, schedule});
+  return schedule;
+}
+
+} // namespace dlac::nvdla::backend

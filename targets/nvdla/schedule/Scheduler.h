@@ -1,0 +1,30 @@
+// Adds the tiles of one layer to a schedule.
+#pragma once
+
+#include "targets/nvdla/schedule/Cost.h"
+#include "targets/nvdla/schedule/Schedule.h"
+
+namespace dlac::nvdla::backend {
+
+struct LayerScheduler {
+  const Network &network;
+  const Layer &layer;
+  const Settings &settings;
+  Schedule &schedule;
+  /// At the layer's precision.
+  const Hardware hardware = hardwareOf(layer, settings.hardware);
+  const CostModel cost{layer, hardware};
+
+  /// Refuses the layer if so many more operations put the model over its budget.
+  void requireRoomFor(int64_t operations) const;
+  void add(Tile tile) const;
+};
+
+/// Copies the layer's input box to its output box, atom by atom.
+void scheduleCopy(const LayerScheduler &scheduler);
+void scheduleRearrangement(const LayerScheduler &scheduler);
+
+/// Refuses what is too large for one of the driver's memories.
+void requireOneMemory(StringRef what, int64_t bytes);
+
+} // namespace dlac::nvdla::backend
