@@ -53,7 +53,7 @@ public:
   }
 
 private:
-  using Product = std::optional<CubeData>;
+  using OptionalCube = std::optional<CubeData>;
 
   /// Engines read all that they need before they write, so overlaps cannot make threads race.
   CubeData store(const Cube &destination, CubeData result) {
@@ -62,9 +62,9 @@ private:
   }
 
   /// It runs with its SDP, which it feeds tile by tile.
-  Product execute(const ConvJob &) { return std::nullopt; }
+  OptionalCube execute(const ConvJob &) { return std::nullopt; }
 
-  Product execute(const SdpJob &job) {
+  OptionalCube execute(const SdpJob &job) {
     Sdp sdp(job, context_);
     if (job.source)
       sdp.runFromMemory();
@@ -73,29 +73,29 @@ private:
     return job.destination ? store(*job.destination, sdp.finish()) : sdp.finish();
   }
 
-  Product execute(const PdpJob &job) {
+  OptionalCube execute(const PdpJob &job) {
     const CubeData source = results_.empty() ? memory_.read(job.source) : *results_.back();
     return store(job.destination, runPdp(job, source, context_));
   }
 
-  Product execute(const CdpJob &job) {
+  OptionalCube execute(const CdpJob &job) {
     return store(job.destination, runCdp(job, memory_.read(job.source), context_));
   }
 
-  Product execute(const RubikJob &job) {
+  OptionalCube execute(const RubikJob &job) {
     CubeData result = store(job.destination, runRubik(job, memory_.read(job.source)));
     if (job.op.mode == RubikMode::Split)
       result.width = job.source.width;
     return result;
   }
 
-  Product execute(const BdmaJob &job) {
+  OptionalCube execute(const BdmaJob &job) {
     for (const BdmaJob::Transfer &transfer : job.transfers)
       memory_.write(transfer.to, memory_.gather(transfer.from));
     return std::nullopt;
   }
 
-  Product execute(const EmuJob &job) {
+  OptionalCube execute(const EmuJob &job) {
     return store(job.destination,
                  runEmu(job, memory_.read(job.source), memory_.gather(job.destination.extent())));
   }
@@ -107,18 +107,17 @@ private:
     return memory_.snapshot({id, int64_t(offset)}, sizeBytes);
   }
 
-  void notify(const PlannedOperation &operation, Product product) const {
+  void notify(const PlannedOperation &operation, OptionalCube cube) const {
     const auto *descriptor = std::get_if<Operation>(&operation.descriptor);
     if (descriptor && descriptor->engine() == Engine::Sdp)
-      product->channels = std::get<SdpOp>(descriptor->op).src.channel;
+      cube->channels = std::get<SdpOp>(descriptor->op).src.channel;
     options_.afterOperation(
         {layer_->task, operation.index, descriptor, std::get_if<EmuOp>(&operation.descriptor),
          [&](uint16_t id, uint64_t offset, uint64_t size) { return readChecked(id, offset, size); },
          [&]() -> OperationOutput {
-           if (!product)
+           if (!cube)
              return {};
-           return {product->batch, product->channels, product->height, product->width,
-                   valuesOf(*product)};
+           return {cube->batch, cube->channels, cube->height, cube->width, valuesOf(*cube)};
          }});
   }
 
@@ -128,7 +127,7 @@ private:
   const EngineContext context_;
   ConvEngine conv_;
   const FusedOperations *layer_ = nullptr;
-  std::vector<Product> results_; ///< Of the layer's operations so far.
+  std::vector<OptionalCube> results_; ///< Of the layer's operations so far.
 };
 
 } // namespace

@@ -1,5 +1,5 @@
 // Lines up a convolution's operands as the multiplier array meets them, which makes every mode a
-// matrix product of positions by kernels. A position is an output pixel, or in Winograd mode a
+// GEMM of positions by kernels. A position is an output pixel, or in Winograd mode a
 // tile of 2x2.
 #pragma once
 

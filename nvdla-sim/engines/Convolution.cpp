@@ -31,10 +31,10 @@ void ConvEngine::run(const ConvJob &job, Sdp &sdp) {
     const int64_t block = item / ranges, range = item % ranges;
     const int64_t first = block * rowGroups / blocks * rowMultiple;
     const int64_t end = std::min(positions, (block + 1) * rowGroups / blocks * rowMultiple);
-    products_[worker].select(job, sequencer, first, end - first);
+    gemms_[worker].select(job, sequencer, first, end - first);
     SdpTile tile(sdp);
     for (int64_t panel = range * panels / ranges; panel < (range + 1) * panels / ranges; ++panel)
-      products_[worker].computePanel(panel, tile);
+      gemms_[worker].computePanel(panel, tile);
   });
 }
 

@@ -1,7 +1,7 @@
 // The convolution pipeline, from memory to the SDP, shared out between threads.
 #pragma once
 
-#include "nvdla-sim/engines/BlockProduct.h"
+#include "nvdla-sim/engines/BlockGemm.h"
 
 namespace dlac::nvdla::sim {
 
@@ -9,14 +9,14 @@ namespace dlac::nvdla::sim {
 class ConvEngine {
 public:
   explicit ConvEngine(const EngineContext &context)
-      : context_(context), products_(context.threads, BlockProduct(context)) {}
+      : context_(context), gemms_(context.threads, BlockGemm(context)) {}
 
   void run(const ConvJob &job, Sdp &sdp);
 
 private:
   const EngineContext &context_;
   ConvBuffer buffer_;
-  std::vector<BlockProduct> products_; ///< By worker.
+  std::vector<BlockGemm> gemms_; ///< By worker.
 };
 
 } // namespace dlac::nvdla::sim

@@ -65,19 +65,19 @@ float reciprocal17(int size) {
   return roundTo17(1.0F / float(size));
 }
 
-struct Span {
+struct WindowRange {
   int32_t first, end;
 };
 
 /// The part of a window that lies in the input.
-Span windowAt(int32_t output, int stride, int pad, int kernel, int32_t inputSize) {
+WindowRange windowAt(int32_t output, int stride, int pad, int kernel, int32_t inputSize) {
   const int32_t first = output * stride - pad;
   return {std::max(first, 0), std::min(first + kernel, inputSize)};
 }
 
 template <class Pooling>
 void poolWindow(const Pooling &pooling, const PdpOp &op, const CubeData &source, int32_t channel,
-                Span rows, Span columns, uint16_t *results) {
+                WindowRange rows, WindowRange columns, uint16_t *results) {
   using Lanes = std::array<decltype(pooling.load(0)), laneCount>;
   const uint8_t *surface = source.data() + source.offsetOfChannel(channel);
   const int width = op.poolWidth + 1, height = op.poolHeight + 1;

@@ -12,14 +12,14 @@ constexpr int64_t wholeFraction = int64_t(1) << fractionBits;
 enum class Zone { Under, Hit, Over };
 
 /// Where an input falls in one of the tables.
-struct Place {
+struct TablePosition {
   Zone zone = Zone::Under;
   int index = 0;
   int64_t fraction = 0;
 };
 
 /// The place in the table that decides, with what is needed of that table.
-struct Entry : Place {
+struct Entry : TablePosition {
   const int16_t *values = nullptr; ///< From the entry at `index` on.
   int64_t edge = 0;                ///< On a miss: the table's start or end, as on the wire.
   LutSlope slope;
@@ -31,7 +31,7 @@ double powerOfTwo(int exponent) {
 }
 
 /// `distance` is the input less the table's start.
-Place locate(double distance, int offset, int lastIndex, bool isExponential) {
+TablePosition locate(double distance, int offset, int lastIndex, bool isExponential) {
   if (!(distance > 0))
     return {};
   double position = distance * powerOfTwo(-offset);
@@ -55,7 +55,7 @@ LutChoice choose(const Lut &lut, Zone le, Zone lo) {
   return lut.hybridPriority;
 }
 
-Entry entryAt(const auto &table, const Place &place, bool isExponential) {
+Entry entryAt(const auto &table, const TablePosition &place, bool isExponential) {
   const bool isOver = place.zone == Zone::Over;
   Entry entry{place, &table.entries[place.index], isOver ? table.end : table.start,
               isOver ? table.overflowSlope : table.underflowSlope};
@@ -64,22 +64,22 @@ Entry entryAt(const auto &table, const Place &place, bool isExponential) {
   return entry;
 }
 
-struct Search {
+struct TableSearch {
   Zone le, lo;
   Entry entry;
 };
 
 /// `distanceFrom` subtracts a table's start from the input.
-Search search(const Lut &lut, auto distanceFrom) {
+TableSearch search(const Lut &lut, auto distanceFrom) {
   const bool isExponential = lut.method == LutMethod::Exponential;
-  const Place le = locate(distanceFrom(lut.le.start), lut.le.offset, 64, isExponential);
-  const Place lo = locate(distanceFrom(lut.lo.start), lut.lo.offset, 256, false);
+  const TablePosition le = locate(distanceFrom(lut.le.start), lut.le.offset, 64, isExponential);
+  const TablePosition lo = locate(distanceFrom(lut.lo.start), lut.lo.offset, 256, false);
   const bool usesLe = choose(lut, le.zone, lo.zone) == LutChoice::Le;
   return {le.zone, lo.zone,
           usesLe ? entryAt(lut.le, le, isExponential) : entryAt(lut.lo, lo, false)};
 }
 
-Search searchFloat(const Lut &lut, float x) {
+TableSearch searchFloat(const Lut &lut, float x) {
   return search(lut, [&](int64_t start) { return subtract32(x, floatOf(start)); });
 }
 
@@ -133,7 +133,7 @@ float lookUpInSdp(const Lut &lut, float x) {
 }
 
 std::optional<std::pair<float, float>> boundLookUpInSdp(const Lut &lut, float a, float b) {
-  const Search atA = searchFloat(lut, a), atB = searchFloat(lut, b);
+  const TableSearch atA = searchFloat(lut, a), atB = searchFloat(lut, b);
   if (atA.le != atB.le || atA.lo != atB.lo || atA.entry.values != atB.entry.values)
     return std::nullopt;
   const auto [firstA, secondA] = sdpTerms(atA.entry, a);

@@ -31,8 +31,8 @@ CubeLayout CubeLayout::packed(Shape shape, Precision precision, int atomChannels
   return layout;
 }
 
-DmaExtent CubeLayout::regionAt(Place start) const {
-  // A stride that is never taken must not make equal regions differ.
+DmaExtent CubeLayout::extentAt(MemoryOffset start) const {
+  // A stride that is never taken must not make equal extents differ.
   auto axis = [](int64_t count, int64_t stride) {
     return DmaExtent::Axis{count, count > 1 ? stride : 0};
   };

@@ -12,11 +12,11 @@ constexpr int bytesOf(Precision precision) {
   return precision == Precision::Int8 ? 1 : 2;
 }
 
-struct Place {
+struct MemoryOffset {
   uint16_t memory = 0;
   int64_t offset = 0;
 
-  bool operator==(const Place &) const = default;
+  bool operator==(const MemoryOffset &) const = default;
 };
 
 /// The bytes that a DMA transfer touches: equal runs, repeated along three axes.
@@ -27,7 +27,7 @@ struct DmaExtent {
     bool operator==(const Axis &) const = default;
   };
 
-  Place start;
+  MemoryOffset start;
   int64_t runBytes = 0;
   std::array<Axis, 3> axes{}; ///< Innermost first.
 
@@ -86,13 +86,13 @@ struct CubeLayout : Shape {
   int64_t offsetOfChannel(int32_t channel) const {
     return channel / atomChannels * surfaceStride + channel % atomChannels * elementBytes;
   }
-  DmaExtent regionAt(Place start) const;
+  DmaExtent extentAt(MemoryOffset start) const;
 };
 
 struct Cube : CubeLayout {
-  Place start;
+  MemoryOffset start;
 
-  DmaExtent extent() const { return regionAt(start); }
+  DmaExtent extent() const { return extentAt(start); }
 };
 
 /// A cube's layout with its bytes.

@@ -36,7 +36,7 @@ SimulatedMemory::SimulatedMemory(const Loadable &loadable)
   }
 }
 
-void SimulatedMemory::copyContents(Place start, MutableArrayRef<uint8_t> to) const {
+void SimulatedMemory::copyContents(MemoryOffset start, MutableArrayRef<uint8_t> to) const {
   auto copy = [&](int64_t offset, ArrayRef<uint8_t> from) {
     const int64_t first = std::max(offset, start.offset);
     const int64_t end = std::min<int64_t>(offset + from.size(), start.offset + to.size());
@@ -50,14 +50,14 @@ void SimulatedMemory::copyContents(Place start, MutableArrayRef<uint8_t> to) con
     copy(content.offset, loadable_.blobs[content.blob].data.view());
 }
 
-SharedBytes SimulatedMemory::read(Place start, int64_t sizeBytes) const {
+SharedBytes SimulatedMemory::read(MemoryOffset start, int64_t sizeBytes) const {
   const std::shared_ptr<uint8_t> &bytes = written_[start.memory];
   if (bytes && uint64_t(start.offset + sizeBytes) <= loadable_.memories[start.memory].size)
     return {{bytes.get() + start.offset, size_t(sizeBytes)}, bytes};
   return snapshot(start, sizeBytes);
 }
 
-SharedBytes SimulatedMemory::snapshot(Place start, int64_t sizeBytes) const {
+SharedBytes SimulatedMemory::snapshot(MemoryOffset start, int64_t sizeBytes) const {
   // The last blob that reaches into the range lies on top of the others.
   for (const Memory::Content &content :
        llvm::reverse(contentsOf(loadable_.memories[start.memory]))) {

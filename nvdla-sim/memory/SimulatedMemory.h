@@ -12,18 +12,18 @@ public:
 
   /// Later writes may or may not show in the result. Bytes never written, and any past the
   /// memory's end, are 0.
-  SharedBytes read(Place start, int64_t sizeBytes) const;
+  SharedBytes read(MemoryOffset start, int64_t sizeBytes) const;
   CubeData read(const Cube &cube) const;
   /// As `read`, but later writes never show.
-  SharedBytes snapshot(Place start, int64_t sizeBytes) const;
-  /// The region's runs, one after another.
+  SharedBytes snapshot(MemoryOffset start, int64_t sizeBytes) const;
+  /// The extent's runs, one after another.
   std::vector<uint8_t> gather(const DmaExtent &extent) const;
 
   /// The inverse of `gather`. What falls past the memory's end is dropped.
   void write(const DmaExtent &extent, ArrayRef<uint8_t> bytes);
 
 private:
-  void copyContents(Place start, MutableArrayRef<uint8_t> to) const;
+  void copyContents(MemoryOffset start, MutableArrayRef<uint8_t> to) const;
 
   const Loadable &loadable_;
   std::vector<std::shared_ptr<uint8_t>> written_; ///< Null until the first write.

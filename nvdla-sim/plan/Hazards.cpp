@@ -6,7 +6,7 @@ namespace dlac::nvdla::sim {
 static constexpr int64_t maxSpans = 1 << 23, maxSpansMet = 1 << 27;
 
 HazardTracker::HazardTracker(const Loadable &loadable)
-    : memories_(loadable.memories.size(), Spans{{0, Span()}}) {
+    : memories_(loadable.memories.size(), Histories{{0, ByteHistory()}}) {
   for (size_t id = 0; id < loadable.memories.size(); ++id) {
     const Memory &memory = loadable.memories[id];
     if (memory.flags & Memory::Input)
@@ -20,7 +20,7 @@ HazardTracker::HazardTracker(const Loadable &loadable)
   }
 }
 
-HazardTracker::Spans::iterator HazardTracker::splitAt(Spans &spans, int64_t offset) {
+HazardTracker::Histories::iterator HazardTracker::splitAt(Histories &spans, int64_t offset) {
   const auto next = spans.upper_bound(offset);
   if (std::prev(next)->first != offset && ++spanCount_ > maxSpans)
     refuse("the operations cut memory into more than the simulator's limit of ", maxSpans,
@@ -35,7 +35,7 @@ void HazardTracker::countSpanMet() {
 }
 
 void HazardTracker::markLoaded(uint16_t memory, int64_t first, int64_t end, bool holdsDescriptors) {
-  Spans &spans = memories_[memory];
+  Histories &spans = memories_[memory];
   for (auto last = splitAt(spans, end), span = splitAt(spans, first); span != last; ++span) {
     countSpanMet();
     span->second.isWritten = true;
@@ -44,7 +44,7 @@ void HazardTracker::markLoaded(uint16_t memory, int64_t first, int64_t end, bool
 }
 
 std::optional<int64_t> HazardTracker::firstUnwritten(const DmaExtent &extent) const {
-  const Spans &spans = memories_[extent.start.memory];
+  const Histories &spans = memories_[extent.start.memory];
   const DmaExtent runs = extent.joined();
   std::optional<int64_t> found;
   runs.forEachRun([&](int64_t offset) {
@@ -74,13 +74,13 @@ bool HazardTracker::isOrdered(int32_t id, const Visit &visit, const Clock &clock
 HazardTracker::Conflicts HazardTracker::record(int32_t id, const Clock &clock) {
   const Visit &visit = visits_[id];
   const DmaExtent runs = visit.access.extent.joined();
-  Spans &spans = memories_[runs.start.memory];
+  Histories &spans = memories_[runs.start.memory];
   Conflicts conflicts;
   auto meet = [&](int32_t earlier) {
     if (conflicts.visits.size() < Conflicts::mostReported && !isOrdered(earlier, visit, clock))
       conflicts.visits.insert(earlier);
   };
-  Span written;
+  ByteHistory written;
   written.isWritten = true;
   written.writer = id;
 

@@ -20,7 +20,7 @@ public:
   void add(const PlannedOperation &operation, const ScheduledOperation &order,
            const Checker &checker);
 
-  /// The first byte of the region that nothing has written.
+  /// The first byte of the extent that nothing has written.
   std::optional<int64_t> firstUnwritten(const DmaExtent &extent) const;
 
 private:
@@ -34,14 +34,14 @@ private:
   static constexpr int32_t nobody = -1;
 
   /// Bytes with one history, from its key in the map to the next key.
-  struct Span {
+  struct ByteHistory {
     bool isWritten = false, holdsDescriptors = false;
     int32_t writer = nobody;
     std::array<int32_t, queueCount> readers; ///< The last of each queue since the write.
 
-    Span() { readers.fill(nobody); }
+    ByteHistory() { readers.fill(nobody); }
   };
-  using Spans = std::map<int64_t, Span>;
+  using Histories = std::map<int64_t, ByteHistory>;
 
   /// What one access ran into.
   struct Conflicts {
@@ -50,14 +50,14 @@ private:
     bool overwritesDescriptors = false;
   };
 
-  Spans::iterator splitAt(Spans &spans, int64_t offset);
+  Histories::iterator splitAt(Histories &spans, int64_t offset);
   void countSpanMet();
   void markLoaded(uint16_t memory, int64_t first, int64_t end, bool holdsDescriptors);
   bool isOrdered(int32_t earlier, const Visit &visit, const Clock &clock) const;
   Conflicts record(int32_t id, const Clock &clock);
   void report(const Visit &visit, const Conflicts &conflicts, const Checker &checker) const;
 
-  std::vector<Spans> memories_;
+  std::vector<Histories> memories_;
   std::vector<Visit> visits_;
   int32_t firstOfTask_ = 0;
   int64_t spanCount_ = 0, spansMet_ = 0;

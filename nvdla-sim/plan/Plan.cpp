@@ -22,9 +22,9 @@ bool hasOtherAtoms(const TensorDescriptor &tensor, const HardwareConfig &config)
   return tensor.pixelFormat == PixelFormat::Feature && tensor.lineStride >= 32 * int64_t(tensor.w);
 }
 
-class Planner {
+class LoadablePlanner {
 public:
-  Planner(const Loadable &loadable, const HardwareConfig &config, DescriptorLayout layout)
+  LoadablePlanner(const Loadable &loadable, const HardwareConfig &config, DescriptorLayout layout)
       : loadable_(loadable), config_(config), layout_(layout),
         annotations_(readAnnotations(loadable)), memory_(loadable), hazards_(loadable) {}
 
@@ -122,7 +122,7 @@ private:
   }
 
   FusedOperations planChain(const TaskContext &context, const DlaProgram &program,
-                            ArrayRef<std::string> labels, const Chain &chain) {
+                            ArrayRef<std::string> labels, const FusedChain &chain) {
     std::vector<PlannedOperation> planned;
     auto checkerOf = [&](PlannedOperation &operation) {
       return Checker(context, operation, int(program.operations[operation.index].engine()));
@@ -148,14 +148,14 @@ private:
           "the submit list names it again, when its dependency counts are spent");
     for (const Operation &operation : program.operations)
       labels.push_back(label(context.task, labels.size(), name(operation.engine())));
-    const std::vector<Chain> chains = withContext(
+    const std::vector<FusedChain> chains = withContext(
         text("task ", context.task), [&] { return schedule(program, labels, graphWarnings); });
     for (const std::string &warning : graphWarnings)
       plan_.warnings.push_back(text("task ", context.task, ", ", warning));
 
     luts_.startTask(program.luts);
     hazards_.startTask();
-    for (const Chain &chain : chains)
+    for (const FusedChain &chain : chains)
       plan_.layers.push_back(planChain(context, program, labels, chain));
   }
 
@@ -197,7 +197,8 @@ std::optional<HardwareConfig> betterConfig(const Loadable &loadable, const Optio
         llvm::any_of(loadable.tensors, [&](auto &tensor) { return hasOtherAtoms(tensor, config); }))
       continue;
     try {
-      const size_t count = Planner(loadable, config, options.descriptors).run().warnings.size();
+      const size_t count =
+          LoadablePlanner(loadable, config, options.descriptors).run().warnings.size();
       if (count < warningCount) {
         warningCount = count;
         best = config;
@@ -216,7 +217,7 @@ std::string configHint(const HardwareConfig &better, const Options &options) {
 
 Plan planOrHint(const Loadable &loadable, const Options &options) {
   try {
-    return Planner(loadable, options.config, options.descriptors).run();
+    return LoadablePlanner(loadable, options.config, options.descriptors).run();
   } catch (const Error &error) {
     if (const auto better = betterConfig(loadable, options, SIZE_MAX))
       refuse(error.what(), "\n  ", configHint(*better, options));

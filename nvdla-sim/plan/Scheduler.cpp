@@ -41,14 +41,14 @@ public:
       : program_(program), operations_(program.operations), labels_(labels), warnings_(warnings),
         states_(operations_.size()) {}
 
-  std::vector<Chain> run() {
+  std::vector<FusedChain> run() {
     checkGraph();
     for (int engine = 0; engine < engineCount; ++engine) {
       queues_[engine].next = program_.network.opHead[engine];
       for (size_t group = 0; group < registerGroups; ++group)
         submitNext(engine, {});
     }
-    std::vector<Chain> chains;
+    std::vector<FusedChain> chains;
     for (size_t completed = 0; completed < operations_.size(); completed += chains.back().size())
       chains.push_back(runChain(nextChain()));
     return chains;
@@ -57,7 +57,7 @@ public:
 private:
   enum class Stage { Waiting, Pending, Programmed, Enabled, Completed };
 
-  struct State {
+  struct OperationState {
     Stage stage = Stage::Waiting;
     int awaitedSignals = 0, namingLinks = 0;
     Clock clock;
@@ -118,7 +118,7 @@ private:
 
   void raise(size_t index, Event event, const Clock &clock) {
     for (const Link &link : linksOf(operations_[index])) {
-      State &target = states_[link.index];
+      OperationState &target = states_[link.index];
       if (link.event != event || target.awaitedSignals == 0)
         continue;
       target.clock.join(clock);
@@ -128,7 +128,7 @@ private:
   }
 
   void enableIfDue(size_t index) {
-    State &state = states_[index];
+    OperationState &state = states_[index];
     if (state.stage != Stage::Programmed || state.awaitedSignals != 0)
       return;
     state.stage = Stage::Enabled;
@@ -193,8 +193,8 @@ private:
     return earliest;
   }
 
-  Chain runChain(ArrayRef<size_t> members) {
-    Chain chain;
+  FusedChain runChain(ArrayRef<size_t> members) {
+    FusedChain chain;
     Clock started;
     for (size_t index : members) {
       const Operation &operation = operations_[index];
@@ -241,7 +241,7 @@ private:
   }
 
   std::string whyStuck(size_t index) const {
-    const State &state = states_[index];
+    const OperationState &state = states_[index];
     if (state.stage == Stage::Enabled)
       return "it waits for a partner on the fly, which is not next on its engine or not enabled";
     if (operations_[index].dependencyCount > state.namingLinks)
@@ -277,14 +277,14 @@ private:
   const std::vector<Operation> &operations_;
   ArrayRef<std::string> labels_;
   std::vector<std::string> &warnings_;
-  std::vector<State> states_;
+  std::vector<OperationState> states_;
   std::array<Queue, engineCount> queues_;
 };
 
 } // namespace
 
-std::vector<Chain> schedule(const DlaProgram &program, ArrayRef<std::string> labels,
-                            std::vector<std::string> &warnings) {
+std::vector<FusedChain> schedule(const DlaProgram &program, ArrayRef<std::string> labels,
+                                 std::vector<std::string> &warnings) {
   return Scheduler(program, labels, warnings).run();
 }
 

@@ -23,10 +23,10 @@ struct ScheduledOperation {
 };
 
 /// Operations that feed each other on the fly, upstream first.
-using Chain = SmallVector<ScheduledOperation, 3>;
+using FusedChain = SmallVector<ScheduledOperation, 3>;
 
 /// Refuses a deadlock and a graph that the firmware cannot walk. `labels` name the operations.
-std::vector<Chain> schedule(const DlaProgram &program, ArrayRef<std::string> labels,
-                            std::vector<std::string> &warnings);
+std::vector<FusedChain> schedule(const DlaProgram &program, ArrayRef<std::string> labels,
+                                 std::vector<std::string> &warnings);
 
 } // namespace dlac::nvdla::sim

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nvdla-sim/math/vector/Bounds.h"
-#include "nvdla-sim/math/vector/Products.h"
+#include "nvdla-sim/math/vector/Gemm.h"
 #include "nvdla-sim/math/vector/Truncation.h"
 
 namespace dlac::nvdla::sim {

@@ -69,7 +69,7 @@ int64_t Checker::stride(StringRef field, int64_t bytes) const {
   return bytes & -int64_t(config().atomBytes);
 }
 
-Place Checker::exactPlace(StringRef field, int16_t position, int64_t offset) const {
+MemoryOffset Checker::exactPlace(StringRef field, int16_t position, int64_t offset) const {
   const std::vector<uint16_t> &addresses = context_.loadable.tasks[context_.task].addresses;
   if (position < 0 || size_t(position) >= addresses.size())
     fail(field, ".address is ", position, ", but the task has ", addresses.size(), " addresses");
@@ -79,10 +79,10 @@ Place Checker::exactPlace(StringRef field, int16_t position, int64_t offset) con
   return {address.memory, int64_t(address.offset) + offset};
 }
 
-Place Checker::place(StringRef field, const DataCube &cube) const {
+MemoryOffset Checker::place(StringRef field, const DataCube &cube) const {
   if (cube.type > Location::Sram)
     fail(field, ".type is ", int(cube.type), ", but it must be in memory (0 or 1)");
-  Place place = exactPlace(field, cube.address, cube.offset);
+  MemoryOffset place = exactPlace(field, cube.address, cube.offset);
   if (cube.type == Location::Sram ||
       context_.loadable.memories[place.memory].domain != MemoryDomain::Dram)
     warn(field, " is in SRAM, which NVIDIA's runtime never allocates");

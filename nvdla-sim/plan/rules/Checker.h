@@ -67,12 +67,12 @@ public:
 
   /// The next three drop the bits below an atom, as the registers do, and warn if any is set.
   int64_t stride(StringRef field, int64_t bytes) const;
-  Place place(StringRef field, const DataCube &cube) const;
+  MemoryOffset place(StringRef field, const DataCube &cube) const;
   /// `layout` with the descriptor's place and strides.
   Cube cube(StringRef field, const DataCube &descriptor, const CubeLayout &layout) const;
   Cube featureCube(StringRef field, const DataCube &descriptor, Shape shape, Precision) const;
   /// For the CPU, which needs no alignment.
-  Place exactPlace(StringRef field, int16_t address, int64_t offset) const;
+  MemoryOffset exactPlace(StringRef field, int16_t address, int64_t offset) const;
 
   bool isInside(const DmaExtent &extent) const { return !overrun("", extent); }
   /// These fail outside the memory.

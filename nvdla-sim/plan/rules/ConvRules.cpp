@@ -153,7 +153,7 @@ void planWinograd(ConvJob &job, const Checker &checker) {
   job.stepLanes.assign(op.kernelChannelCsc / 4, 64);
 }
 
-Cube imagePlane(const ConvJob &job, Place start, int pixelBytes, int64_t lineStride) {
+Cube imagePlane(const ConvJob &job, MemoryOffset start, int pixelBytes, int64_t lineStride) {
   Cube plane{CubeLayout::packed({job.input.width, job.input.height}, Precision::Int8, pixelBytes),
              start};
   plane.lineStride = lineStride;
@@ -165,7 +165,7 @@ void planImagePlanes(ConvJob &job, const PixelLayout &layout, const Checker &che
   if (op.inPrecision != layout.precision)
     checker.fail("in_precision is ", name(op.inPrecision), " but data_format ", name(op.dataFormat),
                  " has ", name(layout.precision), " pixels");
-  const Place start = checker.place("src_data", op.src);
+  const MemoryOffset start = checker.place("src_data", op.src);
   job.source = imagePlane(job, start, layout.firstPlaneBytes,
                           checker.stride("src_data.line_stride", op.src.lineStride));
   if (layout.secondPlaneBytes == 0)

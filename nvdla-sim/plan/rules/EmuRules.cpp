@@ -10,7 +10,7 @@ static Cube planBuffer(const EmuOp &op, StringRef field, const EmuBuffer &buffer
                        const Checker &checker) {
   const Precision precision = buffer.format == EmuFormat::Fp16 ? Precision::Fp16 : Precision::Int8;
   const int atomChannels = atomBytesOf(buffer) / bytesOf(precision);
-  const Place start = checker.exactPlace(field, buffer.address, buffer.offset);
+  const MemoryOffset start = checker.exactPlace(field, buffer.address, buffer.offset);
   if (op.kind == EmuKind::Softmax)
     return {CubeLayout::packed({1, 1, op.src.channel}, precision, op.src.channel), start};
   Cube cube{

@@ -1,4 +1,4 @@
-// The exact matrix products.
+// The exact GEMMs.
 #pragma once
 
 #include "nvdla-sim/math/Float.h"

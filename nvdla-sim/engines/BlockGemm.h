@@ -1,9 +1,9 @@
 // The multiplier array and the accumulator, for a block of a convolution's positions.
 //
-// Integer sums come straight from a matrix product. An fp16 sum is not the exact one, because the
+// Integer sums come straight from a GEMM. An fp16 sum is not the exact one, because the
 // array truncates its smaller products, but the SDP rounds most of the difference away. So each
 // output gets only as much work as it takes to know its rounded result:
-//  1. the exact sum, from a matrix product in doubles, with a bound on what truncation can take;
+//  1. the exact sum, from a GEMM in doubles, with a bound on what truncation can take;
 //  2. an estimate of that loss from each lane's low bits;
 //  3. the carry-save steps themselves.
 #pragma once
@@ -14,9 +14,9 @@
 namespace dlac::nvdla::sim {
 
 /// One thread's own. It keeps its buffers from block to block to spare the allocations.
-class BlockProduct {
+class BlockGemm {
 public:
-  explicit BlockProduct(const EngineContext &context)
+  explicit BlockGemm(const EngineContext &context)
       : kernels_(context.kernels), isOracle_(context.isScalarOracle) {}
 
   /// Gathers the data of some positions. `job` and `sequencer` must last while they are computed.

@@ -1,4 +1,4 @@
-#include "nvdla-sim/engines/BlockProduct.h"
+#include "nvdla-sim/engines/BlockGemm.h"
 
 #include "nvdla-sim/math/Float.h"
 #include "nvdla-sim/math/Integer.h"
@@ -15,7 +15,7 @@ static double roundingSlack(size_t stepCount) {
   return double(stepCount + 1) * 0x1.1p-11;
 }
 
-void BlockProduct::makeRules() {
+void BlockGemm::makeRules() {
   static constexpr int outputTransform[2][4] = {{1, 1, 1, 0}, {0, 1, -1, -1}};
   const double slack = roundingSlack(widths_.size());
   rules_.assign(sequencer_->outputsPerPosition(), {});
@@ -35,8 +35,8 @@ void BlockProduct::makeRules() {
     }
 }
 
-void BlockProduct::select(const ConvJob &job, const ConvSequencer &sequencer, int64_t firstPosition,
-                          size_t positionCount) {
+void BlockGemm::select(const ConvJob &job, const ConvSequencer &sequencer, int64_t firstPosition,
+                       size_t positionCount) {
   job_ = &job;
   sequencer_ = &sequencer;
   widths_ = sequencer.stepWidths();
@@ -58,9 +58,9 @@ void BlockProduct::select(const ConvJob &job, const ConvSequencer &sequencer, in
     prepareData();
 }
 
-/// The matrix as the plain product takes it. In Winograd mode each step then holds a single cell of
+/// The matrix as the plain GEMM takes it. In Winograd mode each step then holds a single cell of
 /// the tile, from up to 16 of the hardware's steps, and step s belongs to cell s % 16.
-OperandMatrix &BlockProduct::arranged(OperandMatrix &matrix, OperandMatrix &room) const {
+OperandMatrix &BlockGemm::arranged(OperandMatrix &matrix, OperandMatrix &room) const {
   if (!isWinograd_)
     return matrix;
   room.reshape(arrangedStepCount(), matrix.rowCount());
@@ -83,17 +83,17 @@ OperandMatrix &BlockProduct::arranged(OperandMatrix &matrix, OperandMatrix &room
   return room;
 }
 
-size_t BlockProduct::arrangedStepCount() const {
+size_t BlockGemm::arrangedStepCount() const {
   return roundUp(widths_.size(), isWinograd_ ? tileCells : 1);
 }
 
-int BlockProduct::arrangedWidth(size_t step) const {
+int BlockGemm::arrangedWidth(size_t step) const {
   if (!isWinograd_)
     return widths_[step];
   return std::min<size_t>(widths_.size() - step / tileCells * tileCells, tileCells) * cellLanes;
 }
 
-void BlockProduct::prepareData() {
+void BlockGemm::prepareData() {
   OperandMatrix &data = arranged(data_, regroupedData_);
   if (sumsFitInt32_)
     return;
@@ -110,7 +110,7 @@ void BlockProduct::prepareData() {
 
 /// Leaves one plane of exact sums for each output of a position.
 template <class Sum>
-void BlockProduct::multiply(std::vector<Sum> &sums) {
+void BlockGemm::multiply(std::vector<Sum> &sums) {
   const size_t outputs = rules_.size(), cells = isWinograd_ ? tileCells : 0, plane = planeSize();
   sums.assign((outputs + cells) * plane, 0);
   OperandMatrix &weights = arranged(weights_, regroupedWeights_);
@@ -135,7 +135,7 @@ void BlockProduct::multiply(std::vector<Sum> &sums) {
 
 /// In direct mode one live lane has the largest exponent and loses nothing, though it needs its
 /// slack. A Winograd output may not use that lane, so its margins count all of its own instead.
-void BlockProduct::bound() {
+void BlockGemm::bound() {
   bounds_.assign(planeSize(), 0);
   const double topLane = isWinograd_ ? 1 : roundingSlack(widths_.size()) / mostGain;
   for (size_t step = 0; step < widths_.size(); ++step) {
@@ -146,12 +146,12 @@ void BlockProduct::bound() {
   }
 }
 
-BlockProduct::Output BlockProduct::outputAt(size_t index) const {
+BlockGemm::Output BlockGemm::outputAt(size_t index) const {
   const size_t pixel = index / panelKernels;
   return {pixel / positionCount_, pixel % positionCount_, index % panelKernels};
 }
 
-std::pair<float, float> BlockProduct::estimateFloat(Output output) {
+std::pair<float, float> BlockGemm::estimateFloat(Output output) {
   const double laneSlack = std::ceil(256 * roundingSlack(widths_.size()));
   const size_t at = output.row * panelKernels + output.kernel;
   if (laneSlack > 128 || std::isnan(bounds_[at]))
@@ -169,7 +169,7 @@ std::pair<float, float> BlockProduct::estimateFloat(Output output) {
   return {float(sum - radius), float(sum + radius)};
 }
 
-float BlockProduct::exactFloat(Output output, bool mayBeNan) {
+float BlockGemm::exactFloat(Output output, bool mayBeNan) {
   Accumulator accumulator;
   StepProducts products;
   for (size_t step = 0; step < widths_.size(); ++step) {
@@ -183,7 +183,7 @@ float BlockProduct::exactFloat(Output output, bool mayBeNan) {
   return accumulator.total();
 }
 
-int64_t BlockProduct::exactInteger(Output output) {
+int64_t BlockGemm::exactInteger(Output output) {
   int64_t sum = 0;
   for (size_t step = 0; step < widths_.size(); ++step)
     for (int lane = 0; lane < widths_[step]; ++lane)
@@ -198,7 +198,7 @@ static int32_t truncateSum(int64_t sum, int shift) {
 }
 
 template <class Sum>
-void BlockProduct::deliverIntegers(std::vector<Sum> &sums, SdpTile &sdp) {
+void BlockGemm::deliverIntegers(std::vector<Sum> &sums, SdpTile &sdp) {
   multiply(sums);
   const size_t perOutput = positionCount_ * panelKernels;
   const int shift = job_->op.outCvt.truncate;
@@ -210,7 +210,7 @@ void BlockProduct::deliverIntegers(std::vector<Sum> &sums, SdpTile &sdp) {
   sdp.process(integers_.data());
 }
 
-void BlockProduct::deliverIntervals(SdpTile &sdp) {
+void BlockGemm::deliverIntervals(SdpTile &sdp) {
   multiply(sums_);
   bound();
   const size_t perOutput = positionCount_ * panelKernels;
@@ -231,7 +231,7 @@ void BlockProduct::deliverIntervals(SdpTile &sdp) {
       });
 }
 
-void BlockProduct::deliverAsOracle(SdpTile &sdp) {
+void BlockGemm::deliverAsOracle(SdpTile &sdp) {
   least_.clear();
   integers_.clear();
   for (size_t index = 0; index < pixels_.size() * panelKernels; ++index)
@@ -242,7 +242,7 @@ void BlockProduct::deliverAsOracle(SdpTile &sdp) {
   isFloat_ ? sdp.process(least_.data()) : sdp.process(integers_.data());
 }
 
-void BlockProduct::computePanel(int32_t panel, SdpTile &sdp) {
+void BlockGemm::computePanel(int32_t panel, SdpTile &sdp) {
   const int32_t first = panel * panelKernels;
   if (first + panelKernels <= job_->output.channels &&
       job_->kernelElements() == int64_t(widths_.size()) * stepLanes)
