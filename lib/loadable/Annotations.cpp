@@ -54,9 +54,8 @@ std::string Annotations::operationSuffix(size_t task, size_t operation) const {
   const StringRef name = operationName(task, operation);
   if (name.empty())
     return "";
-  // Names often hold quotes of their own.
-  return text(" (", StringRef(quoted(name.take_front(mostBytes))).drop_front().drop_back(),
-              name.size() > mostBytes ? "..." : "", ")");
+  return text(" (", printable(name.take_front(mostBytes), ""), name.size() > mostBytes ? "..." : "",
+              ")");
 }
 
 void annotate(Loadable &loadable, const Annotations &annotations) {

@@ -9,7 +9,6 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/ErrorHandling.h>
-#include <llvm/Support/Format.h>
 
 #include <csignal>
 #include <fcntl.h>
@@ -23,11 +22,8 @@ constexpr unsigned kHelpColumn = 36;
 
 /// A control character in a path, such as a Windows script's carriage return, is made visible.
 int reportRefusal(StringRef message) {
-  std::string shown;
-  for (const uint8_t c : message)
-    shown += c < ' ' && c != '\n' && c != '\t' ? text(llvm::format("\\x%02x", c)) : text(char(c));
   llvm::outs().flush();
-  llvm::errs() << "error: " << shown << "\n";
+  llvm::errs() << "error: " << printable(message) << "\n";
   return kRefused;
 }
 

@@ -58,8 +58,12 @@ std::string joined(const Range &items, StringRef separator = ", ") {
   return result;
 }
 
-/// A name from a model in single quotes, with control characters made visible. Were it a function,
-/// argument-dependent lookup would prefer std::quoted.
+/// With \xNN for each byte that a terminal would obey or XML cannot hold, except those in `kept`.
+/// LLVM's escapes would also hide quotes, backslashes and letters outside ASCII.
+std::string printable(StringRef bytes, StringRef kept = "\n\t");
+
+/// A name from a model, printable and in single quotes. Were it a function, argument-dependent
+/// lookup would prefer std::quoted.
 inline constexpr auto &quoted = detail::quoted;
 
 [[noreturn]] void throwError(const std::string &message);

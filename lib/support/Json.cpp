@@ -1,69 +1,44 @@
 #include "support/Json.h"
 
-#include <llvm/ADT/StringSet.h>
-
-#include <optional>
+#include <jansson.h>
 
 namespace dlac {
 
-constexpr size_t kMostDepth = 64;
-
-/// One key can be spelt with and without escapes.
-static std::string unescaped(StringRef spelling) {
-  if (!spelling.contains('\\'))
-    return spelling.str();
-  llvm::Expected<llvm::json::Value> key = llvm::json::parse(text('"', spelling, '"'));
-  if (key)
-    return key->getAsString()->str();
-  llvm::consumeError(key.takeError());
-  return spelling.str();
-}
-
-/// Finds what LLVM's parser lets pass. It refuses deep nesting, and returns the first key that
-/// stands twice in one object, which means something only if the text is valid.
-static std::optional<StringRef> scanStructure(StringRef contents) {
-  std::vector<llvm::StringSet<>> keysByLevel;
-  std::optional<StringRef> repeatedKey;
-  StringRef lastString;
-  for (size_t position = 0; position < contents.size(); ++position) {
-    const char c = contents[position];
-    if (c == '"') {
-      const size_t start = ++position;
-      while (position < contents.size() && contents[position] != '"')
-        position += contents[position] == '\\' ? 2 : 1;
-      lastString = contents.slice(start, position);
-    } else if (c == '[' || c == '{') {
-      if (keysByLevel.size() == kMostDepth)
-        refuse("the JSON is nested more than ", kMostDepth, " deep");
-      keysByLevel.emplace_back();
-    } else if (keysByLevel.empty()) {
-      continue;
-    } else if (c == ']' || c == '}') {
-      keysByLevel.pop_back();
-    } else if (c == ':' && !repeatedKey &&
-               !keysByLevel.back().insert(unescaped(lastString)).second) {
-      repeatedKey = lastString;
-    }
-  }
-  return repeatedKey;
+[[noreturn]] static void refuseJson(StringRef contents, const json_error_t &error) {
+  const auto code = json_error_code(&error);
+  if (code == json_error_duplicate_key)
+    refuse("line ", error.line, ": the key ",
+           quoted(contents.take_front(error.position - 1).rsplit('"').second),
+           " stands twice in one JSON object; remove one");
+  if (code == json_error_stack_overflow)
+    refuse("line ", error.line, ": the JSON is nested too deeply");
+  refuse("not valid JSON: line ", error.line, ": ", error.text,
+         code == json_error_invalid_utf8
+             ? "; save it as UTF-8"
+             : "; JSON has no comments, trailing or decimal commas, single quotes or NaN");
 }
 
 llvm::json::Value parseJson(StringRef contents) {
-  const std::optional<StringRef> repeatedKey = scanStructure(contents);
+  // LLVM's parser takes the last of two equal keys, and recurses without limit. Jansson refuses
+  // both.
+  json_error_t error;
+  json_t *checked = json_loadb(
+      contents.empty() ? "" : contents.data(), contents.size(),
+      JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+  if (!checked)
+    refuseJson(contents, error);
+  json_decref(checked);
   llvm::Expected<llvm::json::Value> json = llvm::json::parse(contents);
   if (!json)
-    refuse("not valid JSON: ", llvm::toString(json.takeError()),
-           llvm::json::isUTF8(contents)
-               ? "; JSON has no comments, trailing or decimal commas, single quotes or NaN"
-               : "; save it as UTF-8");
-  if (repeatedKey)
-    refuse("line ", contents.take_front(repeatedKey->data() - contents.data()).count('\n') + 1,
-           ": the key ", quoted(*repeatedKey), " stands twice in one JSON object; remove one");
+    refuse("not valid JSON: ", llvm::toString(json.takeError()));
   return std::move(*json);
 }
 
 llvm::json::Value jsonString(StringRef name) {
-  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+  std::string spelling = name.str();
+  // Jansson takes no key with a zero byte, so that is replaced like a byte that is not UTF-8.
+  std::replace(spelling.begin(), spelling.end(), '\0', '\xff');
+  return llvm::json::isUTF8(spelling) ? spelling : llvm::json::fixUTF8(spelling);
 }
 
 } // namespace dlac

@@ -1,7 +1,5 @@
 #include "testrunner/TestReports.h"
 
-#include "support/Json.h"
-
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Format.h>
@@ -17,17 +15,6 @@ size_t countOf(ArrayRef<TestResult> results, std::initializer_list<Outcome> outc
 
 bool hasOutputs(const TestResult &result) {
   return countOf(result, {Outcome::Passed, Outcome::Wrong, Outcome::Regressed}) > 0;
-}
-
-/// Without control characters and invalid UTF-8, which a terminal would obey and XML cannot hold.
-std::string printable(StringRef raw) {
-  std::string valid = jsonString(raw).getAsString()->str();
-  std::replace_if(
-      valid.begin(), valid.end(), [](char c) { return c != '\n' && uint8_t(c) < ' '; }, ' ');
-  for (const std::string_view nonCharacter : {"\ufffe", "\uffff"})
-    for (size_t at = 0; (at = valid.find(nonCharacter, at)) != std::string::npos;)
-      valid.replace(at, nonCharacter.size(), "\ufffd");
-  return valid;
 }
 
 std::string xmlText(StringRef raw) {
@@ -51,7 +38,7 @@ std::string amount(double value, double unit) {
 } // namespace
 
 std::string resultLine(const TestResult &result) {
-  return text(llvm::left_justify(spelling(result.outcome), 8), printable(result.name), "  (",
+  return text(llvm::left_justify(spelling(result.outcome), 8), printable(result.name, ""), "  (",
               hasOutputs(result) ? text(llvm::format("error %.2e, ", result.error)) : "",
               llvm::format("%.2f s)", result.seconds), result.message.empty() ? "" : ": ",
               printable(result.message), "\n");

@@ -1,7 +1,7 @@
 include(CheckLinkerFlag)
 
 # Loading shared libraries takes as long as simulating a small network, and cannot use a second core.
-set(system_libraries -ljpeg -lz -ltinfo)
+set(system_libraries -ljansson -ljpeg -lz -ltinfo)
 check_linker_flag(CXX "-static;${system_libraries}" DLAC_HAS_STATIC_LIBRARIES)
 if(DLAC_SANITIZE OR NOT DLAC_HAS_STATIC_LIBRARIES)
   dlac_add_program(nvdla-sim USES dlac_sim)

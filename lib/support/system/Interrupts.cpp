@@ -32,7 +32,7 @@ struct Leftover {
   pid_t owner;
 };
 
-struct State {
+struct Cleanup {
   /// How many DeferInterrupts exist, or kCleaning. The lists change only while it is positive.
   std::atomic<int> deferrals = 0;
   std::atomic<int> pendingSignal = 0;
@@ -43,7 +43,7 @@ struct State {
 };
 
 /// Null in a library's host. It is never destroyed, since a signal may come during exit.
-State *state = nullptr;
+Cleanup *state = nullptr;
 
 void forEachEntry(int folder, llvm::function_ref<void(const char *name)> visit) {
   alignas(dirent64) char buffer[2048];
@@ -130,7 +130,7 @@ void onSignal(int number) {
 void cleanUpOnInterrupt() {
   if (state)
     return;
-  state = new State;
+  state = new Cleanup;
   // Ctrl-C can end a child before the handler runs, and its children must still be found.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (waitpid(-1, nullptr, WNOHANG) >= 0)

@@ -73,6 +73,15 @@ TEST(Messages, ShowTheBytesOfANameThatAreNotText) {
   EXPECT_EQ(quoted("\u00e9\n\xff\xc3"), "'\u00e9\\x0a\\xff\\xc3'");
 }
 
+TEST(Messages, KeepTheirLinesButNothingThatXmlCannotHold) {
+  EXPECT_EQ(printable("a\n\tb\r\x1b\uffff"), "a\n\tb\\x0d\\x1b\\xef\\xbf\\xbf");
+}
+
+TEST(Json, AnyNameCanBeAKey) {
+  const llvm::json::Value key = jsonString(StringRef("a\0\xff\"", 4));
+  EXPECT_TRUE(parseJson(text("{", key, ": 1}")).getAsObject()->get(*key.getAsString()));
+}
+
 TEST(Json, AKeyThatStandsTwiceInAnObjectIsRefused) {
   EXPECT_NO_THROW(parseJson(R"({"a": {"a": "\"a\": ["}, "b": [{"a": 1}, {"a": "\\"}]})"));
   EXPECT_TRUE(isRefused([] { parseJson(R"({"a": {"b": 1}, "a": 2})"); }, "'a' stands twice"));
