@@ -29,9 +29,13 @@ std::string scratchFile(StringRef name) {
   return folder.file(name);
 }
 
-std::string asFile(StringRef contents) {
-  writeFile(scratchFile("input"), contents);
-  return scratchFile("input");
+std::string asFile(StringRef contents, StringRef name = "input") {
+  writeFile(scratchFile(name), contents);
+  return scratchFile(name);
+}
+
+StringRef tensorFileName(std::string_view contents) {
+  return contents.starts_with("\x93") ? "x.npy" : contents.starts_with("PK") ? "x.npz" : "x.pb";
 }
 
 bool isSmall(const Value *value) {
@@ -148,7 +152,7 @@ bool feedParser(StringRef parser, StringRef contents) {
     else if (parser == "table")
       calibrateWith(contents);
     else if (parser == "tensor")
-      readTensorFile(asFile(contents));
+      readTensorFile(asFile(contents, tensorFileName(contents)));
     else
       std::abort();
     return true;

@@ -1,6 +1,5 @@
-#include "frontend/tensors/Npy.h"
-
-#include "frontend/tensors/TensorFiles.h"
+#include "frontend/common/FileKinds.h"
+#include "frontend/tensors/Numpy.h"
 #include "support/Math.h"
 
 #include <llvm/Support/Endian.h>
@@ -21,6 +20,10 @@ constexpr std::pair<StringRef, ElementType> kTypes[] = {
 
 /// Takes the magic, the version and the header's dictionary off the bytes, and returns the last.
 StringRef takeHeader(StringRef &bytes) {
+  if (bytes.take_front(kMagic.size()) != kMagic) {
+    refuseFailedDownload(bytes);
+    refuse("not a NumPy array; the name of a TensorProto file must end in .pb");
+  }
   const size_t lengthOffset = kMagic.size() + 2;
   const bool isVersion1 = bytes.substr(kMagic.size(), 1) == "\1";
   const size_t start = lengthOffset + (isVersion1 ? 2 : 4);
@@ -76,10 +79,6 @@ Tensor reverseAxes(const Tensor &tensor) {
 }
 
 } // namespace
-
-bool isNpy(StringRef bytes) {
-  return bytes.consume_front(kMagic);
-}
 
 Tensor readNpy(StringRef bytes,
                llvm::function_ref<Tensor(const TensorType &, StringRef)> readElements) {

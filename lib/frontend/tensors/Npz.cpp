@@ -1,6 +1,5 @@
-#include "frontend/tensors/Npz.h"
-
-#include "frontend/tensors/Npy.h"
+#include "frontend/common/FileKinds.h"
+#include "frontend/tensors/Numpy.h"
 #include "support/Affixes.h"
 
 #include <minizip/unzip.h>
@@ -36,11 +35,8 @@ std::string memberContents(unzFile archive) {
 
 } // namespace
 
-bool isNpz(StringRef bytes) {
-  return startsWith(bytes, "PK\3\4") || startsWith(bytes, "PK\5\6");
-}
-
 std::vector<NamedTensor> readNpz(const SourceFile &file) {
+  refuseFailedDownload(file.bytes());
   if (startsWith(file.bytes(), "PK\5\6"))
     refuse("the .npz file holds no arrays");
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(file.path().c_str()), unzClose);
@@ -53,7 +49,7 @@ std::vector<NamedTensor> readNpz(const SourceFile &file) {
     const std::string member = memberName(archive.get());
     std::string contents = memberContents(archive.get());
     StringRef name = member;
-    if (!name.consume_back(".npy") || !isNpy(contents))
+    if (!name.consume_back(".npy"))
       refuse("not an .npz file: the archive's ", quoted(member), " is not a NumPy array");
     if (llvm::any_of(arrays, [&](const NamedTensor &array) { return array.name == name; }))
       refuse("the array ", quoted(name), " stands twice");

@@ -3,8 +3,7 @@
 #include "frontend/common/FileKinds.h"
 #include "frontend/onnx/format/TensorProto.h"
 #include "frontend/onnx/format/Wire.h"
-#include "frontend/tensors/Npy.h"
-#include "frontend/tensors/Npz.h"
+#include "frontend/tensors/Numpy.h"
 
 #include <llvm/Support/Path.h>
 
@@ -18,11 +17,11 @@ constexpr int kTensorsField = 3;
 constexpr int kSequenceField = 5;
 
 Tensor readTensor(const SourceFile &file) {
-  if (isNpy(file.bytes()))
+  if (llvm::sys::path::extension(file.path()).equals_insensitive(".npy"))
     return readNpy(file.bytes(), [&](const TensorType &type, StringRef stored) {
       return file.readTensor(type, stored);
     });
-  if (isNpz(file.bytes())) {
+  if (isNpzFile(file.path())) {
     const std::vector<NamedTensor> arrays = readNpz(file);
     if (arrays.size() != 1)
       refuse("it holds ", arrays.size(), " arrays, where one is expected; save that one alone");
@@ -32,7 +31,8 @@ Tensor readTensor(const SourceFile &file) {
     return StoredTensor{file.bytes()}.read(file);
   } catch (const Error &error) {
     refuseFailedDownload(file.bytes());
-    refuse("not a valid .pb or .npy tensor: ", error.what());
+    refuse("not a valid .pb or .npy tensor: ", error.what(),
+           "; the name of a NumPy file must end in .npy or .npz");
   }
 }
 
@@ -61,10 +61,7 @@ bool isNpzFile(StringRef path) {
 
 std::vector<NamedTensor> readArrays(StringRef path) {
   const SourceFile file(path);
-  return withContext(path, [&] {
-    refuseFailedDownload(file.bytes());
-    return readNpz(file);
-  });
+  return withContext(path, [&] { return readNpz(file); });
 }
 
 Tensors readPortFile(StringRef path, const ModelPort &port) {

@@ -8,7 +8,7 @@
 
 namespace dlac {
 
-/// Reads a .pb file, an .npy file or an .npz file of one array, told apart by their contents.
+/// Reads an .npy file, an .npz file of one array, or, with any other extension, a TensorProto.
 Tensor readTensorFile(StringRef path);
 
 struct NamedTensor {

@@ -18,7 +18,8 @@ protected:
   }
 
   Tensor readNpy(const std::string &header, const std::string &elements) {
-    return readTensorFile(write("\x93NUMPY\1\0"s + char(header.size()) + '\0' + header + elements));
+    return readTensorFile(
+        write("\x93NUMPY\1\0"s + char(header.size()) + '\0' + header + elements, "tensor.npy"));
   }
 
   /// Two pixels side by side.
@@ -75,6 +76,14 @@ TEST_F(TensorFiles, FaultyFilesAreExplained) {
   EXPECT_TRUE(refuses("<f4", "(-1,)", "negative"));
   EXPECT_TRUE(refuses("<f4", "(4294967296, 4294967296)", "too large"));
   EXPECT_TRUE(isRefused([&] { readTensorFile(write("1, 2, 3\n")); }, "not a valid .pb or .npy"));
+}
+
+TEST_F(TensorFiles, TheExtensionTellsTheFormat) {
+  const Tensor tensor = Tensor::ofFloats({2}, {1, 2});
+  EXPECT_TRUE(readTensorFile(write(encodeNpy(tensor), "x.NPY")) == tensor);
+  EXPECT_TRUE(isRefused([&] { readTensorFile(write(encodeNpy(tensor), "x.bin")); }, "end in .npy"));
+  EXPECT_TRUE(
+      isRefused([&] { readTensorFile(write(encodeTensorProto(tensor), "x.npy")); }, "end in .pb"));
 }
 
 TEST_F(TensorFiles, AnImageTakesTheInputsLayout) {
