@@ -150,9 +150,11 @@ TEST_F(Interface, TheExampleProgramHoldsItsFilesToTheGivenSizes) {
         .output;
   };
   EXPECT_EQ(printed("4"), "output 0: the largest of 2 values is 7, at index 1\n");
-  EXPECT_EQ(printed("2"), "output 0: the largest of 1 values is 3, at index 0\n");
+  EXPECT_EQ(printed("2"), "x.bin: has the wrong size\n");
   EXPECT_EQ(printed("6"), "x.bin: has the wrong size\n");
   EXPECT_EQ(printed("10"), "a size is outside the range that the model was compiled for\n");
+  writeFile(folder.file("x.bin"), Tensor::ofFloats({2}, {1, 2}).bytes());
+  EXPECT_EQ(printed("2"), "output 0: the largest of 1 values is 3, at index 0\n");
 }
 
 TEST_F(Interface, TheExampleProgramRunsOnRawFiles) {

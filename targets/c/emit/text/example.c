@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
   const int status = RUN_MODEL(weights, allocate(MODEL_ARENA_BYTES), call);
   // Only sizes that the model has accepted say how long an input is.
   for (int i = 0; i < MODEL_INPUT_COUNT && status != MODEL_BAD_SIZE; ++i)
-    if (lengths[i] < input_bytes(i, call.sizes) || lengths[i] > ports[i].most_bytes)
+    if (lengths[i] != input_bytes(i, call.sizes))
       stop(argv[2 + i], ": has the wrong size");
   if (status != MODEL_OK)
     stop("", model_error(status));
