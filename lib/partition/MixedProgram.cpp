@@ -14,14 +14,6 @@
 namespace dlac {
 namespace {
 
-void keepBuffers(StringRef folder, ArrayRef<Tensor> inputs, ArrayRef<Tensor> outputs) {
-  OutputFiles files;
-  for (const auto &[stem, tensors] : {std::pair("input_", inputs), std::pair("output_", outputs)})
-    for (size_t index = 0; index < tensors.size(); ++index)
-      files.add(joinPath(folder, text(stem, index, ".bin")), tensors[index].bytes());
-  files.commit();
-}
-
 class MixedProgram final : public Program {
 public:
   MixedProgram(std::unique_ptr<Graph> graph, std::unique_ptr<Accelerator> accelerator,
@@ -58,14 +50,17 @@ public:
   Tensors run(ArrayRef<Tensor> inputs, const RunOptions &options) override {
     if (!options.keepFolder.empty())
       write(options.keepFolder);
-    MixedTrace trace(partition_, accelerator_->tolerance());
+    MixedTrace trace{accelerator_->tolerance()};
+    const auto recordIn = [](llvm::StringMap<LayerResult> &layers) {
+      return [&layers](const LayerResult &layer) { layers.try_emplace(layer.valueName, layer); };
+    };
     RunOptions deviceOptions = options;
     if (options.onLayer)
-      deviceOptions.onLayer = [&](LayerResult layer) { trace.recordDevice(std::move(layer)); };
+      deviceOptions.onLayer = recordIn(trace.deviceLayers);
     Tensors outputs;
     accelerator_->serve(deviceOptions, [&](RunOptions hostOptions) {
       if (options.onLayer)
-        hostOptions.onLayer = [&](LayerResult layer) { trace.recordHost(std::move(layer)); };
+        hostOptions.onLayer = recordIn(trace.hostLayers);
       // The host would replace the folder's files with its own alone.
       hostOptions.keepFolder.clear();
       outputs = host_->run(inputs, hostOptions);
@@ -73,7 +68,7 @@ public:
     if (!options.keepFolder.empty())
       keepBuffers(options.keepFolder, inputs, outputs);
     if (options.onLayer)
-      trace.replay(options.onLayer);
+      trace.replay(partition_, options.onLayer);
     return outputs;
   }
 

@@ -1,4 +1,4 @@
-// A program of which an accelerator runs some parts, and generated C the rest.
+// A program of which an accelerator runs some subgraphs, and generated C the rest.
 #pragma once
 
 #include "target/Accelerator.h"

@@ -5,34 +5,24 @@
 
 namespace dlac {
 
-MixedTrace::MixedTrace(const Partition &partition, double deviceTolerance)
-    : partition_(partition), deviceTolerance_(deviceTolerance) {}
-
-void MixedTrace::recordDevice(LayerResult layer) {
-  deviceLayers_.try_emplace(layer.valueName, layer);
-}
-
-void MixedTrace::recordHost(LayerResult layer) {
-  hostLayers_.try_emplace(layer.valueName, layer);
-}
-
 std::optional<LayerResult> MixedTrace::resultFor(const Value &value, bool isRounded) const {
-  const auto device = deviceLayers_.find(value.name), host = hostLayers_.find(value.name);
-  if (value.name.empty() || (device == deviceLayers_.end() && host == hostLayers_.end()))
+  const auto device = deviceLayers.find(value.name), host = hostLayers.find(value.name);
+  if (value.name.empty() || (device == deviceLayers.end() && host == hostLayers.end()))
     return std::nullopt;
-  if (device == deviceLayers_.end()) {
+  if (device == deviceLayers.end()) {
     LayerResult result = host->second;
-    result.tolerance = std::max(result.tolerance, isRounded ? deviceTolerance_ : 0);
+    result.tolerance = std::max(result.tolerance, isRounded ? deviceTolerance : 0);
     return result;
   }
-  // Of a part's output, the host's copy is checked, which covers the conversion too.
+  // Of a subgraph's output, the host's copy is checked, which covers the conversion too.
   LayerResult result = device->second;
-  if (host != hostLayers_.end())
+  if (host != hostLayers.end())
     result.tensor = host->second.tensor;
   return result;
 }
 
-void MixedTrace::replay(llvm::function_ref<void(LayerResult)> onLayer) const {
+void MixedTrace::replay(const Partition &partition,
+                        llvm::function_ref<void(LayerResult)> onLayer) const {
   // Values with some of the device's rounding in them that no result has accounted for.
   llvm::DenseSet<const Value *> rounded;
   const auto replayNode = [&](const Node &node, bool isRounded) {
@@ -42,7 +32,7 @@ void MixedTrace::replay(llvm::function_ref<void(LayerResult)> onLayer) const {
       else if (isRounded)
         rounded.insert(value);
   };
-  for (const Stage &stage : partition_.stages) {
+  for (const Stage &stage : partition.stages) {
     for (const Node *node : stage.cpuNodes)
       replayNode(*node, llvm::any_of(node->inputs(), [&](auto *x) { return rounded.contains(x); }));
     for (const Node *node : stage.subgraph.nodes)

@@ -7,22 +7,17 @@
 
 namespace dlac {
 
-class MixedTrace {
-public:
-  /// `deviceTolerance` is for values that hold the device's rounding, but that only the host shows.
-  MixedTrace(const Partition &partition, double deviceTolerance);
+struct MixedTrace {
+  /// For values that hold the device's rounding, but that only the host shows.
+  double deviceTolerance = 0;
+  /// By the name of the value.
+  llvm::StringMap<LayerResult> deviceLayers, hostLayers;
 
-  void recordDevice(LayerResult layer);
-  void recordHost(LayerResult layer);
   /// Gives each value once, in execution order.
-  void replay(llvm::function_ref<void(LayerResult)> onLayer) const;
+  void replay(const Partition &partition, llvm::function_ref<void(LayerResult)> onLayer) const;
 
 private:
   std::optional<LayerResult> resultFor(const Value &value, bool isRounded) const;
-
-  const Partition &partition_;
-  double deviceTolerance_;
-  llvm::StringMap<LayerResult> deviceLayers_, hostLayers_;
 };
 
 } // namespace dlac

@@ -1,5 +1,5 @@
 // Three things send a node to the CPU, in this order: a constraint of the device, the cost of
-// converting its tensors, and the cost of the trip that its part would make.
+// converting its tensors, and the cost of the trip that its subgraph would make.
 #include "partition/Partition.h"
 
 #include "analysis/OperationCounts.h"
@@ -120,7 +120,7 @@ private:
     }
   }
 
-  /// Who names a device wants it used, however small the model. So the largest product stays.
+  /// Who names a device wants it used, however small the model. So the most MACs stay.
   void chooseAnchor() {
     double most = 0;
     for (const Node *node : nodes_)
@@ -208,7 +208,7 @@ private:
     return balance;
   }
 
-  /// One at a time, because the parts that are left may then join.
+  /// One at a time, because the subgraphs that are left may then join.
   bool dropWorstSubgraph() {
     const Subgraph *worst = nullptr;
     Balance worstBalance;

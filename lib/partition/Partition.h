@@ -14,14 +14,14 @@ struct Subgraph {
   std::vector<const Value *> inputs, outputs;
 };
 
-/// The CPU's nodes run first, and then the part.
+/// The CPU's nodes run first, and then the subgraph.
 struct Stage {
   std::vector<const Node *> cpuNodes;
   Subgraph subgraph;
 };
 
 struct Partition {
-  /// In execution order. The part of the last one is empty, and no other is.
+  /// In execution order. The subgraph of the last one is empty, and no other is.
   std::vector<Stage> stages;
   /// Why each of the CPU's nodes is there.
   llvm::DenseMap<const Node *, std::vector<std::string>> reasons;

@@ -6,13 +6,13 @@
 namespace dlac {
 
 struct HostGraph {
-  /// The CPU's nodes, and the calls of the parts. It has the ports of the whole graph.
+  /// The CPU's nodes, and the calls of the subgraphs. It has the ports of the whole graph.
   std::unique_ptr<Graph> graph;
-  /// For each part, the description of the node that stands for its work.
+  /// For each subgraph, the description of the node that stands for its work.
   std::vector<std::string> callNames;
 };
 
-/// Hands each part to the accelerator, as a graph of its own.
+/// Hands each subgraph to the accelerator, as a graph of its own.
 HostGraph splitGraph(const Graph &graph, const Partition &partition, Accelerator &accelerator,
                      PassManager &passes);
 

@@ -1,4 +1,4 @@
-// What a target gives the driver so that it can run parts of a model, and the CPU the rest.
+// What a target gives the driver so that it can run subgraphs of a model, and the CPU the rest.
 #pragma once
 
 #include "ir/Builder.h"
@@ -11,9 +11,9 @@ class OutputFiles;
 /// What the partitioner weighs against the CPU's time.
 struct AcceleratorCosts {
   std::function<double(const Node &)> nodeSeconds;
-  /// For starting a part and waiting for it.
+  /// For starting a subgraph and waiting for it.
   double tripSeconds = 0;
-  /// For converting one element of a part's input or output.
+  /// For converting one element of a subgraph's input or output.
   double secondsPerElement = 0;
   /// Why the value cannot be converted for this user on the device, or empty. It may be unset.
   std::function<std::string(const Value &, const Node &user)> inputViolation;
@@ -31,18 +31,18 @@ public:
   virtual std::vector<OperatorSupport> operators() const = 0;
   virtual AcceleratorCosts costs() const = 0;
 
-  /// Compiles the next part, adds the nodes that run it to the host, and returns the one among
-  /// them that stands for the part's own work. `ports` are the host's values for the part's inputs
-  /// before the call, and for its outputs after it.
+  /// Compiles the next subgraph, adds the nodes that run it to the host, and returns the one among
+  /// them that stands for the subgraph's own work. `ports` are the host's values for the subgraph's
+  /// inputs before the call, and for its outputs after it.
   virtual Node &addSubgraph(std::unique_ptr<Graph> subgraph, std::vector<Value *> &ports,
                             Builder &host, PassManager &passes) = 0;
 
   /// The relative L2 error that its arithmetic explains.
   virtual double tolerance() const = 0;
-  /// Of all its parts together, apart from the host.
+  /// Of all its subgraphs together, apart from the host.
   virtual ProgramCosts programCosts() const { return {}; }
-  /// Nothing if the host's clock tells how long the part takes.
-  virtual std::optional<Profile> profile(size_t /*part*/) const { return std::nullopt; }
+  /// Nothing if the host's clock tells how long the subgraph takes.
+  virtual std::optional<Profile> profile(size_t /*subgraph*/) const { return std::nullopt; }
 
   /// Adds what the host's files need beside them.
   virtual void addFiles(StringRef /*folder*/, OutputFiles &) const {}

@@ -1,5 +1,8 @@
 #include "target/Target.h"
 
+#include "support/system/Files.h"
+#include "support/system/OutputFile.h"
+
 #include "target/Accelerator.h"
 
 namespace dlac {
@@ -10,6 +13,14 @@ Profile Program::profile(ArrayRef<Tensor>, const RunOptions &) {
 
 std::unique_ptr<Accelerator> Target::createAccelerator(const CompileOptions &) const {
   return nullptr;
+}
+
+void keepBuffers(StringRef folder, ArrayRef<Tensor> inputs, ArrayRef<Tensor> outputs) {
+  OutputFiles files;
+  for (const auto &[stem, tensors] : {std::pair("input_", inputs), std::pair("output_", outputs)})
+    for (size_t index = 0; index < tensors.size(); ++index)
+      files.add(joinPath(folder, text(stem, index, ".bin")), tensors[index].bytes());
+  files.commit();
 }
 
 } // namespace dlac

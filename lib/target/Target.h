@@ -71,6 +71,8 @@ struct LayerResult {
   double noise = 0;
 };
 
+using Buffers = std::vector<std::vector<uint8_t>>;
+
 struct RunOptions {
   /// 0 for as many as there are CPUs.
   int threads = 0;
@@ -80,7 +82,12 @@ struct RunOptions {
   std::vector<std::string> runner;
   /// If set, called with each layer's result that the program can show, in execution order.
   std::function<void(LayerResult)> onLayer;
+  /// Answers a host's call of its device, by the loadable's name, with the raw outputs.
+  std::function<Buffers(StringRef name, const Buffers &inputs)> onDeviceCall;
 };
+
+/// Leaves the tensors' elements in the folder, as input_N.bin and output_N.bin.
+void keepBuffers(StringRef folder, ArrayRef<Tensor> inputs, ArrayRef<Tensor> outputs);
 
 /// What a program takes, as far as that is known without running it. 0 where it is not.
 struct ProgramCosts {

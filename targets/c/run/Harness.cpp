@@ -51,7 +51,7 @@ std::string harnessText(const Graph &graph, const TextOptions &options) {
 
 /// What stands before each piece of an answer. text/harness.c describes the protocol.
 struct Header {
-  enum : int64_t { LayerResult, OutputResult, Times, Refusal, Done } kind;
+  enum : int64_t { LayerResult, OutputResult, Times, Refusal, Done, DeviceCall } kind;
   int64_t position;
   int64_t result;
   int64_t bytes;
@@ -74,9 +74,25 @@ Tensor receiveTensor(Worker &worker, const Header &header, const Value &value) {
   return tensor;
 }
 
-void writeBuffers(StringRef folder, StringRef stem, ArrayRef<Tensor> tensors) {
-  for (size_t i = 0; i < tensors.size(); ++i)
-    writeFile(joinPath(folder, text(stem, "_", i, ".bin")), tensors[i].bytes());
+std::string receiveText(Worker &worker, const Header &header) {
+  std::string words(header.bytes, ' ');
+  worker.receive(bytesOf(words.data(), words.size()));
+  return words;
+}
+
+void answerDeviceCall(Worker &worker, Header header, const RunOptions &options) {
+  const std::string name = receiveText(worker, header);
+  Buffers inputs(header.position);
+  for (std::vector<uint8_t> &input : inputs) {
+    worker.receive(bytesOf(&header, 1));
+    input.resize(header.bytes);
+    worker.receive(input);
+  }
+  for (const std::vector<uint8_t> &output : options.onDeviceCall(name, inputs)) {
+    auto bytes = int64_t(output.size());
+    worker.send(bytesOf(&bytes, 1));
+    worker.send(output);
+  }
 }
 
 } // namespace
@@ -123,9 +139,9 @@ Harness::Answer Harness::readAnswer(Worker &worker, const RunOptions &options) c
       answer.times.resize(header.bytes / sizeof(double));
       worker.receive(bytesOf(answer.times.data(), answer.times.size()));
     } else if (header.kind == Header::Refusal) {
-      std::string message(header.bytes, ' ');
-      worker.receive(bytesOf(message.data(), message.size()));
-      refuse(message);
+      refuse(receiveText(worker, header));
+    } else if (header.kind == Header::DeviceCall) {
+      answerDeviceCall(worker, header, options);
     } else {
       return answer;
     }
@@ -157,10 +173,8 @@ Harness::Answer Harness::ask(RunMode mode, ArrayRef<Tensor> inputs, const RunOpt
 
 Tensors Harness::run(ArrayRef<Tensor> inputs, const RunOptions &options) {
   Tensors outputs = ask(options.onLayer ? RunMode::Trace : RunMode::Run, inputs, options).outputs;
-  if (!options.keepFolder.empty()) {
-    writeBuffers(options.keepFolder, "input", inputs);
-    writeBuffers(options.keepFolder, "output", outputs);
-  }
+  if (!options.keepFolder.empty())
+    keepBuffers(options.keepFolder, inputs, outputs);
   return outputs;
 }
 

@@ -7,8 +7,6 @@
 
 namespace dlac::nvdla::backend {
 
-using Buffers = std::vector<Bytes>;
-
 /// As PREFIX0.bin, PREFIX1.bin and so on, which is how nvdla-sim names them.
 void addBuffers(OutputFiles &files, StringRef prefix, const Buffers &buffers);
 

@@ -11,7 +11,7 @@ void omp_set_num_threads(int count);
 #endif
 
 enum { RUN, TRACE, BENCH };
-enum { LAYER_RESULT, OUTPUT_RESULT, TIMES, REFUSAL, DONE };
+enum { LAYER_RESULT, OUTPUT_RESULT, TIMES, REFUSAL, DONE, DEVICE_CALL };
 
 // Exactly as large as asked, so that a memory checker sees any access past the end.
 static void *allocate(size_t bytes) {
@@ -32,6 +32,28 @@ static void reply(const void *data, const int64_t header[16]) {
   transfer(1, (void *)header, 16 * sizeof(int64_t));
   transfer(1, (void *)data, (size_t)header[3]);
 }
+
+#ifdef HARNESS_IS_DEVICE
+#include "dlac_device.h"
+
+// dlac runs the loadable, so that it can look at each layer. It sends each output after its length.
+int dlac_device_run(const dlac_loadable *loadable, const void *const inputs[],
+                    void *const outputs[]) {
+  const char *name = loadable->file_name;
+  const size_t *bytes = loadable->buffer_bytes;
+  reply(name, (const int64_t[16]){DEVICE_CALL, loadable->input_count, 0, (int64_t)strlen(name)});
+  for (int i = 0; i < loadable->input_count; ++i)
+    reply(inputs[i], (const int64_t[16]){DEVICE_CALL, i, 0, (int64_t)*bytes++});
+  for (int i = 0; i < loadable->output_count; ++i) {
+    int64_t given;
+    transfer(0, &given, sizeof given);
+    if (given != (int64_t)bytes[i])
+      stop(name, ": an output has the wrong size");
+    transfer(0, outputs[i], bytes[i]);
+  }
+  return 0;
+}
+#endif
 
 #ifdef LAYER_COUNT
 static int is_tracing;

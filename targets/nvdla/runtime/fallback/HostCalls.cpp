@@ -4,7 +4,7 @@
 #include "support/system/Files.h"
 #include "targets/nvdla/codegen/Footprint.h"
 #include "targets/nvdla/ir/Numbers.h"
-#include "targets/nvdla/runtime/fallback/Fingerprint.h"
+#include "targets/nvdla/runtime/fallback/device/dlac_device.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallString.h>
@@ -22,6 +22,22 @@ std::string stringLiteral(StringRef contents) {
                    ? std::string(1, c)
                    : text(llvm::format("\\%03o", uint8_t(c)));
   return literal + "\"";
+}
+
+/// By which a program knows its loadable's file. The file is streamed, so no weight is copied.
+std::string fingerprintLiteral(const Loadable &loadable) {
+  struct Stream final : llvm::raw_ostream {
+    uint64_t fingerprint = DLAC_FINGERPRINT_START, position = 0;
+
+    Stream() : raw_ostream(/*unbuffered=*/true) {}
+    uint64_t current_pos() const override { return position; }
+    void write_impl(const char *bytes, size_t count) override {
+      fingerprint = dlac_fingerprint(fingerprint, bytes, count);
+      position += count;
+    }
+  } stream;
+  writeLoadable(loadable, stream);
+  return text(llvm::format_hex(stream.fingerprint, 18), "u");
 }
 
 /// Nothing if there are no numbers.

@@ -14,11 +14,9 @@
 #include "targets/nvdla/lower/Precisions.h"
 #include "targets/nvdla/runtime/NvdlaProgram.h"
 #include "targets/nvdla/runtime/fallback/HostCalls.h"
-#include "targets/nvdla/runtime/fallback/Relay.h"
 #include "targets/nvdla/schedule/Cost.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/Path.h>
 #include <llvm/Support/Program.h>
 
 namespace dlac {
@@ -150,11 +148,11 @@ public:
   void serve(const RunOptions &options,
              llvm::function_ref<void(const RunOptions &)> runHost) const override {
     std::vector<LastRun> lastRuns(subgraphs_.size());
-    relaySimulations(
-        [&](std::vector<std::string> prefix) {
-          reportMisfits([&] { runHost({options.threads, options.keepFolder, std::move(prefix)}); });
-        },
-        [&](const SimulationRequest &request) { answer(request, options, lastRuns); });
+    RunOptions hostOptions{options.threads, options.keepFolder};
+    hostOptions.onDeviceCall = [&](StringRef name, const Buffers &inputs) {
+      return answer(name, inputs, options, lastRuns);
+    };
+    reportMisfits([&] { runHost(hostOptions); });
   }
 
 private:
@@ -164,35 +162,29 @@ private:
   };
 
   HostCall callOf(size_t subgraph) const {
-    std::string flags;
+    std::string flags = "-DHARNESS_IS_DEVICE -I";
     llvm::raw_string_ostream os(flags);
-    llvm::sys::printArg(os << "-I", runtimeFolder_.path(), /*Quote=*/true);
-    llvm::sys::printArg(os << " ", runtimeFolder_.file("dlac_device_simulator.c"), /*Quote=*/true);
+    llvm::sys::printArg(os, runtimeFolder_.path(), /*Quote=*/true);
     return {text(options_.option("--name"), "_", subgraph), flags};
   }
 
-  void answer(const SimulationRequest &request, const RunOptions &options,
-              std::vector<LastRun> &lastRuns) const {
+  Buffers answer(StringRef name, const Buffers &inputs, const RunOptions &options,
+                 std::vector<LastRun> &lastRuns) const {
     size_t subgraph = 0;
-    while (callOf(subgraph).fileName() != llvm::sys::path::filename(request.loadablePath))
+    while (callOf(subgraph).fileName() != name)
       ++subgraph;
-    Buffers inputs;
-    for (const std::string &path : request.inputPaths)
-      inputs.push_back(mapFile(path).bytes.vec());
     LastRun &last = lastRuns.at(subgraph);
     if (last.outputs.empty() || inputs != last.inputs)
-      last = {inputs, withContext(callOf(subgraph).fileName(), [&] {
-                return subgraphs_[subgraph]->runBuffers(inputs, options);
-              })};
-
-    OutputFiles files;
-    addBuffers(files, request.outputPrefix, last.outputs);
+      last = {inputs,
+              withContext(name, [&] { return subgraphs_[subgraph]->runBuffers(inputs, options); })};
     if (!options.keepFolder.empty()) {
       const std::string stem = joinPath(options.keepFolder, callOf(subgraph).stem);
+      OutputFiles files;
       addBuffers(files, stem + "_input_", last.inputs);
       addBuffers(files, stem + "_output_", last.outputs);
+      files.commit();
     }
-    files.commit();
+    return last.outputs;
   }
 
   const Target &target_;
