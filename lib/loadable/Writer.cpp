@@ -105,19 +105,6 @@ std::vector<int64_t> placeBlobs(FlatBufferBuilder &tables) {
   return positions;
 }
 
-class VectorStream : public llvm::raw_ostream {
-public:
-  explicit VectorStream(std::vector<uint8_t> &bytes) : raw_ostream(true), bytes_(bytes) {}
-
-private:
-  void write_impl(const char *data, size_t size) override {
-    bytes_.insert(bytes_.end(), data, data + size);
-  }
-  uint64_t current_pos() const override { return bytes_.size(); }
-
-  std::vector<uint8_t> &bytes_;
-};
-
 } // namespace
 
 void writeLoadable(const Loadable &loadable, llvm::raw_ostream &out) {
@@ -143,10 +130,10 @@ void writeLoadable(const Loadable &loadable, llvm::raw_ostream &out) {
 }
 
 std::vector<uint8_t> serializeLoadable(const Loadable &loadable) {
-  std::vector<uint8_t> bytes;
-  VectorStream out(bytes);
+  std::string bytes;
+  llvm::raw_string_ostream out(bytes);
   writeLoadable(loadable, out);
-  return bytes;
+  return {bytes.begin(), bytes.end()};
 }
 
 } // namespace dlac::nvdla

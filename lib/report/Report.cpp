@@ -13,8 +13,8 @@ Report makeReport(ModelRunner &runner, const PortValues &inputs, const RunOption
                 .outputNames = model.outputNames,
                 .placement = model.program->placement()};
   for (auto [port, tensors] : llvm::zip(runner.ports().inputs, inputs))
-    for (size_t subgraph = 0; subgraph < tensors.size(); ++subgraph)
-      report.inputNames.push_back(tensors.size() == 1 ? port.name : text(port.name, ".", subgraph));
+    for (size_t index = 0; index < tensors.size(); ++index)
+      report.inputNames.push_back(tensors.size() == 1 ? port.name : text(port.name, ".", index));
   report.profile = withContext(runner.path(), [&] {
     return model.program->profile(model.programInputs(flattened(inputs)), options);
   });

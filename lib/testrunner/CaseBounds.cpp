@@ -5,8 +5,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <cmath>
-
 namespace dlac {
 namespace {
 
@@ -14,9 +12,9 @@ namespace {
 constexpr double kMostInt8Tolerance = 0.1;
 
 /// The entries of a JSON file. A file that is not there has none.
-class Settings {
+class CaseFile {
 public:
-  explicit Settings(std::string path) : path_(std::move(path)) {
+  explicit CaseFile(std::string path) : path_(std::move(path)) {
     if (!fileExists(path_))
       return;
     const std::string contents = readTextFile(path_);
@@ -30,18 +28,18 @@ public:
     if (!object_.get(key))
       return std::nullopt;
     const auto number = object_.getNumber(key);
-    if (!number || *number < 0 || std::isinf(*number))
+    if (!number || *number < 0)
       refuse(path_, ": ", quoted(key), " must be a number that is not negative, without quotes");
     return *number;
   }
 
-  void readParts(int64_t &axis, std::vector<int64_t> &cuts) const {
+  void readParts(int64_t &axis, std::vector<int64_t> &splits) const {
     if (!object_.get("parts"))
       return;
     const llvm::json::Array *pair = object_.getArray("parts");
     llvm::json::Path::Root root;
     if (!pair || pair->size() != 2 || !fromJSON((*pair)[0], axis, root) ||
-        !fromJSON((*pair)[1], cuts, root))
+        !fromJSON((*pair)[1], splits, root))
       refuse(path_, ": 'parts' must be an axis and the places to cut it, as in [1, [4]]");
   }
 
@@ -54,13 +52,13 @@ private:
 
 CaseBounds::CaseBounds(StringRef folder, bool isNamedAsInOnnx)
     : casePath_(joinPath(folder, "case.json")) {
-  const Settings own(casePath_);
+  const CaseFile own(casePath_);
   tolerance_ = own.number("tolerance");
   fp16Tolerance_ = own.number("fp16_tolerance");
   quantStep_ = own.number("quant_step");
-  own.readParts(cutAxis_, cuts_);
+  own.readParts(splitAxis_, splits_);
   if (!fileExists(casePath_) && isNamedAsInOnnx) {
-    const Settings suite(joinPath(folder, "data.json"));
+    const CaseFile suite(joinPath(folder, "data.json"));
     const ElementBound usual;
     elementwise_ = {suite.number("rtol").value_or(usual.relative),
                     suite.number("atol").value_or(usual.absolute)};
@@ -88,18 +86,16 @@ OutputBounds CaseBounds::forOutput(const CompiledModel &model, const Tensor &exp
             RelativeBound{std::max(*fp16Tolerance_, network.always)}};
   if (own > kHalfTolerance)
     return forAll(std::max(own, std::min(network.gathered, kMostInt8Tolerance)));
-  const auto isNarrow = [](const TensorType &type) {
-    return isFloat(type.element) && isStorageOnly(type.element);
-  };
-  const bool isTypedFp16 = isNarrow(expected.type()) || llvm::any_of(model.inputTypes, isNarrow);
+  const bool isTypedFp16 =
+      isNarrowFloat(expected.type()) || llvm::any_of(model.inputTypes, isNarrowFloat);
   return forAll(std::max(own, isTypedFp16 ? kHalfTolerance : 0));
 }
 
 std::vector<OutputPart> CaseBounds::partsOf(const Value &output, const Tensor &expected) const {
   std::vector<OutputPart> parts = joinedParts(output, expected);
-  if (!cuts_.empty())
+  if (!splits_.empty())
     llvm::append_range(parts, withContext(casePath_ + ": 'parts'", [&] {
-                         return cutParts(expected.sizes(), cutAxis_, cuts_);
+                         return splitParts(expected.sizes(), splitAxis_, splits_);
                        }));
   return parts;
 }

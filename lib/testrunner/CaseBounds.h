@@ -21,15 +21,15 @@ public:
   /// `given` is a tolerance that takes the place of the case's and the target's.
   OutputBounds forOutput(const CompiledModel &model, const Tensor &expected, NetworkBound network,
                          std::optional<double> given) const;
-  /// Those that the model joins, and those that the case cuts.
+  /// Those that the model joins, and those that the case splits.
   std::vector<OutputPart> partsOf(const Value &output, const Tensor &expected) const;
 
 private:
   std::string casePath_;
   std::optional<double> tolerance_, fp16Tolerance_, quantStep_;
   std::optional<ElementBound> elementwise_;
-  int64_t cutAxis_ = 0;
-  std::vector<int64_t> cuts_;
+  int64_t splitAxis_ = 0;
+  std::vector<int64_t> splits_;
 };
 
 } // namespace dlac

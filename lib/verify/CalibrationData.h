@@ -17,7 +17,7 @@ public:
   const quant::TensorStatistics *find(const Value &value) const;
   std::optional<double> rootMeanSquareOf(const Value &value) const;
 
-  /// The largest relative error that cutting a tensor of the float model to its range would make.
+  /// The largest relative error that clipping a tensor of the float model to its range would make.
   double largestExcess(const Graph &graph, ArrayRef<Tensor> inputs, int threads) const;
   /// Whether an input is so much smaller than the samples that their sizes say nothing about it.
   bool dwarfs(const Graph &graph, ArrayRef<Tensor> inputs) const;

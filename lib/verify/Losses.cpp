@@ -40,7 +40,7 @@ bool decides(const Node &node) {
                       [](const Value *value) { return !isFloat(value->element()); });
 }
 
-bool isCurve(const Node &node) {
+bool isLutFunction(const Node &node) {
   if (const auto *unary = node.as<UnaryOp>())
     return !llvm::is_contained(
         std::array{UnaryFn::Abs, UnaryFn::Neg, UnaryFn::Relu, UnaryFn::Clip, UnaryFn::LeakyRelu},
@@ -65,7 +65,7 @@ std::optional<std::pair<double, double>> Losses::findSaturation(const Tensor &go
     least = std::min(least, number);
     most = std::max(most, number);
   }
-  double all = 0, cut = 0;
+  double all = 0, clipped = 0;
   std::pair<double, double> worst;
   for (const auto &[kept, wanted] : llvm::zip(ours.data<float>(), right.data<float>())) {
     const double off = std::abs(double(wanted) - kept);
@@ -73,12 +73,12 @@ std::optional<std::pair<double, double>> Losses::findSaturation(const Tensor &go
       continue;
     all += off * off;
     if (least < most && ((kept == most && wanted > most) || (kept == least && wanted < least))) {
-      cut += off * off;
+      clipped += off * off;
       if (off > std::abs(worst.first - worst.second))
         worst = {wanted, kept};
     }
   }
-  return cut > all / 2 ? std::optional(worst) : std::nullopt;
+  return clipped > all / 2 ? std::optional(worst) : std::nullopt;
 }
 
 void Losses::observe(const Value &value, const Tensor &tensor) {
@@ -119,11 +119,11 @@ std::string Losses::rangeFault(ArrayRef<const Value *> values, const LayerLoss &
     if (!magnitudes_.lookup(value).isFinite)
       return text(nameOf(*value), " holds NaN or an infinity, which ",
                   layer.isInt8 ? "int8 cannot hold" : "spreads or is lost on the device");
-  if (const auto &cut = layer.saturation; cut && values.front()->isGraphInput())
-    return text(nameOf(*values.front()), " does not fit its port: it holds ", cut->first,
-                ", which is cut to ", cut->second);
-  if (const auto &cut = layer.saturation; cut && layer.isInt8)
-    return text("its int8 range saturates: ", cut->first, " is cut to ", cut->second);
+  if (const auto &clipped = layer.saturation; clipped && values.front()->isGraphInput())
+    return text(nameOf(*values.front()), " does not fit its port: it holds ", clipped->first,
+                ", which is cut to ", clipped->second);
+  if (const auto &clipped = layer.saturation; clipped && layer.isInt8)
+    return text("its int8 range saturates: ", clipped->first, " is cut to ", clipped->second);
   if (layer.isInt8)
     return {};
   for (const Value *value : llvm::reverse(values))
@@ -156,7 +156,7 @@ std::string Losses::causeOf(const Value &result, const LayerLoss &layer, bool st
     return "the steps of int8 are too coarse for its numbers, and small ones vanish";
   if (const Node *node = find(decides))
     return text(node->describe(), " decides otherwise on rounded numbers");
-  if (const Node *node = find(isCurve); node && isOwn && !computesInF32_) {
+  if (const Node *node = find(isLutFunction); node && isOwn && !computesInF32_) {
     const Magnitudes operand = magnitudes_.lookup(node->input());
     return text("the operand of ", node->describe(), " is about ", operand.typical, " and reaches ",
                 operand.largest, ", outside the domain in which its lookup table is accurate");

@@ -28,7 +28,7 @@ public:
     /// On its actual inputs, and from the model's inputs on.
     double ownError = 0, totalError = 0;
     bool isOutsideOwnBound = false;
-    /// If most of its own error is in elements that were cut off: one, and what became of it.
+    /// If most of its own error is in elements that were clipped: one, and what became of it.
     std::optional<std::pair<double, double>> saturation;
   };
 

@@ -33,10 +33,6 @@ constexpr Allowances kFp16{{0.01}, {0.01, 0.0025, 0.04}};
 /// On data that calibration has not seen, some layer of a deep network often saturates a little.
 constexpr Allowances kInt8{{0.05, 0.015, 0.2}, {0.05, 0.1, 0.5}};
 
-bool isNarrowFloat(const TensorType &type) {
-  return isFloat(type.element) && isStorageOnly(type.element);
-}
-
 /// The stored integer that stands for 0, if the value holds a quantised model's numbers.
 std::optional<double> zeroPointOf(const Value &value) {
   if (!isInteger(value.element()))

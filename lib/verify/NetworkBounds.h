@@ -10,6 +10,10 @@ namespace dlac {
 
 class TypicalSizes;
 
+inline bool isNarrowFloat(const TensorType &type) {
+  return isFloat(type.element) && isStorageOnly(type.element);
+}
+
 /// Relative L2 errors.
 struct NetworkBound {
   /// An error up to this is accepted, whatever made it.
@@ -46,7 +50,7 @@ public:
 private:
   const CompiledModel &model_;
   std::optional<double> tolerance_;
-  /// The convolutions and matrix products on the longest path to each value.
+  /// The convolutions and GEMMs on the longest path to each value.
   llvm::DenseMap<const Value *, int> depths_;
 };
 

@@ -201,21 +201,23 @@ std::vector<OutputPart> joinedParts(const Value &output, const Tensor &expected)
   return withoutChanceParts(std::move(parts), expected);
 }
 
-std::vector<OutputPart> cutParts(ArrayRef<int64_t> sizes, int64_t axis, ArrayRef<int64_t> cuts) {
+std::vector<OutputPart> splitParts(ArrayRef<int64_t> sizes, int64_t axis,
+                                   ArrayRef<int64_t> splits) {
   const auto rank = int64_t(sizes.size());
   if (axis < -rank || axis >= rank)
     refuse("an output of rank ", rank, " has no axis ", axis);
   axis = (axis + rank) % rank;
   std::vector<OutputPart> parts;
-  for (size_t i = 0; i <= cuts.size(); ++i) {
-    const int64_t begin = i > 0 ? cuts[i - 1] : 0, end = i < cuts.size() ? cuts[i] : sizes[axis];
+  for (size_t i = 0; i <= splits.size(); ++i) {
+    const int64_t begin = i > 0 ? splits[i - 1] : 0,
+                  end = i < splits.size() ? splits[i] : sizes[axis];
     if (begin >= end)
-      refuse("the cuts ", joined(cuts), " must rise from 1 to at most ", sizes[axis] - 1);
+      refuse("the cuts ", joined(splits), " must rise from 1 to at most ", sizes[axis] - 1);
     parts.push_back({text("part ", begin, "..", end - 1, " of axis ", axis)});
   }
   const int64_t stride = product(sizes.drop_front(axis + 1)), count = product(sizes);
   for (int64_t element = 0; element < count; ++element)
-    parts[llvm::upper_bound(cuts, element / stride % sizes[axis]) - cuts.begin()]
+    parts[llvm::upper_bound(splits, element / stride % sizes[axis]) - splits.begin()]
         .elements.push_back(element);
   return parts;
 }

@@ -26,8 +26,8 @@ double rootMeanSquare(const Tensor &tensor, double centre = 0);
 /// None if that leaves the output whole.
 std::vector<OutputPart> joinedParts(const Value &output, const Tensor &expected);
 
-/// The pieces that cuts at rising positions along an axis leave. A negative axis counts from the
-/// end. Refuses an axis or a cut that the shape lacks.
-std::vector<OutputPart> cutParts(ArrayRef<int64_t> sizes, int64_t axis, ArrayRef<int64_t> cuts);
+/// The pieces that splits at rising positions along an axis leave. A negative axis counts from the
+/// end. Refuses an axis or a position that the shape lacks.
+std::vector<OutputPart> splitParts(ArrayRef<int64_t> sizes, int64_t axis, ArrayRef<int64_t> splits);
 
 } // namespace dlac

@@ -16,7 +16,7 @@ namespace dlac {
 namespace {
 
 constexpr size_t kCostliestShown = 3;
-/// A grid that explains a larger error than this is too coarse for the layer.
+/// A scale that explains a larger error than this is too coarse for the layer.
 constexpr double kMostLayerError = 0.25;
 
 double errorOf(const Tensor &got, const Tensor &expected) {
@@ -30,12 +30,6 @@ double relativeNoise(double noise, const Tensor &expected) {
     if (const double number = expected.numberAt(index); std::isfinite(number))
       squares += number * number;
   return noise * std::sqrt(double(expected.elementCount()) / (squares > 0 ? squares : 1));
-}
-
-/// An output in a narrow float type is rounded once more than the layer that made it.
-double outputTolerance(const CompiledModel &model, const Tensor &output) {
-  const bool isNarrow = isFloat(output.element()) && isStorageOnly(output.element());
-  return std::max(model.program->tolerance(), isNarrow ? kHalfTolerance : 0);
 }
 
 class LayerChecker {
@@ -193,9 +187,12 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor &output = outputs[index];
     const bool hasType = output.type() == layerwise[index].type();
+    // An output in a narrow float type is rounded once more than the layer that made it.
+    const double allowed =
+        std::max(model.program->tolerance(), isNarrowFloat(output.type()) ? kHalfTolerance : 0);
     result.values.push_back({"output", model.outputNames[index],
-                             hasType ? errorOf(output, layerwise[index]) : INFINITY,
-                             outputTolerance(model, output), errorOf(output, endToEnd[index])});
+                             hasType ? errorOf(output, layerwise[index]) : INFINITY, allowed,
+                             errorOf(output, endToEnd[index])});
     if (CheckedValue &check = result.values.back(); !check.passes() && isFloat(output.element()))
       check.error *= typical.discount(*reference.outputs()[index].value, layerwise[index]);
   }

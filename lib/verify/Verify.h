@@ -17,7 +17,7 @@ struct CheckedValue {
   double tolerance = 0;
   /// Against the reference on the model's inputs: the error of this layer and all before it.
   double totalError = 0;
-  /// What rounding explains. It is above the tolerance where a grid is too coarse for the layer.
+  /// What rounding explains. It is above the tolerance where the scale is too coarse for the layer.
   double explained = tolerance;
 
   bool passes() const { return error <= tolerance; }

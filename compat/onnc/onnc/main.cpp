@@ -7,13 +7,13 @@
 namespace dlac {
 namespace {
 
-struct Arguments {
+struct OnncArguments {
   std::string model, output;
   std::string descriptors = "2019";
   ShapeFlags shapes;
 };
 
-int compile(const OnncCommand &command, const Arguments &arguments) {
+int compile(const OnncCommand &command, const OnncArguments &arguments) {
   BuildOptions options{.target = command.target(), .import = arguments.shapes.importOptions()};
   options.passes.timePasses = command.verbosity() >= 3;
   const bool isC = options.target == "c";
@@ -39,7 +39,7 @@ int compile(const OnncCommand &command, const Arguments &arguments) {
 int main(int argc, char **argv) {
   using namespace dlac;
   registerBuiltinTargets();
-  Arguments arguments;
+  OnncArguments arguments;
   OnncCommand program("onnc", "Compiles an ONNX model with dlac, from ONNC's command line.");
   program.examples({"onnc -mquadruple nvdla model.onnx",
                     "onnc -mquadruple clang model.onnx -o onnc-runtime-service.c"});

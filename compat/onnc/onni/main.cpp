@@ -11,7 +11,7 @@
 namespace dlac {
 namespace {
 
-struct Arguments {
+struct OnniArguments {
   std::string model, output;
   std::vector<std::string> inputs;
   bool isDryRun = false;
@@ -75,7 +75,7 @@ void writeOutputs(const Graph &graph, ArrayRef<Tensor> outputs, StringRef path) 
   files.commit();
 }
 
-int interpret(const OnncCommand &command, const Arguments &arguments) {
+int interpret(const OnncCommand &command, const OnniArguments &arguments) {
   // The reference runs the model whatever the quadruple, but an unknown one is a mistake.
   (void)command.target();
   const int64_t level = command.verbosity();
@@ -101,7 +101,7 @@ int interpret(const OnncCommand &command, const Arguments &arguments) {
   return kSuccess;
 }
 
-void addOptions(Command &program, Arguments &arguments) {
+void addOptions(Command &program, OnniArguments &arguments) {
   program.examples({"onni model.onnx input_0.pb", "onni model.onnx --dry-run --verbose=4"});
   program.option("MODEL", arguments.model, "An ONNX file").valueName("").required();
   program.list("INPUT", arguments.inputs, "A .pb or .npy file for each input").valueName("");
@@ -119,7 +119,7 @@ void addOptions(Command &program, Arguments &arguments) {
 int main(int argc, char **argv) {
   dlac::OnncCommand program("onni",
                             "Runs an ONNX model on dlac's reference, from ONNC's command line.");
-  dlac::Arguments arguments;
+  dlac::OnniArguments arguments;
   addOptions(program, arguments);
   program.action([&] { return interpret(program, arguments); });
   return program.run(argc, argv);

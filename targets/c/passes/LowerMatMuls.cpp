@@ -8,6 +8,8 @@
 #include "targets/c/select/Convolutions.h"
 #include "targets/c/select/Nhwc.h"
 
+#include <numeric>
+
 namespace dlac::tuned {
 namespace {
 
@@ -15,9 +17,8 @@ namespace {
 constexpr double kLeastMultiplies = 4096;
 
 Ints identityPermutation(int64_t rank) {
-  Ints permutation;
-  for (int64_t axis = 0; axis < rank; ++axis)
-    permutation.push_back(axis);
+  Ints permutation(rank);
+  std::iota(permutation.begin(), permutation.end(), 0);
   return permutation;
 }
 

@@ -9,7 +9,6 @@
 #include "targets/c/passes/PermutedOps.h"
 #include "targets/c/passes/TunedPasses.h"
 #include "targets/c/select/Convolutions.h"
-#include "targets/c/select/TransposedConvolutions.h"
 
 #include <llvm/ADT/StringSet.h>
 

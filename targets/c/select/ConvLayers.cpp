@@ -1,7 +1,6 @@
 #include "targets/c/select/ConvLayers.h"
 
 #include "targets/c/pack/Packing.h"
-#include "targets/c/select/WinogradChoice.h"
 
 namespace dlac::tuned {
 namespace {

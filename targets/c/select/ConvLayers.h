@@ -19,4 +19,13 @@ View addWinograd(Builder &builder, WinogradOp op, View input, const Tensor &weig
 View addFloatConv(Builder &builder, DirectConvOp op, View input, const Tensor &weights,
                   const Epilogue &epilogue, const Accuracy &accuracy, const CpuModel &cpuModel);
 
+/// Nothing if the direct convolution is as fast, or the only one that applies or is accurate
+/// enough.
+std::optional<WinogradOp> chooseWinograd(const DirectConvOp &conv, Dim batch,
+                                         const Accuracy &accuracy, const CpuModel &cpuModel);
+
+/// Whether a quantised convolution is better done by Winograd in floats than directly in bytes.
+bool winogradBeatsBytes(const DirectConvOp &conv, Dim batch, const Accuracy &accuracy,
+                        const CpuModel &cpuModel);
+
 } // namespace dlac::tuned

@@ -4,9 +4,6 @@
 #include "targets/c/ir/Quantized.h"
 #include "targets/c/pack/Packing.h"
 #include "targets/c/select/ConvLayers.h"
-#include "targets/c/select/Stems.h"
-#include "targets/c/select/TransposedConvolutions.h"
-#include "targets/c/select/WinogradChoice.h"
 
 namespace dlac::tuned {
 namespace {

@@ -18,4 +18,23 @@ View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const
 View addGemm(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
              const Accuracy &accuracy, const CpuModel &cpuModel);
 
+/// For a node that is a ConvOp.
+bool isStem(const Node &conv);
+
+/// Whole pixels that include the padding at the ends of their rows, which leaves the window. The
+/// plan can then take each row of the kernel as one run.
+View padRows(Builder &builder, Value *nchw, Window &window);
+
+/// A strided convolution has stride 1 over blocks of pixels, taken as channels, and so can use
+/// Winograd. Empty, with nothing built, where that does not pay.
+View addStemOverBlocks(Builder &builder, const Node &conv, const Epilogue &epilogue,
+                       const Accuracy &accuracy, const CpuModel &cpuModel);
+
+/// Whether the phases' convolution fits a kernel, and is not mostly zeros.
+bool hasDensePhases(const ConvTransposeOp &op);
+
+/// The epilogue holds the node's bias, and has no residual and no target.
+View addConvTranspose(Builder &builder, const Node &node, Epilogue epilogue,
+                      const Accuracy &accuracy, const CpuModel &cpuModel);
+
 } // namespace dlac::tuned

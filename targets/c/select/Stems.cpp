@@ -1,11 +1,11 @@
-#include "targets/c/select/Stems.h"
+// Convolutions of so few channels, as in a first layer, that one pixel is too short a run to read.
+#include "targets/c/select/Convolutions.h"
 
 #include "ir/ops/Movement.h"
 #include "support/Math.h"
 #include "targets/c/ir/Quantized.h"
 #include "targets/c/pack/Packing.h"
 #include "targets/c/select/ConvLayers.h"
-#include "targets/c/select/WinogradChoice.h"
 
 namespace dlac::tuned {
 namespace {

@@ -1,4 +1,6 @@
-#include "targets/c/select/TransposedConvolutions.h"
+// A transposed convolution is an ordinary one for each phase, a position modulo the stride. All the
+// phases are computed as the channels of one layer, and then interleaved.
+#include "targets/c/select/Convolutions.h"
 
 #include "ir/ops/Movement.h"
 #include "support/Math.h"

@@ -1,4 +1,5 @@
-#include "targets/c/select/WinogradChoice.h"
+// Chooses between direct convolution and Winograd's, and among its patch sizes, by estimated time.
+#include "targets/c/select/ConvLayers.h"
 
 #include "support/Math.h"
 
