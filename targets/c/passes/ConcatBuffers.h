@@ -5,8 +5,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <compare>
 #include <set>
-#include <tuple>
 
 namespace dlac::tuned {
 
@@ -34,11 +34,7 @@ private:
     int64_t offset = 0;
     int64_t channels = 0;
 
-    bool operator==(const Slot &) const = default;
-    bool operator<(const Slot &other) const {
-      return std::tie(buffer, offset, channels) <
-             std::tie(other.buffer, other.offset, other.channels);
-    }
+    auto operator<=>(const Slot &) const = default;
   };
 
   std::optional<Slot> commonSlot(const Node &concat) const;
