@@ -19,15 +19,6 @@
 namespace dlac {
 namespace {
 
-void checkInputsAreStatic(const Graph &graph, const Target &target) {
-  for (const Value *input : graph.inputs())
-    for (const Dim dim : input->shape())
-      for (const Dim symbol : dim.symbols())
-        refuse("input ", quoted(input->name), " is ", input->type(), ", but the ", target.name(),
-               " target needs fixed sizes; give one, as in --dim ", symbol.symbolName(), "=",
-               symbol.most());
-}
-
 void checkNothingIsIgnored(const Target &target, const CompileOptions &options, bool isQuantized) {
   if (target.choosesPrecision())
     return;
@@ -57,6 +48,17 @@ Tensors CompiledModel::run(ArrayRef<Tensor> inputs, const RunOptions &options) c
   return outputs;
 }
 
+void checkInputSizes(const Graph &graph, const Target &target) {
+  if (target.takesSymbolicInputs())
+    return;
+  for (const Value *input : graph.inputs())
+    for (const Dim dim : input->shape())
+      for (const Dim symbol : dim.symbols())
+        refuse("input ", quoted(input->name), " is ", input->type(), ", but the ", target.name(),
+               " target needs fixed sizes; give one, as in --dim ", symbol.symbolName(), "=",
+               symbol.most());
+}
+
 std::unique_ptr<Graph> importGraph(StringRef path, ImportOptions options) {
   options.evaluate = evaluateForImport;
   options.customOp = instantiateCustomOperator;
@@ -71,8 +73,7 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
   if (fallback)
     compileOptions = withDefaults(compileOptions, *fallback);
   compileOptions.hasFallback = fallback != nullptr;
-  if (!target.takesSymbolicInputs())
-    checkInputsAreStatic(*graph, target);
+  checkInputSizes(*graph, target);
 
   CompiledModel model;
   for (const Value *input : graph->inputs())

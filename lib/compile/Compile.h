@@ -38,6 +38,9 @@ inline bool hasLowPrecision(const CompiledModel &model) {
   return model.program->tolerance() > kFloatTolerance;
 }
 
+/// Refuses symbolic sizes unless the target takes them.
+void checkInputSizes(const Graph &graph, const Target &target);
+
 /// importModel, with the reference to compute constants.
 std::unique_ptr<Graph> importGraph(StringRef path, ImportOptions options);
 

@@ -11,15 +11,18 @@ namespace dlac {
 /// Real graphs settle in three or four rounds. The graph is right after any number.
 constexpr int kMostRounds = 12;
 
+std::vector<Pass> inStage(ArrayRef<Pass> passes, StringRef stage) {
+  std::vector<Pass> chosen = passes.vec();
+  std::erase_if(chosen, [&](const Pass &pass) { return pass.stage != stage; });
+  return chosen;
+}
+
 bool PassManager::run(ArrayRef<Pass> passes, Graph &graph) {
   bool changed = false;
-  for (const Pass &pass : passes) {
+  for (const Pass &pass : passes)
     step(
         pass.name, [&] { changed |= pass.run(graph); },
-        [&] { return printGraph(graph, PrintedConstants::Small); });
-    if (options_.verifyEach)
-      withContext("after " + pass.name, [&] { verifyGraph(graph); });
-  }
+        [&] { return printGraph(graph, PrintedConstants::Small); }, [&] { verifyGraph(graph); });
   return changed;
 }
 
@@ -29,7 +32,7 @@ void PassManager::runToFixedPoint(ArrayRef<Pass> passes, Graph &graph) {
 }
 
 void PassManager::step(StringRef name, llvm::function_ref<void()> body,
-                       llvm::function_ref<std::string()> print) {
+                       llvm::function_ref<std::string()> print, llvm::function_ref<void()> verify) {
   const double start = nowSeconds();
   body();
   auto entry =
@@ -41,6 +44,8 @@ void PassManager::step(StringRef name, llvm::function_ref<void()> body,
   if (print && (llvm::is_contained(options_.printAfter, name) ||
                 llvm::is_contained(options_.printAfter, "all")))
     llvm::errs() << "// after " << name << "\n" << print();
+  if (verify && options_.verifyEach)
+    withContext(text("after ", name), verify);
 }
 
 void PassManager::finish() const {

@@ -4,11 +4,16 @@
 #include "support/system/OutputFile.h"
 
 #include "target/Accelerator.h"
+#include "target/MachineIr.h"
 
 namespace dlac {
 
 Profile Program::profile(ArrayRef<Tensor>, const RunOptions &) {
   refuse("this target has no figures to report; choose --target nvdla or --target c");
+}
+
+std::unique_ptr<MachineIr> Target::createMachineIr(const CompileOptions &) const {
+  return nullptr;
 }
 
 std::unique_ptr<Accelerator> Target::createAccelerator(const CompileOptions &) const {

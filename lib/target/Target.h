@@ -10,6 +10,7 @@
 namespace dlac {
 
 class Accelerator;
+class MachineIr;
 class OutputFiles;
 struct Placement;
 
@@ -136,6 +137,12 @@ public:
   virtual bool choosesPrecision() const { return false; }
   /// Whether the common passes run first. The reference computes the model as it is written.
   virtual bool takesSimplifiedGraph() const { return true; }
+
+  /// The graph passes that legalize() and compile() choose from, for dlac-opt to run by name. Those
+  /// of one list may hand results on to each other.
+  virtual std::vector<Pass> passes(const CompileOptions &) const { return {}; }
+  /// An empty one, for dlac-opt. Null if the target has no IR of its own.
+  virtual std::unique_ptr<MachineIr> createMachineIr(const CompileOptions &options) const;
 
   /// Rewrites what it can of the graph into nodes that it accepts, and leaves the rest alone.
   /// It uses only core operators, so that what is left can go to another target.

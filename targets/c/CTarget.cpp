@@ -7,7 +7,6 @@
 #include "targets/c/Tuned.h"
 #include "targets/c/ir/PointwiseLoop.h"
 #include "targets/c/passes/Compact.h"
-#include "targets/c/passes/TunedPasses.h"
 #include "targets/c/run/CProgram.h"
 
 namespace dlac::c {
@@ -66,6 +65,11 @@ ProgramOptions programOptions(const CompileOptions &options) {
           .hasMain = options.option("--main") == "on"};
 }
 
+TunedOptions tunedOptions(const CompileOptions &options) {
+  return {options.option("--cpu"), options.option("--kernels"),
+          options.option("--optimize") == "size"};
+}
+
 class CTarget final : public Target {
 public:
   StringRef name() const override { return "c"; }
@@ -94,6 +98,10 @@ public:
     };
   }
 
+  std::vector<Pass> passes(const CompileOptions &options) const override {
+    return cPasses(tunedOptions(options));
+  }
+
   std::vector<OperatorSupport> operators(const CompileOptions &) const override {
     std::vector<OperatorSupport> all;
     for (const Op &op : coreOps())
@@ -106,24 +114,17 @@ public:
     ProgramOptions program = programOptions(options);
     if (llvm::any_of(graph->nodes(), roundsCoarsely))
       program.layerTolerance = kRoundingTolerance;
-    const bool forSize = options.option("--optimize") == "size";
-    const TunedOptions tuned{options.option("--cpu"), options.option("--kernels"), forSize};
+    const TunedOptions tuned = tunedOptions(options);
     program.linkFlags = tunedLinkFlags(tuned);
     llvm::SetVector<StringRef> customFlags;
     gatherBuildFlags(*graph, customFlags);
     llvm::append_range(program.linkFlags, splitCommand(joined(customFlags, " ")));
     program.nhwcAliases = tuneGraph(*graph, tuned, passes);
-    if (forSize)
-      passes.run(compactPasses(), *graph);
-    passes.run(
-        {{"fuse-pointwise", "Computes chains of pointwise operators in one loop", fusePointwise},
-         {"separate-loop-state", "Copies what a loop would overwrite too early",
-          separateLoopState}},
-        *graph);
+    finishGraph(*graph, tuned, passes);
     NodePlans plans;
     Storage storage;
     passes.step("plan-kernels", [&] { addPlans(*graph, tuned, plans); });
-    passes.step("plan-storage", [&] { storage = chooseStorage(*graph, plans, forSize); });
+    passes.step("plan-storage", [&] { storage = chooseStorage(*graph, plans, tuned.forSize); });
     return std::make_unique<CProgram>(std::move(graph), std::move(plans), std::move(storage),
                                       std::move(program));
   }

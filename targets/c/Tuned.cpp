@@ -2,6 +2,8 @@
 
 #include "passes/Passes.h"
 #include "targets/c/emit/plans/Plans.h"
+#include "targets/c/ir/PointwiseLoop.h"
+#include "targets/c/passes/Compact.h"
 #include "targets/c/passes/TunedPasses.h"
 
 namespace dlac {
@@ -19,32 +21,68 @@ bool staysPlain(const TunedOptions &options) {
   return options.forSize && !usesOneDnn(options);
 }
 
+constexpr char kTuned[] = "tuned", kCompact[] = "compact", kEveryProgram[] = "every program";
+
+/// What the passes of one list share.
+struct TuningState {
+  CpuModel cpuModel;
+  NhwcAliases aliases;
+  std::optional<Demands> knownDemands;
+
+  /// The analysis knows only the core operators, so it runs once, before any is lowered.
+  const Demands &demands(const Graph &graph) {
+    return knownDemands ? *knownDemands : knownDemands.emplace(graph);
+  }
+};
+
+std::vector<Pass> passesSharing(const std::shared_ptr<TuningState> &state,
+                                const TunedOptions &options) {
+  state->cpuModel = describeCpu(options.cpu);
+  state->cpuModel.hasOneDnn = usesOneDnn(options);
+  return {
+      {"reorder-pools", "Averages on whichever side of a 1x1 convolution is less work",
+       reorderPools, kTuned},
+      {"lower-to-nhwc", "Puts convolutions, and what lies between them, in NHWC",
+       [=](Graph &g) { return lowerToNhwc(g, state->demands(g), state->cpuModel, state->aliases); },
+       kTuned},
+      {"fuse-prologues", "Moves a scale, shift and ReLU into the convolution after them",
+       fusePrologues, kTuned},
+      {"lower-matmuls", "Packs constant matrices, and reads transposed ones where they lie",
+       [=](Graph &g) { return lowerMatMuls(g, state->demands(g), state->cpuModel); }, kTuned},
+      {"dequantize-constants", "Makes floats of the quantised weights that remain",
+       foldConstantsAndDequantize, kTuned},
+      {"vectorize-activations", "Gives the remaining transcendental activations vector kernels",
+       vectorizeActivations, kTuned},
+      {"keep-bytes", "Pools, moves and joins quantised tensors as they are", c::keepBytes,
+       kCompact},
+      {"lower-byte-gemms", "Convolves and multiplies quantised tensors as integers",
+       c::lowerByteGemms, kCompact},
+      {"widen-late", "Converts to a wider type only where the result is needed", c::widenLate,
+       kCompact},
+      {"fuse-pointwise", "Computes chains of pointwise operators in one loop", c::fusePointwise,
+       kEveryProgram},
+      {"separate-loop-state", "Copies what a loop would overwrite too early", c::separateLoopState,
+       kEveryProgram},
+  };
+}
+
 } // namespace
 
+std::vector<Pass> cPasses(const TunedOptions &options) {
+  return passesSharing(std::make_shared<TuningState>(), options);
+}
+
 NhwcAliases tuneGraph(Graph &graph, const TunedOptions &options, PassManager &passes) {
-  if (staysPlain(options))
-    return {};
-  NhwcAliases aliases;
-  CpuModel cpuModel = describeCpu(options.cpu);
-  cpuModel.hasOneDnn = usesOneDnn(options);
-  passes.run({{"reorder-pools", "Averages on whichever side of a 1x1 convolution is less work",
-               reorderPools}},
-             graph);
-  // The analysis knows only the core operators, so it comes before any is lowered.
-  const Demands demands(graph);
-  const Pass pipeline[] = {
-      {"lower-to-nhwc", "Puts convolutions, and what lies between them, in NHWC",
-       [&](Graph &g) { return lowerToNhwc(g, demands, cpuModel, aliases); }},
-      {"fuse-prologues", "Moves a scale, shift and ReLU into the convolution after them",
-       fusePrologues},
-      {"lower-matmuls", "Packs constant matrices, and reads transposed ones where they lie",
-       [&](Graph &g) { return lowerMatMuls(g, demands, cpuModel); }},
-      {"dequantize-constants", "Makes floats of the quantised weights that remain",
-       foldConstantsAndDequantize},
-      {"vectorize-activations", "Gives the remaining transcendental activations vector kernels",
-       vectorizeActivations}};
-  passes.run(pipeline, graph);
-  return aliases;
+  const auto state = std::make_shared<TuningState>();
+  if (!staysPlain(options))
+    passes.run(inStage(passesSharing(state, options), kTuned), graph);
+  return std::move(state->aliases);
+}
+
+void finishGraph(Graph &graph, const TunedOptions &options, PassManager &passes) {
+  if (options.forSize)
+    passes.run(inStage(cPasses(options), kCompact), graph);
+  passes.run(inStage(cPasses(options), kEveryProgram), graph);
 }
 
 std::optional<Plan> planTunedNode(const Node &node, const TunedOptions &options) {

@@ -15,7 +15,11 @@ struct TunedOptions {
   bool forSize = false;
 };
 
+/// All of the C target's passes, in the order in which the next two functions run them.
+std::vector<Pass> cPasses(const TunedOptions &options);
 tuned::NhwcAliases tuneGraph(Graph &graph, const TunedOptions &options, PassManager &passes);
+/// The passes for the nodes that stay on the plain kernels.
+void finishGraph(Graph &graph, const TunedOptions &options, PassManager &passes);
 
 /// The plan of one of the fast path's operators, or of a core operator that it does better.
 std::optional<Plan> planTunedNode(const Node &node, const TunedOptions &options);

@@ -1,64 +1,73 @@
-#include "compile/Compile.h"
-#include "ir/text/Text.h"
-#include "passes/Passes.h"
-#include "support/CommandLine.h"
-#include "support/system/Files.h"
+#include "compile/OptionValues.h"
+#include "dlac/WrongResult.h"
+#include "kernels/Evaluator.h"
 #include "support/system/OutputFile.h"
+#include "targets/Builtin.h"
+#include "tools/dlac-opt/Optimizer.h"
+#include "tools/dlac/Flags.h"
+#include "verify/Compare.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Format.h>
-#include <llvm/Support/Path.h>
 
 namespace dlac {
 namespace {
 
 struct Arguments {
-  std::string file, passes, output;
+  std::string file, passes, output, tolerance;
   bool elideConstants = false;
-  PassOptions options{.verifyEach = true};
+  BuildFlags flags;
 };
 
-bool isModel(StringRef path) {
-  return llvm::sys::path::extension(path).equals_insensitive(".onnx");
-}
-
-std::unique_ptr<Graph> readGraph(const std::string &path) {
-  if (isModel(path))
-    return importGraph(path, {});
-  const std::string source = readTextFile(path);
-  return withContext(path, [&] { return parseGraph(source); });
-}
-
-std::string passList() {
-  std::string list =
-      "\n  common                    All of the following, until none has more to do";
-  for (const Pass &pass : commonPasses())
-    list += text("\n  ", llvm::left_justify(pass.name, 26), pass.summary);
-  return list;
-}
-
-void runPass(StringRef name, Graph &graph, PassManager &manager) {
-  if (name.equals_insensitive("common"))
-    return simplifyGraph(graph, manager);
-  for (const Pass &pass : commonPasses())
-    if (name.equals_insensitive(pass.name))
-      return void(manager.run(pass, graph));
-  refuse("there is no pass ", quoted(name), "; there are:", passList());
+void checkResults(const Graph &before, const Optimizer &after, double tolerance) {
+  if (!after.graph() && !after.program())
+    refuse("--check-results: a machine IR cannot be run; go on to the step that emits it");
+  Tensors inputs;
+  for (const Value *input : before.inputs()) {
+    TensorType type = input->type();
+    for (Dim &dim : type.shape)
+      dim = dim.most();
+    inputs.push_back(randomTensor(type, -1 - int64_t(inputs.size())));
+  }
+  const Tensors expected = evaluateGraph(before, inputs);
+  const Tensors got =
+      after.graph() ? evaluateGraph(*after.graph(), inputs) : after.program()->run(inputs, {});
+  for (size_t index = 0; index < expected.size(); ++index)
+    if (const std::string failure =
+            compare(got[index], expected[index], RelativeBound{tolerance}).failure;
+        !failure.empty())
+      throw WrongResult(
+          text("the passes changed output ", quoted(before.outputs()[index].name), ": ", failure));
 }
 
 int optimize(const Arguments &arguments) {
   if (isModel(arguments.file))
     checkSparesModel(arguments.output, arguments.file, "-o");
-  const std::unique_ptr<Graph> graph = readGraph(arguments.file);
-  PassManager manager(arguments.options);
+  BuildOptions options = arguments.flags.buildOptions();
+  options.passes.verifyEach = true;
+  Optimizer optimizer(arguments.file, options);
+  const std::optional<double> tolerance = parseTolerance(arguments.tolerance);
+  if (tolerance && !optimizer.graph())
+    refuse("--check-results needs a graph to compare with, not a machine IR");
+  const std::unique_ptr<Graph> before = tolerance ? optimizer.graph()->clone() : nullptr;
+
   SmallVector<StringRef> names;
   llvm::SplitString(arguments.passes, names, ", ");
   for (const StringRef name : names)
-    runPass(name, *graph, manager);
-  manager.finish();
-  const std::string printed = printGraph(*graph, arguments.elideConstants ? PrintedConstants::Small
-                                                                          : PrintedConstants::All);
+    optimizer.run(name);
+  optimizer.finish();
+  if (tolerance)
+    checkResults(*before, optimizer, *tolerance);
+
+  if (optimizer.program()) {
+    if (!arguments.output.empty())
+      optimizer.program()->write(arguments.output);
+    else if (!tolerance)
+      refuse("an emitted program is not text; name a file for it with -o");
+    return kSuccess;
+  }
+  const std::string printed =
+      optimizer.print(arguments.elideConstants ? PrintedConstants::Small : PrintedConstants::All);
   if (arguments.output.empty())
     llvm::outs() << printed;
   else
@@ -67,30 +76,38 @@ int optimize(const Arguments &arguments) {
 }
 
 void addOptions(Command &program, Arguments &arguments) {
-  program.examples({"dlac-opt net.onnx --passes common --elide-constants",
-                    "dlac-opt graph.dlac --passes fold-constants,fold-scales -o folded.dlac"});
+  program.examples(
+      {"dlac-opt net.onnx --passes common --elide-constants",
+       "dlac-opt graph.dlac --passes fold-constants,fold-scales -o folded.dlac",
+       "dlac-opt net.onnx --passes common,nvdla-graph,nvdla-lower..nvdla-fuse -o net.nvir"});
   program
-      .option("FILE", arguments.file, "An ONNX model if its name ends in .onnx, else the text form")
+      .option("FILE", arguments.file,
+              "An ONNX model if its name ends in .onnx, else a graph or a machine IR as text")
       .valueName("")
       .required();
-  program.option("--passes", arguments.passes, "The passes to run, in order").valueName("A,B,C");
+  program
+      .option("--passes", arguments.passes,
+              "The passes to run, in order; A..B is the machine IR steps from A to B")
+      .valueName("A,B,C");
   program.option("-o,--output", arguments.output, "By default standard output").valueName("FILE");
   program.flag("--elide-constants", arguments.elideConstants,
                "Leaves out the elements of large constants");
   program
-      .repeated("--print-after", arguments.options.printAfter,
-                "Prints the graph after a pass, or after all")
-      .valueName("PASS");
-  program.flag("--time-passes", arguments.options.timePasses,
-               "Prints the time that each pass took");
+      .option(
+          "--check-results", arguments.tolerance,
+          "Fails if the passes change an output by more than this relative error, on random inputs")
+      .valueName("BOUND");
+  arguments.flags.addPassOptionsTo(program);
 }
 
 } // namespace
 } // namespace dlac
 
 int main(int argc, char **argv) {
+  dlac::registerBuiltinTargets();
   dlac::Command program("dlac-opt",
-                        "Runs passes on a graph and prints it. The passes:" + dlac::passList());
+                        "Runs passes, verifies the result of each, and prints the last." +
+                            dlac::passList());
   dlac::Arguments arguments;
   addOptions(program, arguments);
   program.action([&] { return optimize(arguments); });

@@ -30,8 +30,21 @@ void BuildFlags::addTo(Command &command) {
   std::vector<std::string> targetNames;
   for (const auto &target : registeredTargets())
     targetNames.push_back(target->name().str());
-  CompileOptions &compile = options_.compile;
   command.option("-t,--target", options_.target, "What computes the model").choices(targetNames);
+  command
+      .option("--io-layout", ioLayout_,
+              "The layout of image inputs and outputs; by default the model's")
+      .choices({"nchw", "nhwc"});
+  command.option("--threads", threads_, "Threads that run the model; by default one for each CPU")
+      .range(0, kMostThreads);
+  addPassOptionsTo(command);
+  choosesTarget_ = true;
+  command.flag("--verify-each", options_.passes.verifyEach, "Verifies the IR after each pass")
+      .group("Debugging");
+}
+
+void BuildFlags::addPassOptionsTo(Command &command) {
+  CompileOptions &compile = options_.compile;
   command.option("--fallback", fallback_, "Where the nodes run that the target cannot")
       .choices({"none", "c"});
   command.option("--config", compile.config, "nv_full, nv_large, nv_small, or a configuration file")
@@ -43,19 +56,12 @@ void BuildFlags::addTo(Command &command) {
   command
       .option("--calibration", compile.calibration, "Ranges for int8 or fp16, from dlac calibrate")
       .valueName("TABLE");
-  command
-      .option("--io-layout", ioLayout_,
-              "The layout of image inputs and outputs; by default the model's")
-      .choices({"nchw", "nhwc"});
-  command.option("--threads", threads_, "Threads that run the model; by default one for each CPU")
-      .range(0, kMostThreads);
   shapes_.addTo(command);
   for (const auto &target : registeredTargets())
     addTargetOptions(command, *target);
 
   PassOptions &passes = options_.passes;
-  command
-      .repeated("--print-after", passes.printAfter, "Prints the graph after a pass, or after all")
+  command.repeated("--print-after", passes.printAfter, "Prints the IR after a pass, or after all")
       .valueName("PASS")
       .group("Debugging");
   command.flag("--time-passes", passes.timePasses, "Prints the time that each pass took")
@@ -83,7 +89,8 @@ BuildOptions BuildFlags::buildOptions() const {
   for (const TargetFlag &flag : targetFlags_) {
     if (!flag.isSet && flag.value == flag.option.defaultValue)
       continue;
-    if (flag.target->name() != options.target && flag.target->name() != options.fallback)
+    if (choosesTarget_ && flag.target->name() != options.target &&
+        flag.target->name() != options.fallback)
       warn(text(flag.option.name, " applies to --target ", flag.target->name(), " only"));
     options.compile.targetOptions[flag.option.name] = flag.isSet ? "on" : flag.value;
   }

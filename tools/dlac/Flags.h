@@ -20,6 +20,8 @@ private:
 class BuildFlags {
 public:
   void addTo(Command &command);
+  /// Only what bears on the passes, of every target.
+  void addPassOptionsTo(Command &command);
   BuildOptions buildOptions() const;
 
   /// Adds --runner, for a command that runs the program.
@@ -42,6 +44,7 @@ private:
   std::string ioLayout_;
   std::string runner_;
   int threads_ = 0;
+  bool choosesTarget_ = false;
   std::list<TargetFlag> targetFlags_;
 };
 

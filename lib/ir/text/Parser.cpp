@@ -5,9 +5,12 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <cstring>
+#include <random>
 
 namespace dlac {
 namespace {
+
+constexpr int64_t kMostRandomElements = 1 << 22;
 
 /// Reads the value of the one attribute that has a given name.
 class FieldReader final : public FieldVisitor {
@@ -131,7 +134,7 @@ private:
     if (in_.accept("input"))
       results.push_back(graph_->addInput({}, in_.type()));
     else if (in_.accept("constant"))
-      results.push_back(graph_->addConstant(constant()));
+      results.push_back(graph_->addConstant(parseTensor(in_)));
     else
       llvm::append_range(results, node().outputs());
 
@@ -143,36 +146,6 @@ private:
       value->name = named.name;
       value->quantization = named.quantization;
     }
-  }
-
-  Tensor constant() {
-    const TensorType type = in_.type();
-    const int64_t count = type.elementCount().value();
-    if (in_.peek("..."))
-      refuse("this constant's elements were left out; print the graph with dlac-opt to keep them");
-    if (in_.accept("hex"))
-      return constantOfBytes(type, in_.name());
-    std::vector<double> numbers;
-    std::vector<int64_t> integers;
-    in_.list("[", "]", [&] {
-      isFloat(type.element) ? numbers.push_back(in_.number()) : integers.push_back(in_.integer());
-    });
-    if (numbers.size() + integers.size() != size_t(count))
-      refuse(type, " has ", count, " elements, not ", numbers.size() + integers.size());
-    Tensor tensor(type);
-    for (int64_t index = 0; index < count; ++index)
-      isFloat(type.element) ? tensor.setNumber(index, numbers[index])
-                            : tensor.setInteger(index, integers[index]);
-    return tensor;
-  }
-
-  static Tensor constantOfBytes(const TensorType &type, StringRef digits) {
-    std::string bytes;
-    if (!llvm::tryGetFromHex(digits, bytes) || int64_t(bytes.size()) != type.mostBytes())
-      refuse(type, " needs ", type.mostBytes() * 2, " hexadecimal digits");
-    Tensor tensor(type);
-    std::memcpy(tensor.mutableBytes().data(), bytes.data(), bytes.size());
-    return tensor;
   }
 
   Op defaultOp(const std::string &name) const {
@@ -221,6 +194,15 @@ private:
   std::map<std::string, Value *> values_;
 };
 
+Tensor constantOfBytes(const TensorType &type, StringRef digits) {
+  std::string bytes;
+  if (!llvm::tryGetFromHex(digits, bytes) || int64_t(bytes.size()) != type.mostBytes())
+    refuse(type, " needs ", type.mostBytes() * 2, " hexadecimal digits");
+  Tensor tensor(type);
+  std::memcpy(tensor.mutableBytes().data(), bytes.data(), bytes.size());
+  return tensor;
+}
+
 void parseHeader(Scanner &in) {
   if (in.accept("version"))
     if (const int64_t version = in.integer(); version != kTextVersion)
@@ -237,11 +219,49 @@ void parseHeader(Scanner &in) {
 
 } // namespace
 
+Tensor randomTensor(const TensorType &type, int64_t seed) {
+  std::mt19937 random(seed);
+  Tensor tensor(type);
+  for (int64_t index = 0; index < tensor.elementCount(); ++index)
+    tensor.setNumber(index, double(random()) * 0x1p-29 - 4);
+  return tensor;
+}
+
+Tensor parseTensor(Scanner &in) {
+  const TensorType type = in.type();
+  const int64_t count = type.elementCount().value();
+  if (in.peek("..."))
+    refuse("this constant's elements were left out; print it with dlac-opt to keep them");
+  if (in.accept("hex"))
+    return constantOfBytes(type, in.name());
+  if (in.accept("random")) {
+    if (count > kMostRandomElements)
+      refuse("a random constant has at most ", kMostRandomElements, " elements, not ", count);
+    return randomTensor(type, in.integer());
+  }
+  std::vector<double> numbers;
+  std::vector<int64_t> integers;
+  in.list("[", "]", [&] {
+    isFloat(type.element) ? numbers.push_back(in.number()) : integers.push_back(in.integer());
+  });
+  if (numbers.size() + integers.size() != size_t(count))
+    refuse(type, " has ", count, " elements, not ", numbers.size() + integers.size());
+  Tensor tensor(type);
+  for (int64_t index = 0; index < count; ++index)
+    isFloat(type.element) ? tensor.setNumber(index, numbers[index])
+                          : tensor.setInteger(index, integers[index]);
+  return tensor;
+}
+
+std::unique_ptr<Graph> parseGraph(Scanner &in, ArrayRef<Op> extraOps) {
+  parseHeader(in);
+  return Parser(in, extraOps).parse();
+}
+
 std::unique_ptr<Graph> parseGraph(StringRef source, ArrayRef<Op> extraOps) {
   Scanner in(source);
   try {
-    parseHeader(in);
-    auto graph = Parser(in, extraOps).parse();
+    auto graph = parseGraph(in, extraOps);
     if (!in.atEnd())
       refuse("there is text after the graph");
     return graph;

@@ -67,13 +67,9 @@ private:
   std::string use(const Value *value) {
     if (!value)
       return "none";
-    if (value->constant() && !names_.count(value)) {
-      const Tensor &tensor = *value->constant();
-      const bool isShown =
-          constants_ == PrintedConstants::All || tensor.elementCount() <= kMostSmallElements;
-      line() << define(value) << " = constant " << value->type() << " "
-             << (isShown ? spellElements(tensor) : "...") << "\n";
-    }
+    if (value->constant() && !names_.count(value))
+      line() << define(value) << " = constant " << spellTensor(*value->constant(), constants_)
+             << "\n";
     return names_.lookup(value);
   }
 
@@ -109,6 +105,12 @@ private:
 };
 
 } // namespace
+
+std::string spellTensor(const Tensor &tensor, PrintedConstants constants) {
+  const bool isShown =
+      constants == PrintedConstants::All || tensor.elementCount() <= kMostSmallElements;
+  return text(tensor.type(), " ", isShown ? spellElements(tensor) : "...");
+}
 
 std::string printGraph(const Graph &graph, PrintedConstants constants) {
   std::string body;

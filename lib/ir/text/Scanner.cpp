@@ -75,7 +75,9 @@ void Scanner::expect(StringRef token) {
 }
 
 int64_t Scanner::lineNumber() const {
-  return 1 + source_.drop_back(rest_.size()).count('\n');
+  line_ += uncounted_.drop_back(rest_.size()).count('\n');
+  uncounted_ = rest_;
+  return line_;
 }
 
 void Scanner::refuseUnexpected(StringRef wanted) {

@@ -18,7 +18,7 @@ std::string spellNumber(float value);
 /// Skips white space and // comments, and refuses what it does not expect.
 class Scanner {
 public:
-  explicit Scanner(StringRef source) : source_(source), rest_(source) {}
+  explicit Scanner(StringRef source) : rest_(source), uncounted_(source) {}
 
   bool atEnd();
   bool peek(StringRef token);
@@ -55,8 +55,10 @@ private:
   Dim term();
   Dim factor();
 
-  StringRef source_;
   StringRef rest_;
+  /// The text from where lineNumber() last counted, and that line.
+  mutable StringRef uncounted_;
+  mutable int64_t line_ = 1;
   std::map<std::string, Dim> symbols_;
   int depth_ = 0;
 };

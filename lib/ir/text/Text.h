@@ -5,6 +5,8 @@
 
 namespace dlac {
 
+class Scanner;
+
 constexpr int kTextVersion = 1;
 
 /// Only `All` can be parsed back.
@@ -14,5 +16,13 @@ std::string printGraph(const Graph &graph, PrintedConstants constants = PrintedC
 
 /// `extraOps` are operators beside the core ones, such as a target's own.
 std::unique_ptr<Graph> parseGraph(StringRef source, ArrayRef<Op> extraOps = {});
+
+/// For a text form that holds graphs and tensors. A tensor is its type, then its elements.
+std::unique_ptr<Graph> parseGraph(Scanner &in, ArrayRef<Op> extraOps = {});
+Tensor parseTensor(Scanner &in);
+std::string spellTensor(const Tensor &tensor, PrintedConstants constants);
+
+/// Uniform in -4..4, converted to the type. The same with every standard library.
+Tensor randomTensor(const TensorType &type, int64_t seed);
 
 } // namespace dlac

@@ -59,6 +59,13 @@ Value *cancelRoundTrip(Node &node, Builder &) {
   return isSame ? dequantize->input() : nullptr;
 }
 
+bool widens(const Node &node) {
+  const bool converts = node.as<DequantizeOp>() || node.as<CastOp>() || node.as<ExpandOp>();
+  return converts && node.output()->type().mostBytes() > node.input()->type().mostBytes();
+}
+
+} // namespace
+
 bool keepBytes(Graph &graph) {
   bool changed = false;
   for (auto rewrite : {selectBytes, joinBytes, cancelRoundTrip})
@@ -66,12 +73,6 @@ bool keepBytes(Graph &graph) {
   return changed;
 }
 
-bool widens(const Node &node) {
-  const bool converts = node.as<DequantizeOp>() || node.as<CastOp>() || node.as<ExpandOp>();
-  return converts && node.output()->type().mostBytes() > node.input()->type().mostBytes();
-}
-
-/// Repeats a conversion just before each node that reads it, so that what waits is the narrow form.
 bool widenLate(Graph &graph) {
   bool changed = false;
   for (Node &node : graph.nodes()) {
@@ -87,17 +88,6 @@ bool widenLate(Graph &graph) {
   }
   graph.eraseDeadCode();
   return changed;
-}
-
-} // namespace
-
-ArrayRef<Pass> compactPasses() {
-  static const Pass passes[] = {
-      {"keep-bytes", "Pools, moves and joins quantised tensors as they are", keepBytes},
-      {"lower-byte-gemms", "Convolves and multiplies quantised tensors as integers",
-       lowerByteGemms},
-      {"widen-late", "Converts to a wider type only where the result is needed", widenLate}};
-  return passes;
 }
 
 } // namespace dlac::c

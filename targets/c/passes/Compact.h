@@ -4,7 +4,6 @@
 
 #include "ir/ops/Window.h"
 #include "kernels/Plan.h"
-#include "passes/Pass.h"
 
 #include <cmath>
 
@@ -33,6 +32,9 @@ Plan planByteConv(const Node &node);
 /// Makes a ByteConvOp of each convolution and MatMul of quantised operands.
 bool lowerByteGemms(Graph &graph);
 
-ArrayRef<Pass> compactPasses();
+bool keepBytes(Graph &graph);
+
+/// Repeats a conversion just before each node that reads it, so that what waits is the narrow form.
+bool widenLate(Graph &graph);
 
 } // namespace dlac::c

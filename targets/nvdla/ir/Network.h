@@ -260,7 +260,5 @@ struct Uses {
 
 /// What a layer does, in a few words: "conv 3x3/2, add, relu, max pool".
 std::string summarize(const Layer &layer);
-/// One line for each layer.
-std::string printNetwork(const Network &network);
 
 } // namespace dlac::nvdla::backend

@@ -115,10 +115,7 @@ std::shared_ptr<const LutFunction> bareLutOf(const Chain &chain) {
   const auto graph = std::make_shared<Graph>();
   buildGraph(chain, *graph, true);
   return std::make_shared<LutFunction>(
-      LutFunction{nameOf(chain), [graph](double x) {
-                    const Tensor input = Tensor::ofFloats({1}, {float(x)});
-                    return evaluateGraph(*graph, {input}, {.threads = 1}).front().numberAt(0);
-                  }});
+      LutFunction{.name = nameOf(chain), .function = evaluatorOf(graph), .graph = graph});
 }
 
 double errorOn(const LutFunction &lutFunction, const Measurement &operands) {

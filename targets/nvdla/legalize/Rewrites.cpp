@@ -3,27 +3,12 @@
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Window.h"
 #include "targets/nvdla/ir/View.h"
-#include "targets/nvdla/legalize/fp16/Fp16.h"
 
 namespace dlac::nvdla::backend {
 namespace {
 
 /// Each becomes a layer of its own.
 constexpr int64_t kMostMatrices = 256;
-
-/// W x becomes (x^T W^T)^T when only W is constant, since weights must be the second operand.
-Value *moveWeightsRight(Node &node, Builder &builder) {
-  const auto *matMul = node.as<MatMulOp>();
-  if (!matMul || !node.input(0)->constant() || node.input(1)->constant())
-    return nullptr;
-  const int64_t rank = node.output()->rank();
-  Value *swapped = builder.add(MatMulOp{!matMul->transposeB, !matMul->transposeA},
-                               {builder.raiseRank(node.input(1), rank), node.input(0)});
-  Ints permutation = axesExcept(rank, rank - 2);
-  permutation.push_back(rank - 2);
-  Value *y = builder.transpose(swapped, permutation);
-  return node.input(2) ? builder.binary(BinaryFn::Add, y, node.input(2)) : y;
-}
 
 Value *multiplyEach(Builder &builder, const MatMulOp &op, Value *x, Value *weights, Value *bias) {
   int64_t axis = 0;
@@ -39,7 +24,23 @@ Value *multiplyEach(Builder &builder, const MatMulOp &op, Value *x, Value *weigh
   return builder.concat(parts, axis);
 }
 
-/// A product with a stack of constant matrices becomes one product with each.
+} // namespace
+
+/// W x becomes (x^T W^T)^T when only W is constant, since weights must be the second operand.
+Value *moveWeightsRight(Node &node, Builder &builder) {
+  const auto *matMul = node.as<MatMulOp>();
+  if (!matMul || !node.input(0)->constant() || node.input(1)->constant())
+    return nullptr;
+  const int64_t rank = node.output()->rank();
+  Value *swapped = builder.add(MatMulOp{!matMul->transposeB, !matMul->transposeA},
+                               {builder.raiseRank(node.input(1), rank), node.input(0)});
+  Ints permutation = axesExcept(rank, rank - 2);
+  permutation.push_back(rank - 2);
+  Value *y = builder.transpose(swapped, permutation);
+  return node.input(2) ? builder.binary(BinaryFn::Add, y, node.input(2)) : y;
+}
+
+/// A MatMul with a stack of constant matrices becomes one MatMul with each.
 Value *unstackWeights(Node &node, Builder &builder) {
   const auto *matMul = node.as<MatMulOp>();
   if (!matMul || !node.input(1)->constant())
@@ -104,33 +105,6 @@ bool dropUnusedIndices(Graph &graph) {
     changed = true;
   }
   return changed;
-}
-
-template <Value *(*Function)(Node &, Builder &)>
-bool onEachNode(Graph &graph) {
-  return rewriteNodes(graph, Function);
-}
-
-} // namespace
-
-ArrayRef<Pass> rewrites() {
-  static const Pass passes[] = {
-      {"move-weights-right", "Makes a product's constant its second operand",
-       onEachNode<moveWeightsRight>},
-      {"separate-bias", "Adds a bias that is not constant afterwards", onEachNode<separateBias>},
-      {"unstack-weights", "Multiplies by each matrix of a constant stack in turn",
-       onEachNode<unstackWeights>},
-      {"drop-unused-indices", "Spares a MaxPool the indices that nothing reads", dropUnusedIndices},
-      {"merge-unpooled-axes", "Makes a pooling of three axes one of two",
-       onEachNode<mergeUnpooledAxes>},
-      {"select-above-threshold", "Spells ThresholdedRelu out", onEachNode<selectAboveThreshold>},
-      {"clamp-masks", "Brings a mask such as -1e9 into fp16's range", onEachNode<clampMask>},
-      {"stabilize-moments", "Takes means and variances in forms that neither overflow nor cancel",
-       onEachNode<stabilizeMoments>},
-      {"protect-logarithm", "Keeps a logarithm from zeros that only fp16 makes",
-       onEachNode<protectLogarithm>},
-  };
-  return passes;
 }
 
 } // namespace dlac::nvdla::backend

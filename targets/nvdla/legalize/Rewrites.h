@@ -1,10 +1,15 @@
 // Rewrites of the graph, into core operators, that let more of it run on the hardware.
 #pragma once
 
-#include "passes/Pass.h"
+#include "ir/Builder.h"
 
 namespace dlac::nvdla::backend {
 
-ArrayRef<Pass> rewrites();
+Value *moveWeightsRight(Node &node, Builder &builder);
+Value *separateBias(Node &node, Builder &builder);
+Value *unstackWeights(Node &node, Builder &builder);
+bool dropUnusedIndices(Graph &graph);
+Value *mergeUnpooledAxes(Node &node, Builder &builder);
+Value *selectAboveThreshold(Node &node, Builder &builder);
 
 } // namespace dlac::nvdla::backend

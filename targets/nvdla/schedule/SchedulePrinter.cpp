@@ -30,12 +30,12 @@ std::string printCube(const Network &network, const Cube &cube) {
 
 std::string printSchedule(const Network &network, const Schedule &schedule) {
   static constexpr const char *kKinds[] = {"conv", "stream", "copy", "softmax"};
-  std::string lines = text("# schedule: ", schedule.tiles.size(), " tiles, ", schedule.cycles(),
+  std::string lines = text("// schedule: ", schedule.tiles.size(), " tiles, ", schedule.cycles(),
                            " cycles, ", schedule.stagingBytes, " bytes of staging\n");
   for (const Tile &tile : schedule.tiles) {
     if (tile.startsPass)
-      lines += text("# pass of ", tile.layer->name, ": ", summarize(*tile.layer), "\n");
-    lines += text("#   ", &tile - schedule.tiles.data(), ": ", printCube(network, tile.output),
+      lines += text("// pass of ", tile.layer->name, ": ", summarize(*tile.layer), "\n");
+    lines += text("//   ", &tile - schedule.tiles.data(), ": ", printCube(network, tile.output),
                   " = ", kKinds[size_t(tile.kind)], "(", printCube(network, tile.input));
     for (const Cube &operand : tile.operands)
       lines += text(", ", printCube(network, operand));

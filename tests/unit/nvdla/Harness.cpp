@@ -128,7 +128,7 @@ std::string configWith(StringRef base, StringRef keys) {
 
 CompiledModel compile(const Graph &graph, TargetOptions options, StringRef config) {
   registerBuiltinTargets();
-  PassManager passes;
+  PassManager passes({.verifyEach = true});
   return compileGraph(graph.clone(),
                       {.compile = {.config = config.str(), .targetOptions = std::move(options)}},
                       passes);

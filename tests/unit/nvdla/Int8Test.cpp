@@ -47,7 +47,7 @@ llvm::DenseMap<const Value *, Quantization> quantParamsOfEach(const Model &model
 
 CompiledModel compileInInt8(const Graph &graph, CompileOptions options) {
   registerBuiltinTargets();
-  PassManager passes;
+  PassManager passes({.verifyEach = true});
   options.precision = "int8";
   return compileGraph(graph.clone(), {.compile = std::move(options)}, passes);
 }

@@ -1,5 +1,6 @@
 #include "targets/nvdla/ir/sdp/Lut.h"
 
+#include "kernels/Evaluator.h"
 #include "support/Half.h"
 
 #include <algorithm>
@@ -195,6 +196,13 @@ LutFit fitTables(const RealFunction &function, const FitGoal &goal) {
   // These do fall on the knots and midway between them, where the errors peak.
   measure(best, samplesOf(function, goal, 256));
   return best;
+}
+
+RealFunction evaluatorOf(std::shared_ptr<const Graph> graph) {
+  return [graph = std::move(graph)](double x) {
+    const Tensor input = Tensor::ofFloats({1}, {float(x)});
+    return evaluateGraph(*graph, {input}, {.threads = 1}).front().numberAt(0);
+  };
 }
 
 std::shared_ptr<const LutFunction> makeLutFunction(std::string name, RealFunction function,

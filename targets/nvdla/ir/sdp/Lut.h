@@ -7,6 +7,10 @@
 #include <string>
 #include <vector>
 
+namespace dlac {
+class Graph;
+}
+
 namespace dlac::nvdla::backend {
 
 using RealFunction = std::function<double(double)>;
@@ -67,7 +71,12 @@ struct LutFunction {
   LutFit fit;
   /// Its values are results, not guesses that later steps refine.
   bool isFinal = true;
+  /// The function for the text form, if it has no tables yet: from one f32[1] to another.
+  std::shared_ptr<const Graph> graph;
 };
+
+/// Evaluates such a graph.
+RealFunction evaluatorOf(std::shared_ptr<const Graph> graph);
 
 std::shared_ptr<const LutFunction> makeLutFunction(std::string name, RealFunction function,
                                                    const FitGoal &goal = {});

@@ -26,9 +26,6 @@ bool rescaleTensors(Graph &graph, bool mayScaleInputs, bool hasFallback);
 /// ratio or logarithm that brings them back into range.
 bool useBlockFloats(Graph &graph);
 
-/// The last four in order. No simplification may follow, since it would undo them.
-void fitIntoFp16(Graph &graph, const Settings &settings, bool hasFallback, PassManager &passes);
-
 /// No operand or result is a tensor that the hardware's numbers cannot be trusted with.
 Constraint keepsItsNumbers(const Hardware &hardware);
 

@@ -11,8 +11,23 @@
 
 namespace dlac::nvdla::backend {
 
-/// Absorbs the model's own quantisation and applies the calibration table, as lib/quant does it.
-void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &passes);
+/// lib/quant's passes as the NVDLA target runs them, with what each hands on to the later ones.
+struct QuantizationPasses {
+  CompileOptions options;
+  Settings settings;
+  /// Whether the model came with a quantisation of its own.
+  bool isQuantized = false;
+  quant::StatisticsByValue statistics = quant::StatisticsByValue();
+  int64_t sampleCount = 0;
+
+  bool absorb(Graph &graph);
+  /// Refuses int8 if neither a table nor the model gives ranges.
+  bool readCalibration(Graph &graph);
+  bool equalize(Graph &graph);
+  bool assign(Graph &graph);
+  bool settle(Graph &graph);
+  bool correctBiases(Graph &graph);
+};
 
 /// Whether --fp16-layers names the node, its operator or its result.
 bool isChosenForFp16(const Node &node, const Settings &settings);

@@ -62,75 +62,62 @@ void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64
     value->quantization.reset();
 }
 
-quant::StatisticsByValue measure(Graph &graph, const quant::CalibrationTable &table, StringRef path,
-                                 bool mustCover) {
-  quant::StatisticsByValue statistics =
-      withContext(path, [&] { return quant::lookUpStatistics(graph, table, mustCover); });
-  quant::attachMeasurements(graph, statistics);
-  return statistics;
-}
-
-void chooseQuantParams(Graph &graph, const CompileOptions &options, bool isQuantized,
-                       const Settings &settings, PassManager &passes) {
-  const StringRef tablePath = options.calibration;
-  const bool hasFloats = options.hasFallback || settings.hardware.config.hasFp16;
-  const quant::CalibrationTable table =
-      tablePath.empty() ? quant::CalibrationTable() : quant::readTable(tablePath);
-  quant::StatisticsByValue statistics = measure(graph, table, tablePath, !isQuantized);
-  const quant::NodeFilter staysFloat = [&](const Node &node) {
-    return isChosenForFp16(node, settings);
-  };
-  const quant::NodeFilter leavesInt8 = [&](const Node &node) {
-    return staysFloat(node) || !hasRange(*node.input()) || !hasRange(*node.output());
-  };
-  // A quantised model's weights are as its maker wants them.
-  const bool equalizes = !isQuantized && settings.uses(Optimization::Equalize);
-  const bool corrects = !isQuantized && settings.uses(Optimization::BiasCorrection);
-  const Pass steps[] = {
-      {"equalize-channels", "Evens out the channels around depthwise layers",
-       [&](Graph &g) { return equalizes && quant::equalizeChannels(g, statistics, staysFloat); }},
-      {"assign-grids", "Gives values the grids for their ranges",
-       [&](Graph &g) {
-         quant::assignQuantParams(g, statistics);
-         return true;
-       }},
-      {"settle-grids", "Derives missing grids, scales unequal parts, and drops grids too coarse",
-       [&](Graph &g) {
-         settleQuantParams(g, statistics, table.sampleCount, hasFloats, settings);
-         return true;
-       }},
-      {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
-       [&](Graph &g) {
-         return corrects && quant::roundAndCorrectBiases(g, statistics, leavesInt8);
-       }},
-  };
-  passes.run(steps, graph);
-}
-
 } // namespace
 
 bool isChosenForFp16(const Node &node, const Settings &settings) {
   return llvm::any_of(settings.fp16Layers, [&](StringRef name) { return answersTo(node, name); });
 }
 
-void quantizeGraph(Graph &graph, const CompileOptions &options, PassManager &passes) {
-  const Settings settings = readSettings(options);
-  const bool isQuantized = quant::isQuantized(graph);
-  const Pass absorb{"absorb-quantization", "Turns Quantize and Dequantize pairs into grids",
-                    quant::absorbQuantization};
-  passes.run({absorb}, graph);
+bool QuantizationPasses::absorb(Graph &graph) {
+  isQuantized |= quant::isQuantized(graph);
+  const bool changed = quant::absorbQuantization(graph);
   markRoundedInputs(graph);
-  if (settings.hardware.precision != Precision::Int8) {
-    if (const std::string &path = options.calibration; !path.empty())
-      measure(graph, quant::readTable(path), path, !isQuantized);
-    return;
+  return changed;
+}
+
+bool QuantizationPasses::readCalibration(Graph &graph) {
+  const std::string &path = options.calibration;
+  if (settings.hardware.precision == Precision::Int8) {
+    checkChosenLayers(graph, settings);
+    if (path.empty() && !isQuantized)
+      refuse("int8 on ", settings.hardware.config.name,
+             " needs the range of each tensor; make a calibration table with dlac calibrate and "
+             "give it with --calibration, or use a quantised model");
   }
-  checkChosenLayers(graph, settings);
-  if (options.calibration.empty() && !isQuantized)
-    refuse("int8 on ", settings.hardware.config.name,
-           " needs the range of each tensor; make a calibration table with dlac calibrate and "
-           "give it with --calibration, or use a quantised model");
-  chooseQuantParams(graph, options, isQuantized, settings, passes);
+  if (path.empty())
+    return false;
+  const quant::CalibrationTable table = quant::readTable(path);
+  sampleCount = table.sampleCount;
+  statistics =
+      withContext(path, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
+  quant::attachMeasurements(graph, statistics);
+  return true;
+}
+
+// This and correctBiases() leave a quantised model's weights as its maker wants them.
+bool QuantizationPasses::equalize(Graph &graph) {
+  return !isQuantized && settings.uses(Optimization::Equalize) &&
+         quant::equalizeChannels(graph, statistics,
+                                 [&](const Node &node) { return isChosenForFp16(node, settings); });
+}
+
+bool QuantizationPasses::assign(Graph &graph) {
+  quant::assignQuantParams(graph, statistics);
+  return true;
+}
+
+bool QuantizationPasses::settle(Graph &graph) {
+  const bool hasFloats = options.hasFallback || settings.hardware.config.hasFp16;
+  settleQuantParams(graph, statistics, sampleCount, hasFloats, settings);
+  return true;
+}
+
+bool QuantizationPasses::correctBiases(Graph &graph) {
+  const auto leavesInt8 = [&](const Node &node) {
+    return isChosenForFp16(node, settings) || !hasRange(*node.input()) || !hasRange(*node.output());
+  };
+  return !isQuantized && settings.uses(Optimization::BiasCorrection) &&
+         quant::roundAndCorrectBiases(graph, statistics, leavesInt8);
 }
 
 } // namespace dlac::nvdla::backend
