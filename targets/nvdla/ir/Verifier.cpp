@@ -1,5 +1,6 @@
 #include "targets/nvdla/ir/Verifier.h"
 
+#include "targets/nvdla/ir/sdp/Formula.h"
 #include "targets/nvdla/ir/sdp/Stages.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -220,7 +221,7 @@ private:
     const bool holdsIntegers = lut->fit.holdsIntegers;
     require(layer_.isInt8() ? holdsIntegers || form_ < Form::Tabulated : !holdsIntegers,
             "its LUT holds ", holdsIntegers ? "integers" : "no integers");
-    if (lut->graph && layer_.isInt8() && !holdsIntegers)
+    if ((lut->graph || lut->function.target<Formula>()) && layer_.isInt8() && !holdsIntegers)
       return;
     requireEqual("the entry count of the LE table", int64_t(lut->fit.small.entries.size()), 65);
     requireEqual("the entry count of the LO table", int64_t(lut->fit.large.entries.size()), 257);

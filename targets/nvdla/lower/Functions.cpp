@@ -1,5 +1,7 @@
 #include "targets/nvdla/lower/Functions.h"
 
+#include "targets/nvdla/ir/sdp/Formula.h"
+
 #include <cmath>
 
 namespace dlac::nvdla::backend {
@@ -8,17 +10,6 @@ namespace {
 using Kind = SdpStep::Kind;
 
 constexpr FitGoal kSeed{.isPositive = true, .isRelative = true, .isSeed = true};
-
-/// The logarithm to base 2 with a straight line in each octave, which an exponential table holds
-/// without error. 0 counts as a quarter of the least fp16 number.
-double octavesOf(double x) {
-  x = std::max(x, 0x1p-26);
-  return std::ilogb(x) + std::ldexp(x, -std::ilogb(x)) - 1;
-}
-
-double fromOctaves(double octaves) {
-  return std::ldexp(1 + octaves - std::floor(octaves), int(std::floor(octaves)));
-}
 
 } // namespace
 
@@ -78,15 +69,10 @@ Operand logarithm(Context &context, const Operand &x) {
 Operand power(Context &context, const Operand &x, double exponent, double least) {
   // The count starts at `least`, since fp16 holds a count near 0 with more digits.
   const double first = least > 0 ? octavesOf(least) : 0;
-  const auto toOctaves = context.lutFunctions.of(
-      text("octaves from ", first), [=](double v) { return octavesOf(v) - first; }, kSeed);
-  const auto raise = [=](double count) -> double {
-    const double octaves = count + first;
-    if (octaves > 16 || octaves < octavesOf(least))
-      return NAN;
-    // An entry that is not defined is 0, which suits what stands for 0.
-    return octaves < -25 && exponent > 0 ? NAN : std::pow(fromOctaves(octaves), exponent);
-  };
+  const auto toOctaves = context.lutFunctions.of(text("octaves from ", first),
+                                                 Formula{Formula::Kind::Octaves, first}, kSeed);
+  const Formula raise{
+      .kind = Formula::Kind::PowerOfOctaves, .offset = first, .exponent = exponent, .least = least};
   // Over a wide range, the first octaves get the finer table.
   const auto toPower = context.lutFunctions.of(text("(2^x)^", exponent, " from ", least), raise,
                                                {.isRelative = true, .isSeed = first == 0});

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "targets/nvdla/ir/Network.h"
+#include "targets/nvdla/ir/sdp/Formula.h"
 
 #include <array>
 
@@ -29,6 +30,9 @@ inline Words wordsOf(QuantParams::Source) {
 }
 inline Words wordsOf(ConvPlan::Mode) {
   return {"direct", "image", "winograd"};
+}
+inline Words wordsOf(Formula::Kind) {
+  return {"power", "octaves", "power_of_octaves"};
 }
 inline Words wordsOf(WinogradUse) {
   return {"never", "with_headroom", "as_it_is"};
@@ -208,9 +212,22 @@ void fields(auto &visit, Table &table) {
   visit("slope_above", table.slopeAbove);
 }
 
+void fields(auto &visit, Formula &formula) {
+  visit("kind", formula.kind);
+  visit("offset", formula.offset);
+  visit("slope", formula.slope, 1);
+  visit("exponent", formula.exponent, 1);
+  visit("least", formula.least);
+}
+
 void fields(auto &visit, LutFunction &lut) {
   visit("name", lut.name);
   visit("function", lut.graph);
+  const Formula *known = lut.function.target<Formula>();
+  std::optional<Formula> formula = known ? std::optional(*known) : std::nullopt;
+  visit("formula", formula);
+  if (formula)
+    lut.function = *formula;
   visit("final", lut.isFinal, true);
   visit("integers", lut.fit.holdsIntegers);
   visit("le", lut.fit.small);

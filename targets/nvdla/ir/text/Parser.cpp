@@ -289,12 +289,13 @@ private:
   }
   void read(std::shared_ptr<const Graph> &graph) { graph = parseGraph(in_); }
 
-  /// Without a graph, its function is what its tables give.
+  /// Without a graph or a formula, its function is what its tables give.
   void read(std::shared_ptr<const LutFunction> &shared) {
     if (in_.accept("@"))
       return void(shared = defined(luts_, "LUT"));
     auto lut = next<LutFunction>();
-    lut.function = lut.graph ? evaluatorOf(lut.graph) : lut.fit;
+    if (!lut.function)
+      lut.function = lut.graph ? evaluatorOf(lut.graph) : lut.fit;
     shared = std::make_shared<LutFunction>(std::move(lut));
   }
 

@@ -2,6 +2,7 @@
 #include "analysis/NodeKinds.h"
 #include "ir/ops/Reduction.h"
 #include "support/Half.h"
+#include "targets/nvdla/ir/sdp/Formula.h"
 #include "targets/nvdla/lower/Functions.h"
 
 #include <cmath>
@@ -17,13 +18,12 @@ constexpr double kStrongestCdpResponse = 512;
 /// The factor as a function of the sum of squares.
 std::shared_ptr<const LutFunction> responseLut(Context &context, const LrnOp &lrn) {
   const double slope = lrn.alpha / double(lrn.size);
-  return context.lutFunctions.of(
-      text("(", lrn.bias, " + ", slope, " x)^", -lrn.beta),
-      [=](double squares) { return std::pow(lrn.bias + slope * squares, -lrn.beta); },
-      {.typicalInput = std::exp2(std::ilogb(lrn.bias / slope)),
-       .isPositive = true,
-       .isRelative = true,
-       .largestInput = kStrongestCdpResponse * lrn.bias / slope});
+  return context.lutFunctions.of(text("(", lrn.bias, " + ", slope, " x)^", -lrn.beta),
+                                 Formula{Formula::Kind::Power, lrn.bias, slope, -lrn.beta},
+                                 {.typicalInput = std::exp2(std::ilogb(lrn.bias / slope)),
+                                  .isPositive = true,
+                                  .isRelative = true,
+                                  .largestInput = kStrongestCdpResponse * lrn.bias / slope});
 }
 
 /// A banded convolution adds up the squares.
