@@ -1,5 +1,6 @@
 #include "targets/nvdla/ir/Verifier.h"
 
+#include "targets/nvdla/ir/LiveScratch.h"
 #include "targets/nvdla/ir/sdp/Formula.h"
 #include "targets/nvdla/ir/sdp/Stages.h"
 
@@ -426,15 +427,8 @@ void NetworkVerifier::checkResult(const NamedView &result) const {
 
 void NetworkVerifier::checkPool() const {
   std::map<int, Span> lives;
-  for (int64_t step = 0; step < int64_t(network_.layers.size()); ++step) {
-    SmallVector<Box, 3> boxes = network_.layers[step].reads();
-    boxes.push_back(network_.layers[step].output);
-    for (const Box &box : boxes)
-      if (const Feature &owner = box.feature->owner(); owner.role == Role::Scratch) {
-        Span &life = lives.try_emplace(owner.id, Span{step}).first->second;
-        life.size = step + 1 - life.begin;
-      }
-  }
+  for (const auto &[owner, range] : liveScratch(network_, givenOrder(network_)))
+    lives[owner->id] = {range.first, range.last + 1 - range.first};
   const auto bytesOf = [&](int id) {
     return Span{network_.features[id].offsetBytes, network_.storedBytes(network_.features[id])};
   };

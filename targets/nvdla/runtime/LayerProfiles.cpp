@@ -1,7 +1,7 @@
 #include "targets/nvdla/runtime/LayerProfiles.h"
 
 #include "nvdla-sim/timing/Timing.h"
-#include "targets/nvdla/schedule/Order.h"
+#include "targets/nvdla/ir/LiveScratch.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -199,7 +199,7 @@ LayerResult Trace::resultOf(const NamedView &value, std::string layerName, doubl
     result.tolerance = stored.tolerance;
     return result;
   }
-  // The tensor may be a part of the feature, with smaller numbers than the rest. However few they
+  // The tensor may be a slice of the feature, with smaller numbers than the rest. However few they
   // are, one may be off by a step.
   const ArrayRef<float> numbers = result.tensor.data<float>();
   const double size = rootMeanSquare(numbers, feature.quantParams);

@@ -249,6 +249,12 @@ bool hasLegalTaps(const WindowAxis &windowAxis) {
   return windowAxis.kernel <= limit::kConvKernel && windowAxis.dilation <= limit::kConvDilation;
 }
 
+bool suitsWinograd(const WindowAxis &windowAxis) {
+  // NVIDIA never verifies Winograd mode with more padding at the top or on the left.
+  return windowAxis.kernel == 3 && windowAxis.stride == 1 && windowAxis.dilation == 1 &&
+         windowAxis.pad <= 1;
+}
+
 bool needsSecondColumn(const Layer &layer, const Hardware &hardware) {
   const auto *conv = layer.as<Convolution>();
   if (!conv || hardware.convolvesToOnePixel())
@@ -271,16 +277,11 @@ std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &sett
 
 std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &settings) {
   const Window2d &window2d = layer.as<Convolution>()->window2d;
-  auto isPlain = [](const WindowAxis &windowAxis) {
-    // NVIDIA never verifies Winograd mode with more padding at the top or on the left.
-    return windowAxis.kernel == 3 && windowAxis.stride == 1 && windowAxis.dilation == 1 &&
-           windowAxis.pad <= 1;
-  };
   const bool wholeRows = window2d.rows.outputs % kWinogradBlock == 0;
   const bool wholeBlocks = wholeRows && window2d.columns.outputs % kWinogradBlock == 0;
   // The PDP needs pixels in raster order, which blocks are not.
-  if (!settings.hardware.config.hasWinograd || layer.isInt8() || !isPlain(window2d.rows) ||
-      !isPlain(window2d.columns) || layer.pooling || layer.input.feature->pixels ||
+  if (!settings.hardware.config.hasWinograd || layer.isInt8() || !suitsWinograd(window2d.rows) ||
+      !suitsWinograd(window2d.columns) || layer.pooling || layer.input.feature->pixels ||
       (window2d.images > 1 && !wholeRows) || (!wholeBlocks && !hasRoomToSpill(layer)))
     return std::nullopt;
   return Search(layer, settings, Mode::Winograd).run();

@@ -10,6 +10,7 @@ namespace dlac::nvdla::backend {
 bool hasLegalPadding(const WindowAxis &windowAxis, int64_t inputSize);
 /// Whether it can express this kernel size and dilation.
 bool hasLegalTaps(const WindowAxis &windowAxis);
+bool suitsWinograd(const WindowAxis &windowAxis);
 
 /// Whether it is a convolution whose tiles are single pixels, on hardware that cannot have those.
 bool needsSecondColumn(const Layer &layer, const Hardware &hardware);

@@ -1,8 +1,5 @@
 #include "targets/nvdla/schedule/Order.h"
 
-#include <llvm/ADT/SetVector.h>
-
-#include <numeric>
 #include <set>
 
 namespace dlac::nvdla::backend {
@@ -11,24 +8,7 @@ namespace {
 /// A gather makes thousands of layers ready at once, and weighing all each time would be quadratic.
 constexpr size_t kMostCandidates = 256;
 
-/// The features in the pool that a layer touches.
-llvm::SmallSetVector<Feature *, 4> scratchOf(const Layer &layer) {
-  llvm::SmallSetVector<Feature *, 4> owners;
-  SmallVector<Box, 3> boxes = layer.reads();
-  boxes.push_back(layer.output);
-  for (const Box &box : boxes)
-    if (Feature &owner = box.feature->owner(); owner.role == Role::Scratch)
-      owners.insert(&owner);
-  return owners;
-}
-
 } // namespace
-
-LayerOrder givenOrder(const Network &network) {
-  LayerOrder order(network.layers.size());
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
 
 LayerOrder greedyOrder(const Network &network) {
   const Uses uses(network);
@@ -66,14 +46,6 @@ LayerOrder greedyOrder(const Network &network) {
         ready.insert(reader);
   }
   return order;
-}
-
-LiveRanges<Feature *> liveScratch(const Network &network, const LayerOrder &order) {
-  LiveRanges<Feature *> ranges;
-  for (int64_t step = 0; step < int64_t(order.size()); ++step)
-    for (Feature *owner : scratchOf(network.layers[order[step]]))
-      ranges.use(owner, {step, step});
-  return ranges;
 }
 
 } // namespace dlac::nvdla::backend

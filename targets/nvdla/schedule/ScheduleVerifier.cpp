@@ -1,5 +1,6 @@
 // Follows the schedule with one bit for each atom of each feature, set once it is written.
 #include "targets/nvdla/schedule/ConvBuffer.h"
+#include "targets/nvdla/schedule/ConvPlanner.h"
 #include "targets/nvdla/schedule/Schedule.h"
 
 #include <llvm/ADT/BitVector.h>
@@ -93,6 +94,8 @@ private:
     if (std::min({cube.offsetBytes, cube.lineBytes, cube.surfaceBytes}) < 0 || cube.atoms() <= 0 ||
         end > ownerBytes(cube))
       refuse("it has no place within ", ownerName(cube));
+    if (cube.offsetBytes % atomBytes_ != 0)
+      refuse("it starts within an atom of ", ownerName(cube));
     if (tile.kind == Tile::Kind::Softmax)
       return;
     requireAtMost("channels", cube.channels, limit::kCubeSize);
@@ -118,8 +121,22 @@ private:
     }
     requireAtMost("output pixels", tile.rows.middle.input.size * tile.columns.middle.input.size,
                   limit::kConvOutputPixels);
+    checkMode(tile);
     checkDataBanks(tile);
     checkWeightBanks(tile);
+  }
+
+  static void checkMode(const Tile &tile) {
+    const Convolution &conv = *tile.layer->as<Convolution>();
+    if (conv.plan.skipsRows && conv.window2d.rows.kernel > 1)
+      refuse("it skips rows that its kernel reads");
+    if (conv.plan.mode != ConvPlan::Mode::Winograd)
+      return;
+    if (!suitsWinograd(conv.window2d.rows) || !suitsWinograd(conv.window2d.columns))
+      refuse("Winograd mode does not take its window");
+    for (const int64_t size : {tile.output.height, tile.output.width})
+      if (size % kWinogradBlock != 0 || size < 2 * kWinogradBlock)
+        refuse("Winograd mode takes two or more whole blocks along each axis");
   }
 
   void checkDataBanks(const Tile &tile) const {

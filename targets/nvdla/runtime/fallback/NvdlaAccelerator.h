@@ -5,7 +5,7 @@
 
 namespace dlac::nvdla::backend {
 
-/// `target` is the NVDLA target, which compiles each part.
+/// `target` is the NVDLA target, which compiles each subgraph.
 std::unique_ptr<Accelerator> createAccelerator(const Target &target, const CompileOptions &options);
 
 } // namespace dlac::nvdla::backend
