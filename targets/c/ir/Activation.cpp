@@ -7,7 +7,7 @@ namespace dlac::tuned {
 ArrayRef<StringRef> spellings(ActivationFn) {
   static constexpr StringRef words[] = {
       "none", "relu", "clip", "leaky_relu", "hard_sigmoid", "hard_swish", "sigmoid",
-      "silu", "tanh", "gelu", "gelu_tanh",  "elu",          "mish",       "round_to_grid"};
+      "silu", "tanh", "gelu", "gelu_tanh",  "elu",          "mish",       "fake_quantize"};
   return words;
 }
 

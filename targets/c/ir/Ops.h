@@ -153,7 +153,7 @@ struct BufferOp {
 /// From NCHW. Each pixel holds a square block of the padded input, as
 /// [block y][block x][channel]. Whatever lies beyond the input or its channels is zero.
 struct ToNhwcOp {
-  static constexpr char kName[] = "tuned_to_pixels";
+  static constexpr char kName[] = "tuned_to_nhwc";
   /// The result's height and width.
   Shape size;
   int64_t pitch = 0;
@@ -167,7 +167,7 @@ struct ToNhwcOp {
 
 /// To NCHW or NCW, from channel `offset` on.
 struct ToNchwOp {
-  static constexpr char kName[] = "tuned_to_planes";
+  static constexpr char kName[] = "tuned_to_nchw";
   int64_t offset = 0;
   Shape shape;
 

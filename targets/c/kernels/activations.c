@@ -10,8 +10,8 @@ VEC_INLINE void batch_hard_sigmoid(vec_batch x, float alpha, float beta) {
   FOR_BATCH(i) x[i] = vec_clip(vec_opaque(x[i] * alpha) + beta, 0, 1);
 }
 
-/* NaN gives the lowest value of the grid. */
-VEC_INLINE void batch_round_to_grid(vec_batch x, float scale, float zero_point) {
+/* NaN gives what the byte 0 stands for. */
+VEC_INLINE void batch_fake_quantize(vec_batch x, float scale, float zero_point) {
   FOR_BATCH(i) {
     const vec exact = x[i] / scale, lowest = vec_splat(-zero_point);
     const vec raised = vec_select(exact > lowest, exact, lowest);
@@ -114,4 +114,4 @@ ROW_ACTIVATION(activate_gelu, batch_gelu(x))
 ROW_ACTIVATION(activate_gelu_tanh, batch_gelu_tanh(x))
 ROW_ACTIVATION(activate_elu, batch_elu(x, e.alpha))
 ROW_ACTIVATION(activate_mish, batch_mish(x))
-ROW_ACTIVATION(activate_round_to_grid, batch_round_to_grid(x, e.alpha, e.beta))
+ROW_ACTIVATION(activate_fake_quantize, batch_fake_quantize(x, e.alpha, e.beta))

@@ -3,20 +3,20 @@
 
 enum { MOST_LRN_FLOATS = 2048 };
 
-struct pixel_lrn_form {
+struct nhwc_lrn_form {
   ptrdiff_t pixels, channels, size;
 };
 
-struct pixel_lrn_layer {
+struct nhwc_lrn_layer {
   const float *in;
   float *out;
-  struct pixel_lrn_form form;
+  struct nhwc_lrn_form form;
   float factor, bias;
 };
 
 /* A job is one pixel. */
-static void pixel_lrn_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first, ptrdiff_t end) {
-  const struct pixel_lrn_layer layer = *(const struct pixel_lrn_layer *)context;
+static void nhwc_lrn_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first, ptrdiff_t end) {
+  const struct nhwc_lrn_layer layer = *(const struct nhwc_lrn_layer *)context;
   const ptrdiff_t channels = layer.form.channels, size = layer.form.size;
   /* The zeros on both sides stand for the channels beyond the ends. */
   float squares[MOST_LRN_FLOATS + VEC_LANES] = {0};
@@ -38,8 +38,8 @@ static void pixel_lrn_jobs(const void *context, ptrdiff_t worker, ptrdiff_t firs
   }
 }
 
-VEC_SHARED void tuned_lrn(const float *in, float *out, const struct pixel_lrn_form *form,
+VEC_SHARED void tuned_lrn(const float *in, float *out, const struct nhwc_lrn_form *form,
                           float alpha, float bias) {
-  const struct pixel_lrn_layer layer = {in, out, *form, alpha / (float)form->size, bias};
-  share_light_jobs(pixel_lrn_jobs, &layer, form->pixels, form->pixels * form->channels);
+  const struct nhwc_lrn_layer layer = {in, out, *form, alpha / (float)form->size, bias};
+  share_light_jobs(nhwc_lrn_jobs, &layer, form->pixels, form->pixels * form->channels);
 }

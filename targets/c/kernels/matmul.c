@@ -1,7 +1,7 @@
 /* Batched MatMul of two run-time operands, which may be strided: attention reads its heads where
    they lie, and writes them where they are wanted. */
+#include "gemm.h"
 #include "parallel.h"
-#include "product.h"
 
 enum { MATMUL_BLOCK_ROWS = 48, MATMUL_BLOCK_COLUMNS = 64 };
 
@@ -65,10 +65,10 @@ static void matmul_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first, 
     const float *const left = layer->left + matrix_start(layer, layer->left_steps, batch);
     point_at_rows(table, left + row * layer->left_steps.row, layer->left_steps.row, rows);
     float *const out = layer->out + matrix_start(layer, layer->out_steps, batch);
-    const struct product product = {table, rows, 1, f.depth, 0, panels, USUAL_PART_TERMS};
+    const struct gemm gemm = {table, rows, 1, f.depth, 0, panels, USUAL_PART_TERMS};
     const struct epilogue plain = {.out = out + row * layer->out_steps.row + column,
                                    .form = {.pitch = layer->out_steps.row}};
-    multiply_columns(&product, &plain, 0, columns);
+    multiply_columns(&gemm, &plain, 0, columns);
   }
 }
 

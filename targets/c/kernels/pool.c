@@ -2,17 +2,17 @@
 #include "parallel.h"
 #include "window.h"
 
-struct pixel_pool_form {
+struct nhwc_pool_form {
   ptrdiff_t channels, out_pitch, is_average;
   /* Whether an average counts the padding, which ends this far beyond the image. */
   ptrdiff_t counts_padding, pad_bottom, pad_right;
 };
 
-struct pixel_pool_layer {
+struct nhwc_pool_layer {
   const float *in;
   float *out;
-  struct pixel_window window;
-  struct pixel_pool_form form;
+  struct nhwc_window window;
+  struct nhwc_pool_form form;
 };
 
 /* The taps of one window that lie in the image. */
@@ -78,9 +78,9 @@ VEC_INLINE void pool_pixel(const struct pooled_taps *taps, ptrdiff_t channels, f
     pool_vectors(taps, c, channels - c, out, 1, method);
 }
 
-static struct pooled_taps find_pooled_taps(const struct pixel_pool_layer *layer, ptrdiff_t image,
+static struct pooled_taps find_pooled_taps(const struct nhwc_pool_layer *layer, ptrdiff_t image,
                                            ptrdiff_t out_y, ptrdiff_t out_x) {
-  const struct pixel_window *const w = &layer->window;
+  const struct nhwc_window *const w = &layer->window;
   const ptrdiff_t y = out_y * w->stride_y - w->pad_top, x = out_x * w->stride_x - w->pad_left;
   const ptrdiff_t above = taps_before(0, y, w->dilation_y, w->kernel_height);
   const ptrdiff_t before = taps_before(0, x, w->dilation_x, w->kernel_width);
@@ -103,8 +103,8 @@ static struct pooled_taps find_pooled_taps(const struct pixel_pool_layer *layer,
 }
 
 /* A job is one row of the output. */
-static void pixel_pool_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first, ptrdiff_t end) {
-  const struct pixel_pool_layer layer = *(const struct pixel_pool_layer *)context;
+static void nhwc_pool_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first, ptrdiff_t end) {
+  const struct nhwc_pool_layer layer = *(const struct nhwc_pool_layer *)context;
   (void)worker;
   for (ptrdiff_t row = first; row < end; ++row) {
     const ptrdiff_t image = row / layer.window.out_height, y = row % layer.window.out_height;
@@ -121,9 +121,9 @@ static void pixel_pool_jobs(const void *context, ptrdiff_t worker, ptrdiff_t fir
   }
 }
 
-VEC_SHARED void tuned_pool(const float *in, float *out, const struct pixel_window *window,
-                           const struct pixel_pool_form *form) {
-  const struct pixel_pool_layer layer = {in, out, *window, *form};
-  share_light_jobs(pixel_pool_jobs, &layer, window->batch * window->out_height,
+VEC_SHARED void tuned_pool(const float *in, float *out, const struct nhwc_window *window,
+                           const struct nhwc_pool_form *form) {
+  const struct nhwc_pool_layer layer = {in, out, *window, *form};
+  share_light_jobs(nhwc_pool_jobs, &layer, window->batch * window->out_height,
                    output_pixels(window) * form->channels);
 }

@@ -1,9 +1,9 @@
-/* A window that slides over images stored as [batch][height][width][channel]. */
+/* A window over an NHWC tensor. */
 #pragma once
 
 #include "vector.h"
 
-struct pixel_window {
+struct nhwc_window {
   ptrdiff_t batch, in_height, in_width, in_pitch, out_height, out_width;
   ptrdiff_t kernel_height, kernel_width, stride_y, stride_x, dilation_y, dilation_x;
   ptrdiff_t pad_top, pad_left;
@@ -12,15 +12,15 @@ struct pixel_window {
 /* The room in a table of taps, which lives on the stack. */
 enum { TAP_TABLE_ENTRIES = 1024 };
 
-VEC_INLINE ptrdiff_t output_pixels(const struct pixel_window *w) {
+VEC_INLINE ptrdiff_t output_pixels(const struct nhwc_window *w) {
   return w->batch * w->out_height * w->out_width;
 }
 
 /* Points at `count` pixels of an input row, `step` apart from `x` on, or at `zeros` in the padding.
  */
-VEC_INLINE void point_along_row(const float **entries, const struct pixel_window *w,
-                                const float *in, const float *zeros, ptrdiff_t image, ptrdiff_t y,
-                                ptrdiff_t x, ptrdiff_t step, ptrdiff_t count) {
+VEC_INLINE void point_along_row(const float **entries, const struct nhwc_window *w, const float *in,
+                                const float *zeros, ptrdiff_t image, ptrdiff_t y, ptrdiff_t x,
+                                ptrdiff_t step, ptrdiff_t count) {
   const size_t width = (size_t)y < (size_t)w->in_height ? (size_t)w->in_width : 0;
   const ptrdiff_t row_start = (image * w->in_height + y) * w->in_width;
   for (ptrdiff_t i = 0; i < count; ++i, x += step)
@@ -29,10 +29,10 @@ VEC_INLINE void point_along_row(const float **entries, const struct pixel_window
 
 /* For `count` output pixels from `first` on, sets table[tap * count + i] to the input pixel that
    the tap reads, or to `zeros` in the padding. */
-VEC_SHARED void point_at_taps(const float **table, const struct pixel_window *window,
+VEC_SHARED void point_at_taps(const float **table, const struct nhwc_window *window,
                               const float *in, const float *zeros, ptrdiff_t first,
                               ptrdiff_t count) {
-  const struct pixel_window w = *window;
+  const struct nhwc_window w = *window;
   ptrdiff_t x = first % w.out_width, y = first / w.out_width % w.out_height;
   ptrdiff_t image = first / w.out_width / w.out_height;
   for (ptrdiff_t done = 0, run; done < count; done += run, x = 0) {

@@ -13,7 +13,7 @@ using Counts = std::map<std::string, int>;
 
 /// The counts, and one conversion into the pixel layout and one out of it.
 Counts inNhwc(Counts counts) {
-  counts.insert({{"tuned_to_pixels", 1}, {"tuned_to_planes", 1}});
+  counts.insert({{"tuned_to_nhwc", 1}, {"tuned_to_nchw", 1}});
   return counts;
 }
 

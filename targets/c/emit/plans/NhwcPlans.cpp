@@ -33,7 +33,7 @@ Argument windowRecord(const Node &node, const FusedOp &layer, const Shape &kerne
   fields.append(kernel);
   for (const Ints *list : {&window.strides, &window.dilations, &window.padsBegin})
     fields.append(list->begin(), list->end());
-  return record("pixel_window", fields);
+  return record("nhwc_window", fields);
 }
 
 Argument windowRecord(const Node &node, const FusedWindowOp &layer) {
@@ -217,7 +217,7 @@ Plan planPool(const Node &node, const NhwcPoolOp &op) {
   Plan plan =
       planCall("pool.c", "tuned_pool",
                {channelsOf(kInput, op.inOffset), Argument::result(0, op.targetOffset * kFloatBytes),
-                windowRecord(node, op, kernel, window), record("pixel_pool_form", form)});
+                windowRecord(node, op, kernel, window), record("nhwc_pool_form", form)});
   if (node.input(kTarget))
     plan.updated = kTarget;
   return plan;
@@ -233,9 +233,9 @@ Plan planShuffle(const Node &node, const ShuffleOp &op) {
 
 Plan planLrn(const Node &node, const NhwcLrnOp &op) {
   const Shape form{pixelCount(node.input()), node.input()->dim(3), op.size};
-  Plan plan = planCall("lrn.c", "tuned_lrn",
-                       {Argument::operand(0), Argument::result(), record("pixel_lrn_form", form),
-                        op.alpha, op.bias});
+  Plan plan = planCall(
+      "lrn.c", "tuned_lrn",
+      {Argument::operand(0), Argument::result(), record("nhwc_lrn_form", form), op.alpha, op.bias});
   plan.overwritable = {0};
   return plan;
 }
@@ -243,14 +243,14 @@ Plan planLrn(const Node &node, const NhwcLrnOp &op) {
 Plan planToNhwc(const Node &node, const ToNhwcOp &op) {
   Shape form = node.input()->shape();
   form.append({op.pitch, op.size[0], op.size[1], op.block, op.padTop, op.padLeft});
-  return planCall("layout.c", "tuned_to_pixels",
+  return planCall("layout.c", "tuned_to_nhwc",
                   {Argument::operand(0), Argument::result(), record("layout_form", form)});
 }
 
 Plan planToNchw(const Node &node, const ToNchwOp &op) {
   const Shape &nhwc = node.input()->shape();
   const Shape form{nhwc[0], op.shape[1], nhwc[1], nhwc[2], nhwc[3], nhwc[1], nhwc[2], 1, 0, 0};
-  return planCall("layout.c", "tuned_to_planes",
+  return planCall("layout.c", "tuned_to_nchw",
                   {channelsOf(0, op.offset), Argument::result(), record("layout_form", form)});
 }
 

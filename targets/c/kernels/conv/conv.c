@@ -1,12 +1,12 @@
 /* Direct convolution, and MatMul with constant weights. */
 #include "conv_blocks.h"
-#include "product.h"
+#include "gemm.h"
 
 /* The weights are [group][panel][tap][depth][PANEL_COLUMNS]. */
 VEC_SHARED void tuned_conv(const float *in, const float *panels, const float *bias,
                            const float *residual, float *out, const struct output_form *output,
                            row_activation *activate, float alpha, float beta,
-                           const struct pixel_window *window, const struct conv_form *form,
+                           const struct nhwc_window *window, const struct conv_form *form,
                            const float *prologue_scale, const float *prologue_shift,
                            float *scratch) {
   struct conv_layer layer = {.in = in,

@@ -1,5 +1,5 @@
-/* Convolution as a product whose left matrix is a table of pointers into the image, in blocks of
-   pixels that threads share. */
+/* Convolution as an indirect GEMM, whose left matrix is a table of pointers into the input, in
+   blocks of pixels that threads share. */
 #pragma once
 
 #include "parallel.h"
@@ -20,11 +20,11 @@ struct conv_form {
 struct conv_layer {
   const float *in, *panels, *prologue_scale, *prologue_shift;
   float *scratch;
-  const struct pixel_window *window;
+  const struct nhwc_window *window;
   struct conv_form form;
   struct epilogue epilogue;
   /* Computes the columns from `first`, which starts a strip, up to `end`. */
-  void (*multiply)(const struct product *, const struct epilogue *, ptrdiff_t first, ptrdiff_t end);
+  void (*multiply)(const struct gemm *, const struct epilogue *, ptrdiff_t first, ptrdiff_t end);
   /* run_conv sets these. */
   ptrdiff_t blocks, group_strips;
 };
@@ -48,7 +48,7 @@ static NOINLINE UNFUSED void apply_conv_prologue(const struct conv_layer *layer,
 /* Computes one block of pixels, for the strips from `first` up to `end` of all groups. */
 static void convolve_block(const struct conv_layer *layer, ptrdiff_t worker, ptrdiff_t block,
                            ptrdiff_t first, ptrdiff_t end) {
-  const struct pixel_window *const w = layer->window;
+  const struct nhwc_window *const w = layer->window;
   const int64_t tiles = blocks_of(output_pixels(w), TILE_ROWS);
   const ptrdiff_t pixel = (ptrdiff_t)(tiles * block / layer->blocks) * TILE_ROWS;
   const ptrdiff_t next_pixel = (ptrdiff_t)(tiles * (block + 1) / layer->blocks) * TILE_ROWS;
@@ -65,10 +65,9 @@ static void convolve_block(const struct conv_layer *layer, ptrdiff_t worker, ptr
     const ptrdiff_t group = strip / layer->group_strips, start = strip % layer->group_strips;
     run = lesser(end - strip, layer->group_strips - start);
     const float *const panels = layer->panels + group * padded_columns * taps * depth;
-    const struct product product = {table,           rows, taps, depth, group * depth, panels,
-                                    USUAL_PART_TERMS};
+    const struct gemm gemm = {table, rows, taps, depth, group * depth, panels, USUAL_PART_TERMS};
     const struct epilogue part = epilogue_at(&layer->epilogue, pixel, group * columns, columns);
-    layer->multiply(&product, &part, start * STRIP_COLUMNS,
+    layer->multiply(&gemm, &part, start * STRIP_COLUMNS,
                     lesser(columns, (start + run) * STRIP_COLUMNS));
   }
 }

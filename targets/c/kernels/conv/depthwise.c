@@ -5,7 +5,7 @@
 
 struct depthwise_layer {
   const float *in, *weights, *zeros;
-  const struct pixel_window *window;
+  const struct nhwc_window *window;
   struct epilogue epilogue;
 };
 
@@ -69,7 +69,7 @@ static void depthwise_jobs(const void *context, ptrdiff_t worker, ptrdiff_t firs
 VEC_SHARED void tuned_depthwise(const float *in, const float *weights, const float *bias,
                                 const float *residual, float *out, const struct output_form *output,
                                 row_activation *activate, float alpha, float beta,
-                                const struct pixel_window *window, float *zeros) {
+                                const struct nhwc_window *window, float *zeros) {
   const struct depthwise_layer layer = {
       in, weights, zeros, window, {out, bias, residual, *output, activate, alpha, beta}};
   const ptrdiff_t pixels = output_pixels(window);

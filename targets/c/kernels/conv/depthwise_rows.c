@@ -64,14 +64,14 @@ DEPTHWISE_RUN(7, 2)
 
 struct depthwise_rows_layer {
   const float *in, *weights, *zeros;
-  struct pixel_window window;
+  struct nhwc_window window;
   struct epilogue epilogue;
   depthwise_run_kernel *kernel;
 };
 
 static void point_at_run(struct depthwise_run *run, const struct depthwise_rows_layer *layer,
                          ptrdiff_t image, ptrdiff_t y, ptrdiff_t x) {
-  const struct pixel_window *const w = &layer->window;
+  const struct nhwc_window *const w = &layer->window;
   for (ptrdiff_t ky = 0; ky < w->kernel_height; ++ky)
     point_along_row(run->inputs[ky], w, layer->in, layer->zeros, image,
                     y * w->stride_y + ky - w->pad_top, x * w->stride_x - w->pad_left, 1,
@@ -85,7 +85,7 @@ static void point_at_run(struct depthwise_run *run, const struct depthwise_rows_
 static void depthwise_row_jobs(const void *context, ptrdiff_t worker, ptrdiff_t first,
                                ptrdiff_t end) {
   const struct depthwise_rows_layer layer = *(const struct depthwise_rows_layer *)context;
-  const struct pixel_window *const w = &layer.window;
+  const struct nhwc_window *const w = &layer.window;
   struct depthwise_run run;
   run.weights = layer.weights;
   run.kernel_height = w->kernel_height;
@@ -106,7 +106,7 @@ static void depthwise_row_jobs(const void *context, ptrdiff_t worker, ptrdiff_t 
 VEC_SHARED void tuned_depthwise_rows(const float *in, const float *weights, const float *bias,
                                      const float *residual, float *out,
                                      const struct output_form *output, row_activation *activate,
-                                     float alpha, float beta, const struct pixel_window *window,
+                                     float alpha, float beta, const struct nhwc_window *window,
                                      float *zeros, depthwise_run_kernel *kernel) {
   const struct depthwise_rows_layer layer = {
       in, weights, zeros, *window, {out, bias, residual, *output, activate, alpha, beta}, kernel};

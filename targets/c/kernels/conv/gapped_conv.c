@@ -1,7 +1,7 @@
 /* Direct convolution whose weights have gaps. */
 #include "conv_blocks.h"
 #include "gaps.h"
-#include "product.h"
+#include "gemm.h"
 
 struct finite_check {
   const float *in;
@@ -26,7 +26,7 @@ static void check_finite_jobs(const void *context, ptrdiff_t worker, ptrdiff_t f
 VEC_SHARED void tuned_gapped_conv(const float *in, const float *panels, const float *bias,
                                   const float *residual, float *out,
                                   const struct output_form *output, row_activation *activate,
-                                  float alpha, float beta, const struct pixel_window *window,
+                                  float alpha, float beta, const struct nhwc_window *window,
                                   const struct conv_form *form, ptrdiff_t channels,
                                   float *scratch) {
   int found_other = 0;

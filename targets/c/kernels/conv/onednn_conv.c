@@ -14,7 +14,7 @@ struct onednn_form {
 /* What tells one layer from another. It has no padding, so it compares as bytes. */
 struct onednn_key {
   const float *weights, *bias;
-  struct pixel_window window;
+  struct nhwc_window window;
   struct output_form output;
   struct onednn_form form;
   float alpha, beta;
@@ -34,8 +34,8 @@ static struct onednn_layer *onednn_layers;
 
 /* Like oneDNN's own functions, those below return 0 on success. */
 
-static int onednn_describe_pixels(dnnl_memory_desc_t *desc, ptrdiff_t batch, ptrdiff_t channels,
-                                  ptrdiff_t height, ptrdiff_t width) {
+static int onednn_describe_nhwc(dnnl_memory_desc_t *desc, ptrdiff_t batch, ptrdiff_t channels,
+                                ptrdiff_t height, ptrdiff_t width) {
   const dnnl_dims_t sizes = {batch, channels, height, width};
   return dnnl_memory_desc_init_by_tag(desc, 4, sizes, dnnl_f32, dnnl_nhwc);
 }
@@ -53,14 +53,14 @@ static int onednn_describe_weights(dnnl_memory_desc_t *desc, const struct onednn
 }
 
 static int onednn_describe_conv(dnnl_convolution_desc_t *desc, const struct onednn_key *key) {
-  const struct pixel_window *const w = &key->window;
+  const struct nhwc_window *const w = &key->window;
   const dnnl_dims_t channels = {key->output.channels}, strides = {w->stride_y, w->stride_x};
   const dnnl_dims_t gaps = {w->dilation_y - 1, w->dilation_x - 1};
   const dnnl_dims_t before = {w->pad_top, w->pad_left};
   const dnnl_dims_t after = {key->form.pad_bottom, key->form.pad_right};
   dnnl_memory_desc_t in, weights, bias, out;
-  return onednn_describe_pixels(&in, w->batch, w->in_pitch, w->in_height, w->in_width) ||
-         onednn_describe_pixels(&out, w->batch, channels[0], w->out_height, w->out_width) ||
+  return onednn_describe_nhwc(&in, w->batch, w->in_pitch, w->in_height, w->in_width) ||
+         onednn_describe_nhwc(&out, w->batch, channels[0], w->out_height, w->out_width) ||
          onednn_describe_weights(&weights, key, 0) ||
          dnnl_memory_desc_init_by_tag(&bias, 1, channels, dnnl_f32, dnnl_x) ||
          dnnl_dilated_convolution_forward_desc_init(
@@ -174,7 +174,7 @@ static int onednn_execute(const struct onednn_layer *layer, const float *in, flo
 VEC_SHARED int tuned_onednn_conv(const float *in, const float *weights, const float *bias,
                                  const float *residual, float *out,
                                  const struct output_form *output, row_activation *activate,
-                                 float alpha, float beta, const struct pixel_window *window,
+                                 float alpha, float beta, const struct nhwc_window *window,
                                  const struct onednn_form *form) {
   const struct onednn_key key = {weights, bias, *window, *output, *form, alpha, beta};
   const ptrdiff_t pixels = output_pixels(window);

@@ -1,10 +1,10 @@
 /* Convolution of stride 1 by Winograd's minimal filtering. A patch of the input is expanded to its
-   values at some points, each point is one matrix product over the channels, and the products are
+   values at some points, each point is one GEMM over the channels, and its products are
    contracted to a patch of the output. An axis with one point is left as it is. A patch that
    comes out less accurate than a direct convolution's is computed again, directly. */
 #include "gaps.h"
+#include "gemm.h"
 #include "parallel.h"
-#include "product.h"
 #include "window.h"
 #include "winograd_lines.h"
 #include "winograd_store.h"
@@ -34,7 +34,7 @@ struct winograd_form {
 struct winograd_layer {
   const float *in, *panels, *direct_panels, *zeros;
   float *expanded, *products;
-  struct pixel_window window;
+  struct nhwc_window window;
   struct winograd_form form;
   struct epilogue epilogue;
   ptrdiff_t points, depth_pitch, patch_height, patch_width, patches_y, patches_x;
@@ -62,7 +62,7 @@ static struct patch_place place_patch(const struct winograd_layer *layer, ptrdif
 /* Sets pixels[y * points_x + x] to each input pixel of the patch. */
 static void point_at_patch(const float **pixels, const struct winograd_layer *layer,
                            ptrdiff_t patch) {
-  const struct pixel_window w = layer->window;
+  const struct nhwc_window w = layer->window;
   const struct patch_place place = place_patch(layer, patch);
   const ptrdiff_t points_x = layer->form.points_x;
   for (ptrdiff_t y = 0; y < layer->form.points_y; ++y)
@@ -105,16 +105,16 @@ static void expand_patches(const void *context, ptrdiff_t worker, ptrdiff_t firs
  */
 VEC_SHARED void convolve_patch(const struct winograd_layer *layer, const struct patch_sums *stored,
                                ptrdiff_t pixel, ptrdiff_t column, int avoids_gaps) {
-  const struct pixel_window *const w = &layer->window;
+  const struct nhwc_window *const w = &layer->window;
   const ptrdiff_t taps = w->kernel_height * w->kernel_width, depth = layer->form.depth;
   const float *table[MOST_PATCH_POINTS * MOST_POINTS];
   float sums[MOST_POINTS * CHUNK_CHANNELS];
   const float *const panels = layer->direct_panels + column * taps * depth;
-  const struct product product = {table, stored->width, taps, depth, 0, panels, USUAL_PART_TERMS};
+  const struct gemm gemm = {table, stored->width, taps, depth, 0, panels, USUAL_PART_TERMS};
   const struct epilogue plain = {.out = sums, .form = {.pitch = CHUNK_CHANNELS}};
   for (ptrdiff_t y = 0; y < stored->height; ++y, pixel += w->out_width) {
     point_at_taps(table, w, layer->in, layer->zeros, pixel, stored->width);
-    (avoids_gaps ? multiply_around_gaps : multiply_columns)(&product, &plain, 0, stored->channels);
+    (avoids_gaps ? multiply_around_gaps : multiply_columns)(&gemm, &plain, 0, stored->channels);
     struct epilogue row = epilogue_at(&layer->epilogue, pixel, column, stored->channels);
     if (row.residual) {
       row.residual = stored->first + y * stored->row_pitch;
@@ -142,7 +142,7 @@ VEC_INLINE void finish_patch(const struct winograd_layer *layer, const struct pa
 static void contract_patch(const struct winograd_layer *layer, ptrdiff_t patch,
                            const float *products, ptrdiff_t column, ptrdiff_t columns) {
   const struct winograd_form *const f = &layer->form;
-  const struct pixel_window *const w = &layer->window;
+  const struct nhwc_window *const w = &layer->window;
   const struct patch_place place = place_patch(layer, patch);
   const ptrdiff_t height = lesser(layer->patch_height, w->out_height - place.y);
   const ptrdiff_t width = lesser(layer->patch_width, w->out_width - place.x);
@@ -179,12 +179,12 @@ static void multiply_patches(const void *context, ptrdiff_t worker, ptrdiff_t fi
     const ptrdiff_t columns = lesser(f->block_columns, layer->epilogue.form.channels - column);
     const ptrdiff_t padded_columns = blocks_of(columns, PANEL_COLUMNS) * PANEL_COLUMNS;
     const float *const panels = layer->panels + column * layer->points * f->depth;
-    struct product product = {table, block->patches, 1, f->depth, 0, panels, WINOGRAD_PART_TERMS};
+    struct gemm gemm = {table, block->patches, 1, f->depth, 0, panels, WINOGRAD_PART_TERMS};
     struct epilogue plain = {.out = products, .form = {.pitch = f->block_columns}};
     for (ptrdiff_t point = 0; point < layer->points; ++point) {
-      multiply_columns(&product, &plain, 0, blocks_of(columns, VEC_LANES) * VEC_LANES);
-      product.offset += f->expanded_step;
-      product.panels += padded_columns * f->depth;
+      multiply_columns(&gemm, &plain, 0, blocks_of(columns, VEC_LANES) * VEC_LANES);
+      gemm.offset += f->expanded_step;
+      gemm.panels += padded_columns * f->depth;
       plain.out += f->product_step;
     }
     for (ptrdiff_t patch = 0; patch < block->patches; ++patch)
@@ -238,7 +238,7 @@ static void run_winograd(struct winograd_layer *layer) {
 VEC_SHARED void tuned_winograd(const float *in, const float *panels, const float *bias,
                                const float *residual, float *out, const struct output_form *output,
                                row_activation *activate, float alpha, float beta,
-                               const struct pixel_window *window, const struct winograd_form *form,
+                               const struct nhwc_window *window, const struct winograd_form *form,
                                const float *direct_panels, float *scratch) {
   struct winograd_layer layer = {.in = in,
                                  .panels = panels,

@@ -18,7 +18,7 @@ enum { PANEL_COLUMNS = 16 };
 
 /* Row r of the left matrix is the runs rows[tap * row_count + r][offset .. offset + depth) of all
    taps, end to end. The right matrix is packed as [panel][tap][depth][PANEL_COLUMNS]. */
-struct product {
+struct gemm {
   const float *const *rows;
   ptrdiff_t row_count, taps, depth, offset;
   const float *panels;
@@ -34,11 +34,11 @@ VEC_INLINE const float *strip_vector(const float *row, ptrdiff_t panel_floats, i
   return row + v * VEC_LANES / PANEL_COLUMNS * panel_floats + v * VEC_LANES % PANEL_COLUMNS;
 }
 
-VEC_INLINE void point_at_tile(const float **left, const struct product *p, ptrdiff_t tap,
+VEC_INLINE void point_at_tile(const float **left, const struct gemm *g, ptrdiff_t tap,
                               ptrdiff_t row, int rows) {
   VEC_UNROLL
   for (int r = 0; r < rows; ++r)
-    left[r] = p->rows[tap * p->row_count + row + r];
+    left[r] = g->rows[tap * g->row_count + row + r];
 }
 
 /* 1, or 3 to 6. Few rows cannot hide the latency of their sums, so the last two tiles share theirs.

@@ -11,10 +11,12 @@
 #elif defined(__AVX512F__)
 #include <immintrin.h>
 #define VEC_AVX512
+#define VEC_X86(op) _mm512_##op##_ps
 #define VEC_LANES 16
 #elif defined(__AVX2__) && defined(__FMA__)
 #include <immintrin.h>
 #define VEC_AVX2
+#define VEC_X86(op) _mm256_##op##_ps
 #define VEC_LANES 8
 #elif defined(__aarch64__) && defined(__ARM_NEON)
 #include <arm_neon.h>
@@ -76,31 +78,18 @@ VEC_INLINE vec vec_select(vec_int mask, vec chosen, vec otherwise) {
 }
 
 /* vec_fma gives a * b + c. vec_max and vec_min give NaN where their second operand is NaN. */
-#if defined(VEC_AVX512)
+#if defined(VEC_X86)
 VEC_INLINE vec vec_fma(vec a, vec b, vec c) {
-  return _mm512_fmadd_ps(a, b, c);
+  return VEC_X86(fmadd)(a, b, c);
 }
 VEC_INLINE vec vec_max(vec a, vec b) {
-  return _mm512_max_ps(a, b);
+  return VEC_X86(max)(a, b);
 }
 VEC_INLINE vec vec_min(vec a, vec b) {
-  return _mm512_min_ps(a, b);
+  return VEC_X86(min)(a, b);
 }
 VEC_INLINE vec vec_sqrt(vec x) {
-  return _mm512_sqrt_ps(x);
-}
-#elif defined(VEC_AVX2)
-VEC_INLINE vec vec_fma(vec a, vec b, vec c) {
-  return _mm256_fmadd_ps(a, b, c);
-}
-VEC_INLINE vec vec_max(vec a, vec b) {
-  return _mm256_max_ps(a, b);
-}
-VEC_INLINE vec vec_min(vec a, vec b) {
-  return _mm256_min_ps(a, b);
-}
-VEC_INLINE vec vec_sqrt(vec x) {
-  return _mm256_sqrt_ps(x);
+  return VEC_X86(sqrt)(x);
 }
 #elif defined(VEC_NEON)
 VEC_INLINE vec vec_fma(vec a, vec b, vec c) {

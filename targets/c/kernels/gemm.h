@@ -1,4 +1,4 @@
-/* The matrix product under every dense convolution and MatMul. */
+/* The GEMM under every dense convolution and MatMul. */
 #pragma once
 
 #include "tile.h"
@@ -19,7 +19,7 @@ VEC_INLINE void fetch_page_addresses(uintptr_t start, uintptr_t bytes) {
 
 /* The work on one strip of columns. */
 struct strip {
-  struct product product;
+  struct gemm gemm;
   struct epilogue epilogue;
   /* The weights that follow this strip's are fetched a little with each step, so that they have
      come from memory by the time they are needed. They may lie past the end, hence the integer. */
@@ -51,29 +51,29 @@ VEC_INLINE void accumulate_tile(tile_sums sums, int rows, int vectors, struct ti
 }
 
 VEC_INLINE void multiply_tile(struct strip *s, ptrdiff_t row, int rows, int vectors) {
-  const struct product *const p = &s->product;
-  const ptrdiff_t terms = p->taps * p->depth;
-  struct tile_cursor at = {.weights = p->panels,
+  const struct gemm *const g = &s->gemm;
+  const ptrdiff_t terms = g->taps * g->depth;
+  struct tile_cursor at = {.weights = g->panels,
                            .panel_floats = terms * PANEL_COLUMNS,
                            .ahead = s->ahead,
                            .ahead_step = s->ahead_step};
   tile_sums sums;
   start_tile(sums, rows, vectors, s->epilogue.bias);
   for (ptrdiff_t tap = 0, tap_left = 0, left = terms;;) {
-    ptrdiff_t part = left < p->part_terms + p->part_terms / 2 ? left : p->part_terms;
+    ptrdiff_t part = left < g->part_terms + g->part_terms / 2 ? left : g->part_terms;
     left -= part;
     do {
       if (tap_left == 0) {
-        point_at_tile(at.left, p, tap++, row, rows);
-        at.k = p->offset;
-        tap_left = p->depth;
+        point_at_tile(at.left, g, tap++, row, rows);
+        at.k = g->offset;
+        tap_left = g->depth;
       }
       const ptrdiff_t steps = lesser(part, tap_left);
       accumulate_tile(sums, rows, vectors, &at, steps);
       tap_left -= steps;
       part -= steps;
     } while (part != 0);
-    if (terms - left >= p->part_terms + p->part_terms / 2) {
+    if (terms - left >= g->part_terms + g->part_terms / 2) {
       FOR_TILE(r, v) sums[r][v] += s->earlier_parts[r][v];
     }
     if (left == 0)
@@ -95,8 +95,8 @@ VEC_INLINE void fetch_residual(const struct epilogue *e, ptrdiff_t row, ptrdiff_
 }
 
 VEC_INLINE void multiply_strip(struct strip *s, int vectors) {
-  for (ptrdiff_t row = 0, rows; row < s->product.row_count; row += rows) {
-    rows = next_tile_rows(s->product.row_count - row);
+  for (ptrdiff_t row = 0, rows; row < s->gemm.row_count; row += rows) {
+    rows = next_tile_rows(s->gemm.row_count - row);
     if (s->epilogue.residual)
       fetch_residual(&s->epilogue, row, rows, vectors);
     if (rows == 6)
@@ -128,21 +128,21 @@ VEC_SHARED void multiply_strip_4(struct strip *s) {
 #endif
 
 /* Computes the columns of the output from `first` up to `end`. `first` is the start of a strip. */
-VEC_SHARED void multiply_columns(const struct product *p, const struct epilogue *e, ptrdiff_t first,
+VEC_SHARED void multiply_columns(const struct gemm *g, const struct epilogue *e, ptrdiff_t first,
                                  ptrdiff_t end) {
-  const ptrdiff_t panel_floats = p->taps * p->depth * PANEL_COLUMNS;
+  const ptrdiff_t panel_floats = g->taps * g->depth * PANEL_COLUMNS;
   const ptrdiff_t strip_panels = blocks_of(STRIP_COLUMNS, PANEL_COLUMNS);
   const uintptr_t strip_bytes = (uintptr_t)(strip_panels * panel_floats) * sizeof(float);
   struct strip s;
-  s.product = *p;
+  s.gemm = *g;
   const ptrdiff_t step_bytes = blocks_of(strip_panels * PANEL_COLUMNS * (ptrdiff_t)sizeof(float),
-                                         FETCHES_PER_STEP * blocks_of(p->row_count, TILE_ROWS));
+                                         FETCHES_PER_STEP * blocks_of(g->row_count, TILE_ROWS));
   s.ahead_step = (uintptr_t)lesser(step_bytes, CACHE_LINE_BYTES);
   for (ptrdiff_t column = first; column < end; column += STRIP_COLUMNS) {
     const ptrdiff_t columns = lesser(STRIP_COLUMNS, end - column);
-    s.product.panels = p->panels + column / PANEL_COLUMNS * panel_floats + column % PANEL_COLUMNS;
+    s.gemm.panels = g->panels + column / PANEL_COLUMNS * panel_floats + column % PANEL_COLUMNS;
     s.epilogue = epilogue_at(e, 0, column, columns);
-    s.ahead = (uintptr_t)s.product.panels + strip_bytes;
+    s.ahead = (uintptr_t)s.gemm.panels + strip_bytes;
     fetch_page_addresses(s.ahead, strip_bytes);
     if (columns <= VEC_LANES)
       multiply_strip_1(&s);
@@ -154,11 +154,11 @@ VEC_SHARED void multiply_columns(const struct product *p, const struct epilogue 
     else
       multiply_strip_4(&s);
 #endif
-    activate_rows(&s.epilogue, p->row_count);
+    activate_rows(&s.epilogue, g->row_count);
   }
 }
 
-/* Fills a product's table for a matrix of evenly spaced rows. */
+/* Fills a GEMM's table for a matrix of evenly spaced rows. */
 VEC_INLINE void point_at_rows(const float **table, const float *first, ptrdiff_t pitch,
                               ptrdiff_t count) {
   for (ptrdiff_t row = 0; row < count; ++row)
