@@ -67,10 +67,11 @@ ImportOptions importOptionsOf(const ModelOptions &options) {
 } // namespace
 
 Tensor viewOf(const HostTensor &tensor) {
-  TensorType type{tensor.element(), toShape(tensor.shape())};
   if (!tensor.bytes().data())
-    return Tensor(std::move(type));
-  return {std::move(type), std::make_shared<HostTensor>(tensor), tensor.bytes().data()};
+    return {tensor.element(), tensor.shape()};
+  return Tensor({unpackedType(tensor.element()), toShape(tensor.shape())},
+                std::make_shared<HostTensor>(tensor), tensor.bytes().data())
+      .packedAs(tensor.element());
 }
 
 PortValues viewsOf(ArrayRef<HostTensor> tensors) {
@@ -85,7 +86,8 @@ void copyInto(const Tensor &source, HostTensor &destination) {
   if (destination.element() != source.element() || destination.shape() != shape)
     destination = HostTensor(source.element(), shape);
   if (!source.bytes().empty())
-    std::memcpy(destination.bytes().data(), source.bytes().data(), source.bytes().size());
+    std::memcpy(destination.bytes().data(), source.unpacked().bytes().data(),
+                destination.bytes().size());
 }
 
 BuildOptions buildOptionsOf(const ModelOptions &options) {

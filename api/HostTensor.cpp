@@ -4,7 +4,7 @@ namespace dlac {
 
 HostTensor::HostTensor(ElementType element, std::vector<int64_t> shape)
     : element_(element), shape_(std::move(shape)) {
-  const auto storage = std::make_shared<Tensor>(element_, shape_);
+  const auto storage = std::make_shared<Tensor>(unpackedType(element_), shape_);
   data_ = {storage, reinterpret_cast<std::byte *>(storage->mutableBytes().data())};
   sizeBytes_ = storage->bytes().size();
 }

@@ -45,7 +45,8 @@ private:
     TensorInfo info = describe(value);
     info.id = int64_t(tensors_.size());
     info.pointer = std::move(pointer);
-    info.contents = value.constant() ? value.constant()->bytes().data() : nullptr;
+    if (value.constant())
+      info.contents = contents_.emplace_back(value.constant()->unpacked()).bytes().data();
     return tensors_[&value] = info;
   }
 
@@ -70,6 +71,7 @@ private:
   }
 
   llvm::DenseMap<const Value *, TensorInfo> tensors_;
+  Tensors contents_;
 };
 
 class PluginAccelerator final : public Accelerator {

@@ -85,6 +85,15 @@ Interval unaryBounds(const UnaryOp &op, Interval x) {
   return {least < -FLT_MAX ? -INFINITY : least, most > FLT_MAX ? INFINITY : most};
 }
 
+/// Rounding is monotonic. The division is in f32, as the kernel's is.
+Interval roundedBounds(const Quantization &params, Interval x) {
+  const auto rounded = [&](double end) {
+    return std::clamp(double(std::rint(float(end) / params.scale)) * params.scale, params.least(),
+                      params.most());
+  };
+  return {rounded(x.least), rounded(x.most)};
+}
+
 Interval powerOf(Interval base, Interval exponent) {
   const double p = exponent.least;
   if (p != exponent.most || !std::isfinite(p))
@@ -248,6 +257,8 @@ Interval realBounds(const Node &node, BoundsOf boundsOf) {
     return boundsOf(node.input()) * Interval{0, std::pow(op->bias, -op->beta)};
   if (node.as<ResizeOp>())
     return resizeBounds(node, boundsOf(node.input()));
+  if (const auto *op = node.as<FakeQuantizeOp>())
+    return roundedBounds(op->params, boundsOf(node.input()));
   if (node.as<DequantizeOp>())
     return (boundsOf(node.input(0)) + -boundsOf(node.input(2))) * boundsOf(node.input(1));
   if (node.as<CastOp>() && elementBits(node.output()->element()) >= 16)

@@ -198,6 +198,9 @@ Demand ofOperand(const Node &node, size_t index, Demand result) {
     return ofBinaryOperand(op->fn, index, node.input(1 - index), result);
   if (const auto *op = node.as<CastOp>())
     return isFloat(op->to) && elementBits(op->to) >= 16 ? result : result | kExact;
+  // Like a Clip: the targets that meet it do not promise to which side a tie falls.
+  if (const auto *op = node.as<FakeQuantizeOp>())
+    return ofUnaryOperand({UnaryFn::Clip, op->params.least(), op->params.most()}, result);
   if (node.as<QuantizeOp>())
     return requantizes(node) ? Demand{} : result | kExact;
   if (sumsProducts(node))

@@ -14,6 +14,10 @@ bool applies(const Node &node, BinaryFn fn) {
   return node.as<BinaryOp>() && node.as<BinaryOp>()->fn == fn;
 }
 
+bool isElementwise(const Node &node) {
+  return node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<FakeQuantizeOp>();
+}
+
 bool onlyMoves(const Node &node) {
   return node.as<ReshapeOp>() || node.as<TransposeOp>() || node.as<SliceOp>() ||
          node.as<ExpandOp>() || node.as<GatherOp>() || node.as<DepthToSpaceOp>() ||
@@ -27,6 +31,12 @@ bool sumsProducts(const Node &node) {
 bool hasConstantWeights(const Node &node) {
   return sumsProducts(node) && node.input(1)->constant() &&
          (!node.input(2) || node.input(2)->constant());
+}
+
+int64_t kernelAxisOf(const Node &layer) {
+  if (const auto *matMul = layer.as<MatMulOp>())
+    return layer.input(1)->rank() - (matMul->transposeB ? 2 : 1);
+  return layer.as<ConvTransposeOp>() ? 1 : 0;
 }
 
 llvm::DenseMap<const Value *, int> depthsOf(const Graph &graph) {

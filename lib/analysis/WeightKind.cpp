@@ -1,8 +1,6 @@
 #include "analysis/WeightKind.h"
 
-#include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
-#include "ir/ops/Window.h"
+#include "analysis/NodeKinds.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -69,12 +67,6 @@ bool looksTrained(const Filters &filters, int64_t filter) {
   });
 }
 
-int64_t filterAxis(const Node &layer) {
-  if (const auto *matMul = layer.as<MatMulOp>())
-    return layer.input(1)->rank() - (matMul->transposeB ? 2 : 1);
-  return layer.as<ConvTransposeOp>() ? 1 : 0;
-}
-
 WeightKind dequantizedKind(const Node &dequantize) {
   const Tensor *scales = dequantize.input(1)->constant();
   if (!scales || !dequantize.input()->constant())
@@ -92,7 +84,7 @@ WeightKind weightKind(const Node &layer) {
     return dequantizedKind(*weights->producer());
   if (!weights->constant())
     return WeightKind::Other;
-  const Filters filters(*weights->constant(), filterAxis(layer));
+  const Filters filters(*weights->constant(), kernelAxisOf(layer));
   int64_t ofIntegers = 0;
   bool isTrained = false;
   for (int64_t filter = 0; filter < filters.count(); ++filter) {

@@ -43,6 +43,8 @@ std::unique_ptr<Graph> preparedGraph(const ModelRunner &runner, const PortValues
   PassManager passes;
   simplifyGraph(*graph, passes);
   quant::absorbQuantization(*graph);
+  // A tie that flips a whole step would pass for a lack of digits in the rounding trial.
+  quant::dropRounding(*graph);
   return graph;
 }
 

@@ -16,6 +16,18 @@ Node &Builder::addNode(Op op, ArrayRef<Value *> inputs, Regions regions) {
   return node;
 }
 
+Value *Builder::scaledConstant(const Value &original,
+                               llvm::function_ref<Tensor(const Tensor &)> multiply) {
+  const QuantizedTensor *quantized = original.quantized();
+  const Tensor scaled =
+      multiply(quantized ? quantized->scales.broadcast(original.sizes()) : *original.constant());
+  if (!scaled)
+    return nullptr;
+  return quantized ? graph_->addQuantized(
+                         {quantized->integers, scaled.compacted(), quantized->zeroPoints})
+                   : constant(scaled);
+}
+
 Value *Builder::scalar(ElementType element, double value) {
   return constant(Tensor::filled({element, {}}, value));
 }
@@ -77,6 +89,29 @@ Value *Builder::concat(ArrayRef<Value *> parts, int64_t axis) {
 Value *Builder::expand(Value *x, Shape shape) {
   x = raiseRank(x, int64_t(shape.size()));
   return x->shape() == shape ? x : add(ExpandOp{std::move(shape)}, {x});
+}
+
+Value *Builder::repeatEach(Value *x, int64_t axis, Dim count) {
+  if (count == 1)
+    return x;
+  Operands{x}.expectAxis(0, axis);
+  Shape merged = x->shape(), apart = merged;
+  merged[axis] = merged[axis] * count;
+  apart.insert(apart.begin() + axis + 1, 1);
+  Value *column = reshape(x, apart);
+  apart[axis + 1] = count;
+  return reshape(expand(column, std::move(apart)), std::move(merged));
+}
+
+Value *Builder::withoutBlocks(const Op &op, ArrayRef<Value *> inputs) {
+  const Blocks blocks = blocksOf(op);
+  const auto spread = [&](Value *parameter) {
+    return slice(repeatEach(parameter, blocks.axis, blocks.size), blocks.axis, 0,
+                 inputs[0]->dim(blocks.axis));
+  };
+  const auto *quantize = op.as<QuantizeOp>();
+  return add(quantize ? Op(QuantizeOp{quantize->saturate}) : Op(DequantizeOp{}),
+             {inputs[0], spread(inputs[1]), spread(inputs[2])});
 }
 
 bool rewriteNodes(Graph &graph, Rewrite rewrite) {

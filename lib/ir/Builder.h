@@ -21,6 +21,9 @@ public:
   Value *add(Op op, ArrayRef<Value *> inputs) { return addNode(std::move(op), inputs).output(); }
 
   Value *constant(Tensor contents) { return graph_->addConstant(std::move(contents)); }
+  /// The constant times some factors, which `multiply` applies to a tensor of its shape: to its
+  /// scales if it is quantised, so that the integers stay. Null if `multiply` gives no tensor.
+  Value *scaledConstant(const Value &original, llvm::function_ref<Tensor(const Tensor &)> multiply);
   Value *scalar(ElementType element, double value);
 
   Value *unary(UnaryFn fn, Value *x, double alpha = 0, double beta = 0);
@@ -37,6 +40,10 @@ public:
   Value *slice(Value *x, int64_t axis, Dim start, Dim size);
   Value *concat(ArrayRef<Value *> parts, int64_t axis);
   Value *expand(Value *x, Shape shape);
+  /// Each element `count` times in a row along the axis.
+  Value *repeatEach(Value *x, int64_t axis, Dim count);
+  /// A QuantizeOp or a DequantizeOp that has blocks, as one with parameters for each index.
+  Value *withoutBlocks(const Op &op, ArrayRef<Value *> inputs);
 
 private:
   Graph *graph_;

@@ -1,4 +1,3 @@
-#include "ir/ops/BitCast.h"
 #include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
@@ -33,7 +32,7 @@ ArrayRef<Op> coreOps() {
       UniqueOp{},       NonMaxSuppressionOp{},
       SampleOp{},       RoiPoolOp{},
       ScatterOp{},      CumulativeOp{},
-      DeterminantOp{},
+      DeterminantOp{},  FakeQuantizeOp{},
   };
   return ops;
 }

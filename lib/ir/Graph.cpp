@@ -1,5 +1,7 @@
 #include "ir/Graph.h"
 
+#include "ir/ops/Elementwise.h"
+
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
@@ -43,6 +45,18 @@ Value *Graph::addConstant(Tensor contents, StringRef name) {
   return value;
 }
 
+Value *Graph::addQuantized(QuantizedTensor contents) {
+  Value *value = addConstant(contents.dequantized());
+  value->quantized_ = std::make_shared<QuantizedTensor>(std::move(contents));
+  return value;
+}
+
+Value *Graph::copyConstant(const Value &constant) {
+  Value *value = addConstant(constant.constant_);
+  value->quantized_ = constant.quantized_;
+  return value;
+}
+
 Node &Graph::addNode(Op op, ArrayRef<Value *> inputs, Regions regions, Node *before) {
   while (!inputs.empty() && !inputs.back())
     inputs = inputs.drop_back();
@@ -60,6 +74,8 @@ Node &Graph::addNode(Op op, ArrayRef<Value *> inputs, Regions regions, Node *bef
       input->users_.push_back(&node);
   for (TensorType &type : types)
     node.outputs_.emplace_back(newValue(std::move(type)))->producer_ = &node;
+  if (const auto *rounding = node.as<FakeQuantizeOp>())
+    node.output()->quantization = rounding->params;
   return node;
 }
 
@@ -210,7 +226,7 @@ std::unique_ptr<Graph> Graph::clone(llvm::function_ref<Dim(Dim)> replace) const 
   const auto copyOf = [&](const Value *value) -> Value * {
     if (Value *known = copies.lookup(value); known || !value)
       return known;
-    return remember(value, copy->addConstant(value->constant_));
+    return remember(value, copy->copyConstant(*value));
   };
 
   for (const Value *input : inputs_) {

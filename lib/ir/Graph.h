@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/Op.h"
-#include "ir/Tensor.h"
+#include "ir/Quantization.h"
 
 #include <list>
 
@@ -11,20 +11,13 @@ namespace dlac {
 class Node;
 struct Measurement;
 
-/// real = scale * (stored - zeroPoint)
-struct Quantization {
-  ElementType storage = ElementType::I8;
-  float scale = 1;
-  int32_t zeroPoint = 0;
-};
-
 /// A graph input, a constant, or a result of a node.
 class Value {
 public:
   /// The model's name for it, or empty. A value keeps a name only while it holds what the model's
   /// tensor holds, in the same order: verification and calibration look tensors up by name.
   std::string name;
-  /// The grid on which a float value lies or may be stored, where that is known.
+  /// The parameters with which a float value is or may be stored as integers, where known.
   std::optional<Quantization> quantization;
   /// What calibration saw of it, or null.
   std::shared_ptr<const Measurement> measured;
@@ -45,6 +38,9 @@ public:
   const T *producedBy() const;
   /// Null unless it is a constant.
   const Tensor *constant() const { return constant_ ? &constant_ : nullptr; }
+  /// Null unless it is a constant that is defined by integers. constant() is then their real
+  /// values.
+  const QuantizedTensor *quantized() const { return quantized_.get(); }
   bool isGraphInput() const { return !producer_ && !constant_; }
   bool isGraphOutput() const { return outputUses_ > 0; }
 
@@ -60,6 +56,7 @@ private:
   TensorType type_;
   Node *producer_ = nullptr;
   Tensor constant_;
+  std::shared_ptr<const QuantizedTensor> quantized_;
   SmallVector<Node *, 2> users_;
   int outputUses_ = 0;
   std::list<Value>::iterator position_;
@@ -135,6 +132,9 @@ public:
 
   Value *addInput(StringRef name, TensorType type);
   Value *addConstant(Tensor contents, StringRef name = {});
+  Value *addQuantized(QuantizedTensor contents);
+  /// A constant with the contents of one from any graph.
+  Value *copyConstant(const Value &constant);
   /// Infers the result types, refusing what does not fit. A null `before` appends.
   Node &addNode(Op op, ArrayRef<Value *> inputs, Regions regions = {}, Node *before = nullptr);
   void addOutput(StringRef name, Value *value);

@@ -72,6 +72,15 @@ std::string Op::attributeText() const {
   return joined(own.fields);
 }
 
+bool Op::isStatic() const {
+  bool result = true;
+  withDims([&](Dim dim) {
+    result &= dim.isStatic();
+    return dim;
+  });
+  return result;
+}
+
 Op Op::withDims(llvm::function_ref<Dim(Dim)> replace) const {
   Op copy = *this;
   DimReplacer replacer(replace);

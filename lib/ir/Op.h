@@ -99,6 +99,8 @@ public:
   void fields(FieldVisitor &visit) { held_->fields(visit); }
   /// The attributes that differ from their defaults, as the text form has them.
   std::string attributeText() const;
+  /// Whether no Dim attribute has a symbol.
+  bool isStatic() const;
   /// The operator with every Dim attribute passed through `replace`.
   Op withDims(llvm::function_ref<Dim(Dim)> replace) const;
 

@@ -2,6 +2,8 @@
 
 #include "support/Half.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -19,6 +21,19 @@ T load(const uint8_t *data, int64_t index) {
 template <class T>
 void store(uint8_t *data, int64_t index, T value) {
   reinterpret_cast<T *>(data)[index] = value;
+}
+
+/// Extended to a byte.
+uint8_t loadPacked(const uint8_t *data, int64_t index, ElementType element) {
+  const int bits = elementBits(element);
+  const uint32_t field = data[index * bits / 8] >> (index * bits % 8) & ((1U << bits) - 1);
+  return uint8_t(isSignedInteger(element) ? llvm::SignExtend32(field, bits) : field);
+}
+
+void storePacked(uint8_t *data, int64_t index, int bits, unsigned value) {
+  const unsigned shift = index * bits % 8, mask = ((1U << bits) - 1) << shift;
+  uint8_t &byte = data[index * bits / 8];
+  byte = uint8_t((byte & ~mask) | (value << shift & mask));
 }
 
 /// A finite number with a sign bit above its exponent and mantissa.
@@ -93,7 +108,7 @@ Tensor Tensor::filled(TensorType type, double value) {
 double Tensor::numberAt(int64_t index) const {
   using enum ElementType;
   assert(index >= 0 && index < elementCount_);
-  const unsigned byte = data_[index];
+  const unsigned byte = isPacked(element()) ? loadPacked(data_, index, element()) : data_[index];
   switch (element()) {
   case F32:
     return load<float>(data_, index);
@@ -130,8 +145,10 @@ int64_t Tensor::integerAt(int64_t index) const {
   }
   const bool isSigned = isSignedInteger(element());
   switch (elementBytes(element())) {
-  case 1:
-    return isSigned ? load<int8_t>(data_, index) : load<uint8_t>(data_, index);
+  case 1: {
+    const uint8_t byte = isPacked(element()) ? loadPacked(data_, index, element()) : data_[index];
+    return isSigned ? int8_t(byte) : byte;
+  }
   case 2:
     return isSigned ? load<int16_t>(data_, index) : load<uint16_t>(data_, index);
   case 4:
@@ -168,6 +185,8 @@ void Tensor::setInteger(int64_t index, int64_t value) {
   assert(index >= 0 && index < elementCount_);
   if (!isInteger(element()))
     return setNumber(index, double(value));
+  if (isPacked(element()))
+    return storePacked(data_, index, elementBits(element()), unsigned(value));
   const int64_t bytes = elementBytes(element());
   static_assert(std::endian::native == std::endian::little);
   std::memcpy(data_ + index * bytes, &value, bytes);
@@ -194,11 +213,41 @@ Tensor Tensor::transposed(ArrayRef<int64_t> permutation) const {
     newSizes.push_back(size(axis));
     strides.push_back(ownStrides[axis]);
   }
+  return gathered(newSizes, strides);
+}
+
+Tensor Tensor::broadcast(ArrayRef<int64_t> to) const {
+  if (ArrayRef<int64_t>(sizes()) == to)
+    return *this;
+  Ints strides = rowMajorStrides(sizes());
+  for (int64_t axis = 0; axis < rank(); ++axis)
+    strides[axis] *= size(axis) != 1;
+  return gathered(to, strides);
+}
+
+Tensor Tensor::compacted() const {
+  const Tensor floats = asFloats();
+  const ArrayRef<float> numbers = floats.data<float>();
+  const Ints strides = rowMajorStrides(sizes());
+  Ints kept = sizes();
+  for (int64_t axis = 0; axis < rank() && !numbers.empty(); ++axis) {
+    const int64_t run = strides[axis], block = run * size(axis);
+    bool varies = false;
+    for (const float *start = numbers.begin(); start != numbers.end() && !varies; start += block)
+      varies = !std::equal(start + run, start + block, start);
+    kept[axis] = varies ? size(axis) : 1;
+  }
+  return kept == sizes() ? *this : gathered(kept, strides);
+}
+
+Tensor Tensor::gathered(ArrayRef<int64_t> newSizes, ArrayRef<int64_t> strides) const {
+  if (isPacked(element()))
+    return unpacked().gathered(newSizes, strides).packedAs(element());
   Tensor result(element(), newSizes);
   const auto copyAs = [&]<class T>(T) {
     gatherStrided(data<T>().data(), result.mutableData<T>().data(), newSizes, strides);
   };
-  switch (elementCount_ == 0 ? 0 : elementBytes(element())) {
+  switch (result.elementCount_ == 0 ? 0 : elementBytes(element())) {
   case 1:
     copyAs(uint8_t());
     break;
@@ -219,6 +268,25 @@ Tensor Tensor::clone() const {
   Tensor copy(type_);
   std::memcpy(copy.data_, data_, byteCount());
   return copy;
+}
+
+Tensor Tensor::unpacked() const {
+  if (!isPacked(element()))
+    return *this;
+  Tensor result(unpackedType(element()), sizes());
+  for (int64_t index = 0; index < elementCount_; ++index)
+    result.data_[index] = loadPacked(data_, index, element());
+  return result;
+}
+
+Tensor Tensor::packedAs(ElementType to) const {
+  assert(element() == unpackedType(to));
+  if (!isPacked(to))
+    return *this;
+  Tensor result(to, sizes());
+  for (int64_t index = 0; index < elementCount_; ++index)
+    storePacked(result.data_, index, elementBits(to), data_[index]);
+  return result;
 }
 
 Tensor Tensor::convertedTo(ElementType to) const {

@@ -9,6 +9,7 @@
 namespace dlac {
 
 /// A static type and a buffer that copies share. Write only to a tensor that you have just made.
+/// Elements narrower than a byte are packed as ONNX packs them, the first in the lowest bits.
 class Tensor {
 public:
   /// No tensor: an optional operand that is absent.
@@ -36,12 +37,12 @@ public:
 
   template <class T>
   ArrayRef<T> data() const {
-    assert(sizeof(T) == elementBytes(element()));
+    assert(8 * sizeof(T) == elementBits(element()));
     return {reinterpret_cast<const T *>(data_), size_t(elementCount_)};
   }
   template <class T>
   MutableArrayRef<T> mutableData() {
-    assert(sizeof(T) == elementBytes(element()));
+    assert(8 * sizeof(T) == elementBits(element()));
     return {reinterpret_cast<T *>(data_), size_t(elementCount_)};
   }
 
@@ -56,7 +57,16 @@ public:
   /// The same buffer under another shape.
   Tensor reshaped(ArrayRef<int64_t> sizes) const;
   Tensor transposed(ArrayRef<int64_t> permutation) const;
+  /// With each axis of size 1 repeated to its size in `sizes`.
+  Tensor broadcast(ArrayRef<int64_t> sizes) const;
+  /// With size 1 along each axis on which the numbers, as f32, do not vary.
+  Tensor compacted() const;
   Tensor clone() const;
+  /// One element to a byte, as kernels and generated code take it: a packed tensor as its
+  /// unpackedType(), with a float's bits, and any other as it is.
+  Tensor unpacked() const;
+  /// The reverse of unpacked().
+  Tensor packedAs(ElementType to) const;
   /// The same buffer if it has that type already, else a copy made through setNumber().
   Tensor convertedTo(ElementType to) const;
   Tensor asFloats() const { return convertedTo(ElementType::F32); }
@@ -65,7 +75,9 @@ public:
   bool operator==(const Tensor &other) const;
 
 private:
-  size_t byteCount() const { return size_t(elementCount_ * elementBytes(element())); }
+  size_t byteCount() const { return size_t(elementCount_ * elementBits(element()) + 7) / 8; }
+  /// A copy in which a step along each axis moves by its stride in this tensor.
+  Tensor gathered(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) const;
 
   TensorType type_;
   int64_t elementCount_ = 0;

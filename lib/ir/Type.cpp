@@ -49,6 +49,12 @@ int elementBits(ElementType type) {
 int64_t elementBytes(ElementType type) {
   return (elementBits(type) + 7) / 8;
 }
+bool isPacked(ElementType type) {
+  return elementBits(type) < 8;
+}
+ElementType unpackedType(ElementType type) {
+  return !isPacked(type) ? type : isSignedInteger(type) ? ElementType::I8 : ElementType::U8;
+}
 bool isFloat(ElementType type) {
   return type <= ElementType::F4E2M1;
 }
@@ -103,6 +109,10 @@ int64_t TensorType::mostBytes() const {
   for (const Dim dim : shape)
     bytes = checkedMul(bytes, dim.most());
   return bytes;
+}
+
+int64_t TensorType::packedBytes() const {
+  return ceilDiv(checkedMul(elementCount().value(), elementBits(element)), 8);
 }
 
 void checkLimits(const TensorType &type) {

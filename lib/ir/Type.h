@@ -14,9 +14,13 @@ constexpr int64_t kMaxElements = int64_t(1) << 33;
 ArrayRef<StringRef> spellings(ElementType);
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, ElementType type);
 
-/// Bytes that one element takes in a Tensor. Types narrower than a byte take a whole one.
+/// Bytes that one element takes for a kernel. Types narrower than a byte take a whole one.
 int64_t elementBytes(ElementType type);
 int elementBits(ElementType type);
+/// Whether it is narrower than a byte, so that a Tensor holds several elements in one.
+bool isPacked(ElementType type);
+/// i8 or u8 for a packed type, and any other itself.
+ElementType unpackedType(ElementType type);
 bool isFloat(ElementType type);
 /// Bool is not an integer type.
 bool isInteger(ElementType type);
@@ -46,8 +50,10 @@ struct TensorType {
   bool isStatic() const { return dlac::isStatic(shape); }
   Ints sizes() const { return toInts(shape); }
   Dim elementCount() const { return product(shape); }
-  /// The bytes that it takes when every symbol is at its worst.
+  /// The bytes that it takes for a kernel when every symbol is at its worst.
   int64_t mostBytes() const;
+  /// The bytes that it takes in a Tensor. Refuses a symbolic size.
+  int64_t packedBytes() const;
 
   bool operator==(const TensorType &) const = default;
 };

@@ -1,5 +1,6 @@
 #include "kernels/Evaluator.h"
 
+#include "ir/Builder.h"
 #include "ir/Liveness.h"
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
@@ -20,14 +21,14 @@ Tensor reshaped(const Tensor &x, const TensorType &type) {
 }
 
 Tensor stacked(ArrayRef<Tensor> rows, const TensorType &type) {
-  Tensor result(type);
+  Tensor result(unpackedType(type.element), type.sizes());
   uint8_t *next = result.mutableBytes().data();
   for (const Tensor &row : rows) {
     if (row.type().shape != Shape(type.shape.begin() + 1, type.shape.end()))
       refuse("a row of type ", row.type(), " cannot be stacked into ", type);
-    next = llvm::copy(row.bytes(), next);
+    next = llvm::copy(row.unpacked().bytes(), next);
   }
-  return result;
+  return result.packedAs(type.element);
 }
 
 class Evaluation {
@@ -82,6 +83,8 @@ private:
     if (isPointwise(node))
       return {
           executeFormula(pointwiseFormula(node), operands, sizes_.resolve(node.output()->type()))};
+    if (blocksOf(node.op()))
+      return runBlocked(node, operands);
     if (node.as<IfOp>())
       return runIf(node, operands);
     if (const auto *loop = node.as<LoopOp>())
@@ -100,6 +103,14 @@ private:
   /// Sizes that the region finds stay inside it.
   Tensors runRegion(const Graph &region, ArrayRef<Tensor> arguments) const {
     return Evaluation(sizes_, threads_, tripsLeft_).runGraph(region, arguments);
+  }
+
+  Tensors runBlocked(const Node &node, ArrayRef<Tensor> operands) const {
+    Graph graph;
+    for (const Tensor &operand : operands)
+      graph.addInput({}, operand.type());
+    graph.addOutput({}, Builder(graph, node.origin).withoutBlocks(node.op(), graph.inputs()));
+    return runRegion(graph, operands);
   }
 
   Tensors runIf(const Node &node, ArrayRef<Tensor> operands) {
@@ -160,7 +171,7 @@ bool canEvaluate(const Node &node) {
     return llvm::all_of(node.regions(), [](const std::unique_ptr<Graph> &region) {
       return llvm::all_of(region->nodes(), canEvaluate);
     });
-  return node.as<ReshapeOp>() || isPointwise(node) || planNode(node);
+  return node.as<ReshapeOp>() || isPointwise(node) || blocksOf(node.op()) || planNode(node);
 }
 
 Tensors evaluateNode(const Node &node, ArrayRef<Tensor> operands, int threads) {

@@ -24,8 +24,7 @@ void *bytesAt(const Tensor &tensor, int64_t offsetBytes = 0) {
 }
 
 struct Memory {
-  ArrayRef<Tensor> operands;
-  Tensors results;
+  Tensors operands, results;
   Tensor scratch;
 };
 
@@ -94,12 +93,6 @@ void makeCall(const KernelCall &call, const Memory &memory, SizeBindings &sizes,
       sizes.bind(call.arguments[i].integer, integers[i][0]);
 }
 
-Tensor expanded(const Tensor &x, ArrayRef<Dim> shape) {
-  SizeBindings none;
-  const TensorType type = {x.element(), Shape(shape.begin(), shape.end())};
-  return executePlan(planExpand(x.type(), shape), x, type, none, 1)[0];
-}
-
 /// One term of a formula, with the memory that holds a block of its values.
 class Term {
 public:
@@ -109,15 +102,15 @@ public:
     for (const Formula &argument : formula.arguments)
       arguments_.emplace_back(argument, operands, result);
     if (map_) {
-      values_ = Tensor(formula.element, {block});
+      values_ = Tensor(unpackedType(formula.element), {block});
       return;
     }
-    values_ = formula.constant ? formula.constant : operands[formula.operand];
+    values_ = (formula.constant ? formula.constant : operands[formula.operand]).unpacked();
     isWhole_ = values_.elementCount() != 1;
     if (!isWhole_)
-      values_ = expanded(values_.reshaped({1}), {block});
+      values_ = values_.reshaped({1}).broadcast({block});
     else if (values_.elementCount() != count)
-      values_ = expanded(values_, result.shape);
+      values_ = values_.broadcast(result.sizes());
   }
 
   const void *block(int64_t first, int64_t count) {
@@ -142,9 +135,11 @@ private:
 
 Tensors executePlan(const Plan &plan, ArrayRef<Tensor> operands, ArrayRef<TensorType> resultTypes,
                     SizeBindings &sizes, int threads) {
-  Memory memory{operands, {}, Tensor(sizes.largest({ElementType::U8, {plan.scratchBytes}}))};
+  Memory memory{{}, {}, Tensor(sizes.largest({ElementType::U8, {plan.scratchBytes}}))};
+  for (const Tensor &operand : operands)
+    memory.operands.push_back(operand.unpacked());
   for (const TensorType &type : resultTypes)
-    memory.results.emplace_back(sizes.largest(type));
+    memory.results.emplace_back(sizes.largest({unpackedType(type.element), type.shape}));
   const double usefulThreads = plan.flops / kFlopsPerThread;
   threads = usefulThreads < 2
                 ? 1
@@ -153,21 +148,24 @@ Tensors executePlan(const Plan &plan, ArrayRef<Tensor> operands, ArrayRef<Tensor
     makeCall(call, memory, sizes, threads);
   for (size_t i = 0; i < resultTypes.size(); ++i) {
     Tensor &result = memory.results[i];
-    if (const TensorType found = sizes.resolve(resultTypes[i]); found != result.type())
-      result = Tensor(found, std::make_shared<Tensor>(result), bytesAt(result));
+    const TensorType found = sizes.resolve(resultTypes[i]);
+    if (found.shape != result.type().shape)
+      result = Tensor({result.element(), found.shape}, std::make_shared<Tensor>(result),
+                      bytesAt(result));
+    result = result.packedAs(found.element);
   }
   return std::move(memory.results);
 }
 
 Tensor executeFormula(const Formula &formula, ArrayRef<Tensor> operands, const TensorType &result) {
-  Tensor y(result);
+  Tensor y(unpackedType(result.element), result.sizes());
   Term root(formula, operands, result);
   const int64_t bytes = elementBytes(result.element);
   for (int64_t first = 0; first < y.elementCount(); first += kBlockElements) {
     const int64_t count = std::min(y.elementCount() - first, kBlockElements);
     std::memcpy(bytesAt(y, first * bytes), root.block(first, count), size_t(count * bytes));
   }
-  return y;
+  return y.packedAs(result.element);
 }
 
 } // namespace dlac

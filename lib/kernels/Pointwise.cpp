@@ -42,7 +42,8 @@ static Formula dequantize(const Formula &x, const Formula &scale, const Formula 
 
 bool isPointwise(const Node &node) {
   return node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<SelectOp>() || node.as<CastOp>() ||
-         node.as<QuantizeOp>() || node.as<DequantizeOp>();
+         node.as<FakeQuantizeOp>() ||
+         ((node.as<QuantizeOp>() || node.as<DequantizeOp>()) && !blocksOf(node.op()));
 }
 
 Formula pointwiseFormula(const Node &node) {
@@ -60,6 +61,11 @@ Formula pointwiseFormula(const Node &node) {
     return quantize(*op, in[0], in[1], in[2]);
   if (node.as<DequantizeOp>())
     return dequantize(in[0], in[1], in[2]);
+  if (const auto *op = node.as<FakeQuantizeOp>()) {
+    const Formula scale = constantFormula(ElementType::F32, op->params.scale);
+    const Formula zeroPoint = constantFormula(op->params.storage, op->params.zeroPoint);
+    return dequantize(quantize({}, in[0], scale, zeroPoint), scale, zeroPoint);
+  }
   const ElementType element = node.output()->element();
   return callFormula(element, DLAC_SCALAR(select, AnyType, element), std::move(in));
 }

@@ -25,9 +25,7 @@ public:
     placement_.emplace(accelerator_->name(), partition_);
     HostGraph split = splitGraph(*graph_, partition_, *accelerator_, passes);
     callNames_ = std::move(split.callNames);
-    if (llvm::any_of(graph_->nodes(),
-                     [](const Node &node) { return quant::isRounded(*node.output()); }))
-      quant::restoreRounding(*split.graph);
+    quant::restoreRounding(*split.graph);
     // The precision is the accelerator's alone.
     CompileOptions hostOptions = options;
     hostOptions.precision = hostOptions.calibration = "";

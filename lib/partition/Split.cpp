@@ -24,7 +24,7 @@ public:
       return known;
     assert(isWeight(*original));
     if (original->constant())
-      return bind(original, graph->addConstant(*original->constant()));
+      return bind(original, graph->copyConstant(*original));
     addNode(*original->producer());
     return copies_.lookup(original);
   }

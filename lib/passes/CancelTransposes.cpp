@@ -3,6 +3,7 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
+#include "kernels/Pointwise.h"
 #include "passes/Match.h"
 #include "passes/Passes.h"
 
@@ -30,8 +31,7 @@ Ints identity(int64_t rank) {
 /// The operator that does the same to operands that were transposed by `order`.
 std::optional<Op> reordered(const Node &node, ArrayRef<int64_t> order) {
   const auto moved = [&](int64_t axis) { return int64_t(llvm::find(order, axis) - order.begin()); };
-  if (node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<SelectOp>() || node.as<CastOp>() ||
-      node.as<QuantizeOp>() || node.as<DequantizeOp>())
+  if (isPointwise(node))
     return node.op();
   if (const auto *op = node.as<ConcatOp>())
     return ConcatOp{moved(op->axis)};

@@ -1,4 +1,5 @@
 // A node whose operands are all constants becomes its results.
+#include "ir/Builder.h"
 #include "ir/ops/Elementwise.h"
 #include "kernels/Evaluator.h"
 #include "passes/Passes.h"
@@ -22,12 +23,7 @@ bool isWorthFolding(const Node &node) {
     growthBytes += output->type().mostBytes();
 
   // A symbol in an attribute has its value only at run time, and a loop may never end.
-  bool isSymbolic = false;
-  node.op().withDims([&](Dim dim) {
-    isSymbolic |= !dim.isStatic();
-    return dim;
-  });
-  return !isSymbolic && node.regions().empty() && growthBytes <= kMostGrowthBytes &&
+  return node.op().isStatic() && node.regions().empty() && growthBytes <= kMostGrowthBytes &&
          canEvaluate(node);
 }
 
@@ -68,6 +64,15 @@ bool foldConstants(Graph &graph) {
 }
 bool foldConstantsAndDequantize(Graph &graph) {
   return foldGraph(graph, true, false);
+}
+
+bool expandBlocks(Graph &graph) {
+  const bool changed = rewriteNodes(graph, [](Node &node, Builder &builder) {
+    return blocksOf(node.op()) ? builder.withoutBlocks(node.op(), node.inputs()) : nullptr;
+  });
+  if (changed)
+    foldConstants(graph);
+  return changed;
 }
 
 } // namespace dlac

@@ -166,10 +166,11 @@ Value *foldIntoLayer(Node &node, Demand demand) {
   if (step->isScale) {
     const auto scale =
         x->element() == ElementType::F32 ? scaledWeights<float> : scaledWeights<double>;
-    Tensor scaled = scale(*weights->constant(), weightLayout(layer), step->values);
-    if (!scaled)
+    weights = builder.scaledConstant(*weights, [&](const Tensor &numbers) {
+      return scale(numbers, weightLayout(layer), step->values);
+    });
+    if (!weights)
       return nullptr;
-    weights = builder.constant(std::move(scaled));
   }
   return builder.add(layer.op(),
                      {layer.input(), weights, newBias ? builder.constant(newBias) : nullptr});

@@ -22,7 +22,8 @@ std::optional<double> uniformValue(const Value *value) {
   const Tensor *tensor = value->constant();
   if (!tensor || tensor->elementCount() == 0)
     return std::nullopt;
-  const ArrayRef<uint8_t> bytes = tensor->bytes();
+  const Tensor elements = tensor->unpacked();
+  const ArrayRef<uint8_t> bytes = elements.bytes();
   const size_t step = elementBytes(tensor->element());
   if (bytes.drop_front(step) != bytes.drop_back(step))
     return std::nullopt;

@@ -10,6 +10,8 @@ namespace dlac {
 bool foldConstants(Graph &graph);
 /// As foldConstants, but quantised weights become floats too.
 bool foldConstantsAndDequantize(Graph &graph);
+/// Repeats the scale and zero point of each block, for a target whose kernels only broadcast them.
+bool expandBlocks(Graph &graph);
 bool eliminateDuplicates(Graph &graph);
 bool simplifyMovement(Graph &graph);
 bool simplifyArithmetic(Graph &graph);

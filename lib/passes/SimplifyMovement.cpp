@@ -38,7 +38,10 @@ Value *simplifyTranspose(Node &node, const TransposeOp &op, Builder &builder) {
   SmallVector<Value *> operands;
   for (Value *input : source->inputs())
     operands.push_back(mergedTranspose(builder, input, op.permutation));
-  return builder.add(DequantizeOp{}, operands);
+  Blocks blocks = blocksOf(source->op());
+  if (blocks)
+    blocks.axis = inverted(op.permutation)[blocks.axis];
+  return builder.add(DequantizeOp{blocks}, operands);
 }
 
 /// The part of a concatenation, if the slice takes just that part.

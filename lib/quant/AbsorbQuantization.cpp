@@ -10,8 +10,8 @@
 namespace dlac::quant {
 namespace {
 
-/// The grid of a Quantize or a Dequantize, if it has one for the whole tensor, of 8 bits.
-std::optional<Quantization> gridOf(const Node &node) {
+/// The parameters of a Quantize or a Dequantize, if it has one set for the whole tensor, of 8 bits.
+std::optional<Quantization> paramsOf(const Node &node) {
   const ElementType storage = node.input(2)->element();
   const std::optional<double> scale = uniformValue(node.input(1));
   const std::optional<double> zeroPoint = uniformValue(node.input(2));
@@ -21,21 +21,17 @@ std::optional<Quantization> gridOf(const Node &node) {
   return Quantization{storage, float(*scale), int32_t(*zeroPoint)};
 }
 
-bool isSame(const std::optional<Quantization> &a, const Quantization &b) {
-  return a && a->storage == b.storage && a->scale == b.scale && a->zeroPoint == b.zeroPoint;
+/// The parameters with which a Quantize has made these integers.
+std::optional<Quantization> paramsOfIntegers(const Value *integers) {
+  return integers->producedBy<QuantizeOp>() ? paramsOf(*integers->producer()) : std::nullopt;
 }
 
-/// The grid to which a Quantize has rounded these integers.
-std::optional<Quantization> gridOfIntegers(const Value *integers) {
-  return integers->producedBy<QuantizeOp>() ? gridOf(*integers->producer()) : std::nullopt;
-}
-
-Value *convert(Builder &builder, Op op, Value *x, const Quantization &grid) {
+Value *convert(Builder &builder, Op op, Value *x, const Quantization &params) {
   const auto parameter = [&](ElementType element, double value) {
     return builder.raiseRank(builder.scalar(element, value), x->rank());
   };
-  return builder.add(std::move(op), {x, parameter(ElementType::F32, grid.scale),
-                                     parameter(grid.storage, grid.zeroPoint)});
+  return builder.add(std::move(op), {x, parameter(ElementType::F32, params.scale),
+                                     parameter(params.storage, params.zeroPoint)});
 }
 
 /// The QLinear form pools and moves the integers themselves. Doing that between a Dequantize and a
@@ -44,14 +40,14 @@ Value *moveIntoFloats(Node &node, Builder &builder) {
   const bool readsAll = node.as<ConcatOp>() || (node.as<PadOp>() && node.input(1));
   if (!readsAll && !onlySelects(node))
     return nullptr;
-  const std::optional<Quantization> grid = gridOfIntegers(node.input());
-  if (!grid)
+  const std::optional<Quantization> params = paramsOfIntegers(node.input());
+  if (!params)
     return nullptr;
   SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
   for (Value *&operand :
        MutableArrayRef<Value *>(operands).take_front(readsAll ? operands.size() : 1))
-    operand = convert(builder, DequantizeOp{}, operand, *grid);
-  return convert(builder, QuantizeOp{}, builder.add(node.op(), operands), *grid);
+    operand = convert(builder, DequantizeOp{}, operand, *params);
+  return convert(builder, QuantizeOp{}, builder.add(node.op(), operands), *params);
 }
 
 /// The value from which only selecting nodes lead to this one.
@@ -69,25 +65,36 @@ Value *inputBehind(Value *value) {
 }
 
 Value *absorbPair(Node &node, Builder &builder) {
-  const std::optional<Quantization> grid = node.as<DequantizeOp>() ? gridOf(node) : std::nullopt;
-  if (!grid || !isSame(gridOfIntegers(node.input()), *grid))
+  const std::optional<Quantization> params =
+      node.as<DequantizeOp>() ? paramsOf(node) : std::nullopt;
+  if (!params || paramsOfIntegers(node.input()) != params)
     return nullptr;
   Value *x = node.input()->producer()->input();
   // An input that is only ever read rounded may as well arrive so.
   if (Value *input = inputBehind(x); input && !input->quantization)
-    input->quantization = grid;
-  if (isSame(sourceOf(x)->quantization, *grid))
-    return x;
-  const Range range = rangeOf(*grid);
-  Value *rounded = builder.unary(UnaryFn::Clip, x, range.least, range.most);
-  rounded->quantization = grid;
-  return rounded;
+    input->quantization = params;
+  return sourceOf(x)->quantization == params ? x : builder.add(FakeQuantizeOp{*params}, {x});
+}
+
+/// A Dequantize of constants becomes a quantised constant, and stays one when it is rearranged.
+Value *absorbConstant(Node &node, Builder &builder) {
+  const bool rearranges = node.as<ReshapeOp>() || node.as<TransposeOp>() || node.as<SliceOp>();
+  if (rearranges && node.input()->quantized() && node.op().isStatic())
+    return builder.graph().addQuantized(moved(node, *node.input()->quantized()));
+  if (!node.as<DequantizeOp>() || !isInteger(node.input()->element()) ||
+      !llvm::all_of(node.inputs(), [](const Value *operand) { return operand->constant(); }))
+    return nullptr;
+  return builder.graph().addQuantized({*node.input(0)->constant(),
+                                       node.input(1)->constant()->compacted(),
+                                       node.input(2)->constant()->compacted()});
 }
 
 } // namespace
 
 bool isQuantized(const Graph &graph) {
-  return llvm::any_of(graph.nodes(), [](const Node &node) { return node.as<QuantizeOp>(); });
+  return llvm::any_of(graph.nodes(), [](const Node &node) {
+    return node.as<QuantizeOp>() || node.as<FakeQuantizeOp>();
+  });
 }
 
 bool absorbQuantization(Graph &graph) {
@@ -95,7 +102,9 @@ bool absorbQuantization(Graph &graph) {
         return node.as<DequantizeOp>() || node.as<QuantizeOp>();
       }))
     return false;
-  bool changed = rewriteNodes(graph, moveIntoFloats);
+  bool changed = expandBlocks(graph);
+  changed |= rewriteNodes(graph, moveIntoFloats);
+  changed |= rewriteNodes(graph, absorbConstant);
   changed |= foldConstantsAndDequantize(graph);
   changed |= eliminateDuplicates(graph);
   changed |= rewriteNodes(graph, absorbPair);
@@ -105,12 +114,19 @@ bool absorbQuantization(Graph &graph) {
 }
 
 void restoreRounding(Graph &graph) {
-  const auto rounded = [](Builder &builder, Value *x, const Quantization &grid) {
-    return convert(builder, DequantizeOp{}, convert(builder, QuantizeOp{}, x, grid), grid);
-  };
-  rewriteNodes(graph, [&](Node &node, Builder &builder) {
-    const Value &result = *node.output();
-    return isRounded(result) ? rounded(builder, node.input(), *result.quantization) : nullptr;
+  rewriteNodes(graph, [](Node &node, Builder &builder) -> Value * {
+    const auto *op = node.as<FakeQuantizeOp>();
+    return op ? convert(builder, DequantizeOp{},
+                        convert(builder, QuantizeOp{}, node.input(), op->params), op->params)
+              : nullptr;
+  });
+}
+
+void dropRounding(Graph &graph) {
+  rewriteNodes(graph, [](Node &node, Builder &builder) -> Value * {
+    const auto *op = node.as<FakeQuantizeOp>();
+    return op ? builder.unary(UnaryFn::Clip, node.input(), op->params.least(), op->params.most())
+              : nullptr;
   });
 }
 

@@ -1,5 +1,6 @@
 // Bias correction. Rounding a kernel's weights moves the mean of its result by the sum of each
 // weight's error times the mean of the channel that it reads, and the bias can take that back.
+#include "analysis/NodeKinds.h"
 #include "ir/Builder.h"
 #include "quant/Quantize.h"
 
@@ -37,19 +38,29 @@ Value *roundLayer(const Node &layer, const WeightShape &shape, ArrayRef<float> m
                   Builder &builder) {
   const std::vector<float> steps = stepsOf(layer, shape);
   std::vector<double> shifts(shape.kernels);
-  Tensor weights = layer.input(1)->constant()->clone();
-  shape.forEach(weights.mutableData<float>().data(),
-                [&](float &weight, int64_t kernel, int64_t channel) {
-                  const float rounded = std::rint(weight / steps[kernel]) * steps[kernel];
-                  shifts[kernel] += (rounded - weight) * means[channel];
-                  weight = rounded;
-                });
+  const Tensor &weights = *layer.input(1)->constant();
+  Tensor integers(ElementType::I8, weights.sizes());
+  int8_t *next = integers.mutableData<int8_t>().data();
+  bool isFinite = true;
+  shape.forEach(weights.data<float>().data(), [&](float weight, int64_t kernel, int64_t channel) {
+    const float integer = std::rint(weight / steps[kernel]);
+    shifts[kernel] += (integer * steps[kernel] - weight) * means[channel];
+    isFinite &= std::isfinite(integer);
+    *next++ = isFinite ? int8_t(integer) : int8_t(0);
+  });
+  if (!isFinite)
+    return nullptr;
+  Ints sizes(weights.rank(), 1);
+  const Tensor zeroPoint(ElementType::I8, sizes);
+  sizes[kernelAxisOf(layer)] = shape.kernels;
   Tensor bias(ElementType::F32, {shape.kernels});
   for (int64_t kernel = 0; kernel < shape.kernels; ++kernel)
     bias.setNumber(kernel, (layer.input(2) ? layer.input(2)->constant()->numberAt(kernel) : 0) -
                                shifts[kernel]);
-  return builder.add(layer.op(),
-                     {layer.input(), builder.constant(weights), builder.constant(bias)});
+  return builder.add(layer.op(), {layer.input(),
+                                  builder.graph().addQuantized(
+                                      {integers, Tensor::ofFloats(sizes, steps), zeroPoint}),
+                                  builder.constant(bias)});
 }
 
 } // namespace

@@ -1,10 +1,10 @@
 #include "quant/Layers.h"
 
-#include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
+#include "kernels/Evaluator.h"
 #include "support/Json.h"
 
 #include <llvm/ADT/StringMap.h>
@@ -21,10 +21,8 @@ Quantization quantParamsFor(Range range) {
   return {ElementType::I8, float(step), int32_t(INT8_MIN - std::lround(least / step))};
 }
 
-Range rangeOf(const Quantization &grid) {
-  const int64_t count = int64_t(1) << elementBits(grid.storage);
-  const int64_t first = (isSignedInteger(grid.storage) ? -count / 2 : 0) - grid.zeroPoint;
-  return {double(first) * grid.scale, double(first + count - 1) * grid.scale};
+Range rangeOf(const Quantization &params) {
+  return {params.least(), params.most()};
 }
 
 bool onlySelects(const Node &node) {
@@ -38,6 +36,8 @@ bool onlySelects(const Node &node) {
 }
 
 std::optional<Range> clampOf(const Node &node) {
+  if (const auto *rounding = node.as<FakeQuantizeOp>())
+    return rangeOf(rounding->params);
   const auto *unary = node.as<UnaryOp>();
   if (unary && unary->fn == UnaryFn::Relu)
     return Range{0, INFINITY};
@@ -46,13 +46,26 @@ std::optional<Range> clampOf(const Node &node) {
   return std::nullopt;
 }
 
-bool isRounded(const Value &value) {
-  return value.quantization && value.producer() &&
-         clampOf(*value.producer()) == rangeOf(*value.quantization);
+bool isRoundedNext(const Value &value) {
+  return llvm::any_of(value.users(), [](const Node *user) { return user->as<FakeQuantizeOp>(); });
 }
 
-bool isRoundedNext(const Value &value) {
-  return llvm::any_of(value.users(), [](const Node *user) { return isRounded(*user->output()); });
+Tensor moved(const Node &node, ArrayRef<Tensor> numbers) {
+  if (numbers.size() == 1 && numbers.front().elementCount() == 1)
+    return numbers.front().reshaped(Ints(node.output()->rank(), 1));
+  Tensors operands;
+  for (const Value *operand : node.inputs())
+    operands.push_back(operands.size() < numbers.size()
+                           ? numbers[operands.size()].broadcast(operand->sizes())
+                           : *operand->constant());
+  return evaluateNode(node, operands, 1).front().compacted();
+}
+
+QuantizedTensor moved(const Node &node, const QuantizedTensor &operand) {
+  Graph graph;
+  const Node &ofIntegers = graph.addNode(node.op(), {graph.addInput({}, operand.integers.type())});
+  return {evaluateNode(ofIntegers, operand.integers, 1).front(), moved(node, operand.scales),
+          moved(ofIntegers, operand.zeroPoints)};
 }
 
 std::vector<std::pair<Value *, std::string>> keyedActivations(const Graph &graph) {

@@ -2,28 +2,32 @@
 #pragma once
 
 #include "ir/Graph.h"
+#include "ir/ops/Elementwise.h"
 #include "quant/Table.h"
 
 #include <llvm/ADT/DenseMap.h>
 
 namespace dlac::quant {
 
-/// The int8 grid that covers the range and holds 0 exactly.
+/// The int8 parameters that cover the range and hold 0 exactly.
 Quantization quantParamsFor(Range range);
 /// The real values of the least and the greatest stored integer.
-Range rangeOf(const Quantization &grid);
+Range rangeOf(const Quantization &params);
 
 /// Whether each element of the result is an element of the first operand, as with a reshape or a
-/// max pooling, so that the result lies on the operand's grid.
+/// max pooling, so that the result keeps the operand's scale and zero point.
 bool onlySelects(const Node &node);
-/// The bounds of a Relu or a Clip.
+/// The bounds of a Relu, a Clip or a FakeQuantizeOp.
 std::optional<Range> clampOf(const Node &node);
 
-/// Whether the model itself rounds the value to its grid, so that a target must not skip that.
-/// Such a value is the result of a Clip to exactly the grid's range.
-bool isRounded(const Value &value);
-/// Whether a node that reads the value is such a rounding.
+/// Whether a node that reads the value is a FakeQuantizeOp.
 bool isRoundedNext(const Value &value);
+
+/// For a node that only moves elements: the broadcast numbers that go with its result, given those
+/// that go with its first operands.
+Tensor moved(const Node &node, ArrayRef<Tensor> numbers);
+/// The same for a node whose one operand is a quantised constant.
+QuantizedTensor moved(const Node &node, const QuantizedTensor &operand);
 
 /// The float values that depend on the inputs, in order, each with its key in a table: its name, or
 /// for a value that a pass made, the model's node that it came from.
@@ -31,7 +35,7 @@ std::vector<std::pair<Value *, std::string>> keyedActivations(const Graph &graph
 
 using StatisticsByValue = llvm::DenseMap<const Value *, TensorStatistics>;
 
-/// A convolution's or a matrix product's constant f32 weights, as [kernel, channel of its group,
+/// A convolution's or a MatMul's constant f32 weights, as [kernel, channel of its group,
 /// tap].
 struct WeightShape {
   int64_t kernels = 0, groupChannels = 0, taps = 1, groups = 1;

@@ -41,9 +41,8 @@ bool relaysParts(const Node &node) {
 
 bool keepsPartsApart(const Node &node) {
   const auto *conv = node.as<ConvOp>();
-  return !isRounded(*node.output()) &&
-         (passesScales(node) || node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<PadOp>() ||
-          node.as<ReduceOp>() || (conv && conv->groups > 1) || relaysParts(node));
+  return passesScales(node) || node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<PadOp>() ||
+         node.as<ReduceOp>() || (conv && conv->groups > 1) || relaysParts(node);
 }
 
 bool leadsToOutput(const Value &value, llvm::function_ref<bool(const Node &)> passes) {

@@ -1,5 +1,5 @@
 // Prepares a float graph for a target that computes in int8. The graph stays a float graph of core
-// operators: what it gains is each value's Value::quantization, and weights that lie on a grid.
+// operators: what it gains is each value's Value::quantization, and quantised weights.
 #pragma once
 
 #include "quant/Layers.h"
@@ -11,13 +11,15 @@ namespace dlac::quant {
 /// Whether the model rounds any of its own activations to integers.
 bool isQuantized(const Graph &graph);
 
-/// Turns each 8-bit, per-tensor Dequantize(Quantize(x)) into a Clip to the grid's range whose
-/// result carries the grid, and makes quantised constants floats. Says whether it changed the
-/// graph.
+/// Turns each 8-bit, per-tensor Dequantize(Quantize(x)) into a FakeQuantizeOp, and each Dequantize
+/// of constants into a quantised constant. Says whether it changed the graph.
 bool absorbQuantization(Graph &graph);
 
-/// Makes the pairs again, for the nodes that end up on a target that knows nothing of grids.
+/// Makes the pairs again, for the nodes that end up on a target that matches those.
 void restoreRounding(Graph &graph);
+
+/// Leaves only the saturation of each FakeQuantizeOp.
+void dropRounding(Graph &graph);
 
 /// Finds the graph's values in the table. With `mustCover`, refuses a table that lacks a range
 /// which does not follow from the others, and names the tensors.
@@ -36,10 +38,10 @@ using NodeFilter = std::function<bool(const Node &)>;
 /// names.
 bool equalizeChannels(Graph &graph, StatisticsByValue &statistics, const NodeFilter &staysFloat);
 
-/// Gives each value that has statistics, and no grid of the model's own, the grid for its range.
+/// Gives each value that has statistics, and no parameters of the model's own, those for its range.
 void assignQuantParams(Graph &graph, const StatisticsByValue &statistics);
 
-/// Gives a result that only selects elements, and has no grid, the grid of its operand.
+/// Gives a result that only selects elements, and has no parameters, those of its operand.
 bool inheritQuantParams(Graph &graph);
 
 /// Rounds each kernel's weights to int8, and takes the mean error that this causes out of the bias.

@@ -23,7 +23,7 @@ double checkedNumber(const json::Value *value, StringRef what) {
   return *number;
 }
 
-/// NVIDIA's tools give one step of a grid from -127 to 127.
+/// NVIDIA's tools give the scale of integers from -127 to 127.
 Range rangeOfScale(double scale) {
   if (!(scale >= 0 && scale <= kLargestMagnitude))
     refuse("the scale is ", scale, ", outside 0..", kLargestMagnitude);

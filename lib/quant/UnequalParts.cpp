@@ -132,7 +132,7 @@ std::optional<UnequalParts> findUnequalParts(const Value &value) {
     if (makesParts(*reached[next]))
       return parts;
     if (const Node *node = reached[next]->producer();
-        node && !isLayer(*node) && (keepsPartsApart(*node) || isRounded(*node->output())))
+        node && !isLayer(*node) && (keepsPartsApart(*node) || node->as<FakeQuantizeOp>()))
       for (const Value *operand : node->inputs())
         if (operand && !operand->constant())
           reached.insert(operand);

@@ -40,11 +40,12 @@ Tensors splitBatch(const Tensor &array, const ModelPort &port) {
     shape.front() = std::max<int64_t>(port.shape->front().size, 1);
   else
     shape.erase(shape.begin());
-  const auto owner = std::make_shared<Tensor>(array);
+  const auto owner = std::make_shared<Tensor>(array.unpacked());
   Tensors parts;
   for (int64_t first = 0; first + product(shape) <= array.elementCount(); first += product(shape))
-    parts.emplace_back(TensorType{array.element(), toShape(shape)}, owner,
-                       array.bytes().data() + first * elementBytes(array.element()));
+    parts.push_back(Tensor({owner->element(), toShape(shape)}, owner,
+                           owner->bytes().data() + first * elementBytes(array.element()))
+                        .packedAs(array.element()));
   if (parts.empty() || !fitsShape(port, parts.front()))
     return {array};
   if (array.elementCount() % product(shape) != 0)

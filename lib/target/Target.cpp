@@ -24,7 +24,7 @@ void keepBuffers(StringRef folder, ArrayRef<Tensor> inputs, ArrayRef<Tensor> out
   OutputFiles files;
   for (const auto &[stem, tensors] : {std::pair("input_", inputs), std::pair("output_", outputs)})
     for (size_t index = 0; index < tensors.size(); ++index)
-      files.add(joinPath(folder, text(stem, index, ".bin")), tensors[index].bytes());
+      files.add(joinPath(folder, text(stem, index, ".bin")), tensors[index].unpacked().bytes());
   files.commit();
 }
 

@@ -182,11 +182,12 @@ double rootMeanSquare(const Tensor &tensor, double centre) {
 }
 
 Tensor OutputPart::of(const Tensor &whole) const {
-  Tensor part(whole.element(), {int64_t(elements.size())});
+  const Tensor from = whole.unpacked();
+  Tensor part(from.element(), {int64_t(elements.size())});
   const int64_t size = elementBytes(whole.element());
   for (size_t i = 0; i < elements.size(); ++i)
-    std::memcpy(&part.mutableBytes()[i * size], &whole.bytes()[elements[i] * size], size);
-  return part;
+    std::memcpy(&part.mutableBytes()[i * size], &from.bytes()[elements[i] * size], size);
+  return part.packedAs(whole.element());
 }
 
 std::vector<OutputPart> joinedParts(const Value &output, const Tensor &expected) {

@@ -17,12 +17,12 @@ Tensor rotated(const Tensor &input, int turn) {
   const int64_t count = input.elementCount();
   if (!isFloat(input.element()) || count == 0)
     return input;
-  Tensor result = input.clone();
+  Tensor result = input.unpacked().clone();
   // The last term keeps the steps from all being whole rows.
   const int64_t shift = (count * turn / (kRotations + 1) + turn) % count;
   const MutableArrayRef<uint8_t> bytes = result.mutableBytes();
   std::rotate(bytes.begin(), bytes.begin() + shift * elementBytes(input.element()), bytes.end());
-  return result;
+  return result.packedAs(input.element());
 }
 
 } // namespace

@@ -48,9 +48,10 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
 
       {"equalize-channels", "Evens out the channels around depthwise layers",
        [=](Graph &g) { return quantization->equalize(g); }, kInt8},
-      {"assign-grids", "Gives values the scales and zero points for their ranges",
+      {"assign-quant-params", "Gives values the scales and zero points for their ranges",
        [=](Graph &g) { return quantization->assign(g); }, kInt8},
-      {"settle-grids", "Derives missing scales, separates unequal ones, drops those too coarse",
+      {"settle-quant-params",
+       "Derives missing scales, separates unequal ones, drops those too coarse",
        [=](Graph &g) { return quantization->settle(g); }, kInt8},
       {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
        [=](Graph &g) { return quantization->correctBiases(g); }, kInt8},
@@ -101,7 +102,7 @@ ArrayRef<NetworkPass> networkPasses() {
   static const NetworkPass passes[] = {
       {"nvdla-remove-dead", "Drops the layers that no output needs", onNetwork<removeDeadLayers>,
        Lowered},
-      {"nvdla-grids", "Gives every int8 feature a scale and a zero point",
+      {"nvdla-quant-params", "Gives every int8 feature a scale and a zero point",
        onNetwork<assignQuantParams>, Quantized},
       {"nvdla-adapt-int8", "Rewrites what the integer engines cannot take",
        onNetwork<adaptToIntegers>, Quantized},

@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
     Tensors tensors;
     std::vector<ArrayRef<uint8_t>> contents;
     for (const std::string &path : ArrayRef<std::string>(paths).drop_back())
-      contents.push_back(tensors.emplace_back(readTensorFile(path)).bytes());
+      contents.push_back(tensors.emplace_back(readTensorFile(path).unpacked()).bytes());
     OutputFiles files;
     writeTensorTable(contents, files.open(paths.back()));
     files.commit();

@@ -149,15 +149,6 @@ SmallVector<Value *> Emitter::split(Value *x, int64_t axis, ArrayRef<Dim> sizes)
   return parts;
 }
 
-Value *Emitter::repeatEach(Value *x, int64_t axis, Dim count) {
-  if (count == 1)
-    return x;
-  Value *column = unsqueeze(x, axis + 1);
-  Shape shape = column->shape();
-  shape[axis + 1] = count;
-  return mergeAxes(expand(column, std::move(shape)), axis, axis + 2);
-}
-
 Value *Emitter::join(ArrayRef<Value *> parts, int64_t axis) {
   Shape shape = parts[0]->shape();
   for (const Value *part : parts) {

@@ -62,8 +62,6 @@ public:
   Value *pick(Value *x, int64_t axis, Dim index) { return squeeze(slice(x, axis, index, 1), axis); }
   /// Refuses sizes that do not add up to the axis.
   SmallVector<Value *> split(Value *x, int64_t axis, ArrayRef<Dim> sizes);
-  /// Repeats each element along an axis.
-  Value *repeatEach(Value *x, int64_t axis, Dim count);
   /// Concatenates parts whose other symbolic sizes may agree only at run time.
   Value *join(ArrayRef<Value *> parts, int64_t axis);
   /// Joins parts along a new axis.

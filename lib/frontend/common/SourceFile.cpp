@@ -1,11 +1,8 @@
 #include "frontend/common/SourceFile.h"
 
-#include "support/Math.h"
-
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MathExtras.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 
@@ -21,10 +18,6 @@ static_assert(std::endian::native == std::endian::little, "tensor files are litt
 
 /// Smaller tensors are copied from the mapping, which costs less than a system call.
 constexpr size_t kLargeBytes = 64 << 10;
-
-bool isPacked(ElementType element) {
-  return element != ElementType::Bool && elementBits(element) < 8;
-}
 
 template <class T>
 T valueOrRefuse(llvm::Expected<T> result, StringRef file) {
@@ -49,49 +42,24 @@ bool isBelow(StringRef file, StringRef folder) {
 
 } // namespace
 
-int64_t storedBytes(const TensorType &type) {
-  if (isPacked(type.element))
-    return ceilDiv(type.elementCount().value(), 8 / elementBits(type.element));
-  return type.mostBytes();
-}
-
-std::string packElements(const Tensor &tensor) {
-  const ArrayRef<uint8_t> bytes = tensor.bytes();
-  if (!isPacked(tensor.element()))
-    return {bytes.begin(), bytes.end()};
-  const int bits = elementBits(tensor.element());
-  std::string packed(storedBytes(tensor.type()), 0);
-  for (size_t i = 0; i < bytes.size(); ++i)
-    packed[i * bits / 8] |= char((bytes[i] & ((1 << bits) - 1)) << (i * bits % 8));
-  return packed;
-}
-
-Tensor unpackElements(const TensorType &type, StringRef stored) {
-  if (int64_t(stored.size()) != storedBytes(type))
-    refuse("it holds ", stored.size(), " bytes, where ", type, " needs ", storedBytes(type));
+Tensor copyElements(const TensorType &type, StringRef stored) {
+  if (int64_t(stored.size()) != type.packedBytes())
+    refuse("it holds ", stored.size(), " bytes, where ", type, " needs ", type.packedBytes());
   Tensor tensor(type);
   const MutableArrayRef<uint8_t> bytes = tensor.mutableBytes();
-  if (isPacked(type.element)) {
-    const int bits = elementBits(type.element);
-    const bool isSigned = isSignedInteger(type.element);
-    for (size_t i = 0; i < bytes.size(); ++i) {
-      const uint32_t field = uint8_t(stored[i * bits / 8]) >> (i * bits % 8) & ((1 << bits) - 1);
-      bytes[i] = uint8_t(isSigned ? llvm::SignExtend32(field, bits) : field);
-    }
-  } else if (type.element == ElementType::Bool) {
+  if (type.element == ElementType::Bool)
     llvm::transform(stored, bytes.begin(), [](char byte) { return byte != 0; });
-  } else {
+  else
     llvm::copy(stored.bytes(), bytes.begin());
-  }
   return tensor;
 }
 
 Tensor SourceFile::readTensor(const TensorType &type, StringRef stored) const {
-  const bool isVerbatim = type.element != ElementType::Bool && !isPacked(type.element) &&
-                          int64_t(stored.size()) == storedBytes(type);
+  const bool isVerbatim =
+      type.element != ElementType::Bool && int64_t(stored.size()) == type.packedBytes();
   if (isVerbatim && stored.size() >= kLargeBytes && fs::is_regular_file(path_))
     return readLarge(type, stored.data() - bytes().data(), stored.size());
-  return unpackElements(type, stored);
+  return copyElements(type, stored);
 }
 
 // It goes past the file's mapping, whose pages would stay resident after the tensor has gone.

@@ -27,10 +27,7 @@ private:
   MappedFile mapping_;
 };
 
-/// The bytes that a tensor takes in a file, where narrow types are packed.
-int64_t storedBytes(const TensorType &type);
-std::string packElements(const Tensor &tensor);
 /// Refuses unless `stored` has the type's size.
-Tensor unpackElements(const TensorType &type, StringRef stored);
+Tensor copyElements(const TensorType &type, StringRef stored);
 
 } // namespace dlac::importer

@@ -30,7 +30,7 @@ uint64_t hashGraph(const OnnxGraph &graph, const SourceFile &file);
 uint64_t hashTensor(const StoredTensor &stored, const SourceFile &file) {
   const Tensor tensor = stored.read(file);
   return hashOf(codeOfElement(tensor.element()), hashOfList(tensor.sizes()),
-                llvm::xxHash64(llvm::toStringRef(tensor.bytes())));
+                llvm::xxHash64(llvm::toStringRef(tensor.unpacked().bytes())));
 }
 
 uint64_t hashAttributes(ArrayRef<Attribute> attributes, const SourceFile &file) {

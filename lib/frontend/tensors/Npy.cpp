@@ -2,6 +2,7 @@
 #include "frontend/tensors/Numpy.h"
 #include "support/Math.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Endian.h>
 
 #include <numeric>
@@ -115,5 +116,5 @@ std::string dlac::encodeNpy(const Tensor &tensor) {
       roundUp(prefixBytes + int64_t(header.size()) + 1, kHeaderAlignment) - prefixBytes;
   header.resize(length - 1, ' ');
   return text(kMagic, '\1', '\0', char(length & 0xff), char(length >> 8), header, "\n") +
-         packElements(tensor);
+         llvm::toStringRef(tensor.bytes()).str();
 }

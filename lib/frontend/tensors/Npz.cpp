@@ -54,7 +54,7 @@ std::vector<NamedTensor> readNpz(const SourceFile &file) {
     if (llvm::any_of(arrays, [&](const NamedTensor &array) { return array.name == name; }))
       refuse("the array ", quoted(name), " stands twice");
     arrays.push_back({name.str(), [context = quoted(name), bytes = std::move(contents)] {
-                        return withContext(context, [&] { return readNpy(bytes, unpackElements); });
+                        return withContext(context, [&] { return readNpy(bytes, copyElements); });
                       }});
   }
   return arrays;

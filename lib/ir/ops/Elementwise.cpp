@@ -1,5 +1,9 @@
 #include "ir/ops/Elementwise.h"
 
+#include "support/Math.h"
+
+#include <cmath>
+
 namespace dlac {
 namespace {
 
@@ -15,10 +19,20 @@ void expectNoFloat(const Operands &in, size_t index) {
     refuse("it takes integers or bool, not ", in[index].element);
 }
 
-void checkQuantizationParameters(const Operands &in) {
+void checkQuantizationParameters(const Operands &in, Blocks blocks) {
   in.expectCount(3);
   in.expectElement(1, ElementType::F32);
-  if (in[1].shape != in[2].shape || broadcastShapes(in[0].shape, in[1].shape) != in[0].shape)
+  Shape covered = in[1].shape;
+  if (blocks) {
+    in.expectAxis(0, blocks.axis);
+    in.expectRank(1, in[0].rank());
+    const Dim size = in[0].shape[blocks.axis];
+    if (blocks.size < 0 || checkedMul(covered[blocks.axis].most(), blocks.size) < size.least())
+      refuse("the scale ", in[1], " with blocks of ", blocks.size, " does not cover axis ",
+             blocks.axis, " of ", in[0]);
+    covered[blocks.axis] = size;
+  }
+  if (in[1].shape != in[2].shape || broadcastShapes(in[0].shape, covered) != in[0].shape)
     refuse("the scale ", in[1], " and the zero point ", in[2], " do not fit the shape of ", in[0]);
 }
 
@@ -122,20 +136,64 @@ Types CastOp::infer(const Operands &in) const {
   return {{to, in[0].shape}};
 }
 
+Types BitCastOp::infer(const Operands &in) const {
+  in.expectCount(1);
+  // A bool must be 0 or 1, which other bits need not be.
+  if (elementBits(to) != elementBits(in[0].element) || elementBits(to) < 8 ||
+      to == ElementType::Bool)
+    refuse("the bits of ", in[0].element, " cannot be taken as ", to);
+  return {{to, in[0].shape}};
+}
+
 void QuantizeOp::fields(FieldVisitor &visit) {
   visit("saturate", saturate);
+  visit("axis", blocks.axis);
+  visit("block_size", blocks.size);
 }
 
 Types QuantizeOp::infer(const Operands &in) const {
-  checkQuantizationParameters(in);
+  checkQuantizationParameters(in, blocks);
   in.expectElement(0, ElementType::F32);
   return {{in[2].element, in[0].shape}};
 }
 
+void DequantizeOp::fields(FieldVisitor &visit) {
+  visit("axis", blocks.axis);
+  visit("block_size", blocks.size);
+}
+
 Types DequantizeOp::infer(const Operands &in) const {
-  checkQuantizationParameters(in);
+  checkQuantizationParameters(in, blocks);
   in.expectElement(2, in[0].element);
   return {{ElementType::F32, in[0].shape}};
+}
+
+Blocks blocksOf(const Op &op) {
+  if (const auto *quantize = op.as<QuantizeOp>())
+    return quantize->blocks;
+  return op.as<DequantizeOp>() ? op.as<DequantizeOp>()->blocks : Blocks();
+}
+
+void FakeQuantizeOp::fields(FieldVisitor &visit) {
+  double scale = params.scale;
+  int64_t zeroPoint = params.zeroPoint;
+  visit("storage", params.storage);
+  visit("scale", scale);
+  visit("zero_point", zeroPoint);
+  params.scale = float(scale);
+  params.zeroPoint = int32_t(std::clamp<int64_t>(zeroPoint, INT32_MIN, INT32_MAX));
+}
+
+Types FakeQuantizeOp::infer(const Operands &in) const {
+  in.expectCount(1);
+  in.expectElement(0, ElementType::F32);
+  if (!isInteger(params.storage) || elementBits(params.storage) > 16)
+    refuse("it rounds to integers of up to 16 bits, not to ", params.storage);
+  if (!std::isnormal(params.scale) || params.scale < 0)
+    refuse("the scale ", params.scale, " is not a positive normal number");
+  if (params.least() > 0 || params.most() < 0)
+    refuse("the zero point ", params.zeroPoint, " is outside the range of ", params.storage);
+  return {in[0]};
 }
 
 } // namespace dlac

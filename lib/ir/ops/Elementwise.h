@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Op.h"
+#include "ir/Quantization.h"
 
 namespace dlac {
 
@@ -124,11 +125,31 @@ struct CastOp {
   Types infer(const Operands &in) const;
 };
 
+/// The same bits as elements of another type, which has the same number of whole bytes.
+struct BitCastOp {
+  static constexpr char kName[] = "bit_cast";
+  ElementType to = ElementType::F32;
+
+  void fields(FieldVisitor &visit) { visit("to", to); }
+  Types infer(const Operands &in) const;
+};
+
+/// With a size above 0, so many neighbours along the axis share each scale and zero point. The last
+/// block may be shorter.
+struct Blocks {
+  int64_t axis = 0;
+  int64_t size = 0;
+
+  explicit operator bool() const { return size != 0; }
+};
+
 /// (x: f32, scale: f32, zeroPoint) gives saturate(round(x / scale) + zeroPoint), in the zero
-/// point's type. Scale and zero point have one shape and x's rank, and are broadcast.
+/// point's type. Scale and zero point have one shape and x's rank, and are broadcast: they
+/// hold for the tensor, for each index of an axis, or for each block.
 struct QuantizeOp {
   static constexpr char kName[] = "quantize";
   bool saturate = true;
+  Blocks blocks;
 
   void fields(FieldVisitor &visit);
   Types infer(const Operands &in) const;
@@ -137,8 +158,22 @@ struct QuantizeOp {
 /// (x, scale: f32, zeroPoint) gives (x - zeroPoint) * scale in f32. Shapes are as in QuantizeOp.
 struct DequantizeOp {
   static constexpr char kName[] = "dequantize";
+  Blocks blocks;
 
-  void fields(FieldVisitor &) {}
+  void fields(FieldVisitor &visit);
+  Types infer(const Operands &in) const;
+};
+
+/// None for any other operator than those two.
+Blocks blocksOf(const Op &op);
+
+/// Rounding: QuantizeOp and then DequantizeOp, from f32 to f32. The graph makes the parameters the
+/// result's Value::quantization.
+struct FakeQuantizeOp {
+  static constexpr char kName[] = "fake_quantize";
+  Quantization params;
+
+  void fields(FieldVisitor &visit);
   Types infer(const Operands &in) const;
 };
 

@@ -1,4 +1,4 @@
-// Operators that slide a window over the spatial axes of an [N, C, spatial...] tensor.
+// Operators that move a window over the spatial axes of an [N, C, spatial...] tensor.
 #pragma once
 
 #include "ir/Op.h"

@@ -1,3 +1,4 @@
+#include "ir/Builder.h"
 #include "ir/text/Scanner.h"
 #include "ir/text/Text.h"
 
@@ -106,12 +107,12 @@ private:
     const std::string word = in_.name();
     Label result = !isQuoted && llvm::isDigit(word[0]) ? Label{word} : Label{spellName(word), word};
     if (in_.accept("<")) {
-      Quantization &grid = result.quantization.emplace();
-      grid.storage = ElementType(in_.choice(spellings(grid.storage)));
+      Quantization &params = result.quantization.emplace();
+      params.storage = ElementType(in_.choice(spellings(params.storage)));
       in_.expect(",");
-      grid.scale = float(in_.number());
+      params.scale = float(in_.number());
       in_.expect(",");
-      grid.zeroPoint = int32_t(in_.integer());
+      params.zeroPoint = int32_t(in_.integer());
       in_.expect(">");
     }
     return result;
@@ -135,6 +136,8 @@ private:
       results.push_back(graph_->addInput({}, in_.type()));
     else if (in_.accept("constant"))
       results.push_back(graph_->addConstant(parseTensor(in_)));
+    else if (in_.accept("quantized"))
+      results.push_back(graph_->addQuantized(quantized()));
     else
       llvm::append_range(results, node().outputs());
 
@@ -144,8 +147,19 @@ private:
       if (!values_.emplace(named.key, value).second)
         refuse("%", named.key, " is defined twice");
       value->name = named.name;
-      value->quantization = named.quantization;
+      if (!value->producedBy<FakeQuantizeOp>())
+        value->quantization = named.quantization;
+      else if (named.quantization && named.quantization != value->quantization)
+        refuse("%", named.key, " has other quantisation parameters than its fake_quantize");
     }
+  }
+
+  QuantizedTensor quantized() {
+    const auto after = [&](StringRef word) {
+      in_.expect(word);
+      return parseTensor(in_);
+    };
+    return {parseTensor(in_), after("scale"), after("zero_point")};
   }
 
   Op defaultOp(const std::string &name) const {
@@ -198,16 +212,28 @@ Tensor constantOfBytes(const TensorType &type, StringRef digits) {
   std::string bytes;
   if (!llvm::tryGetFromHex(digits, bytes) || int64_t(bytes.size()) != type.mostBytes())
     refuse(type, " needs ", type.mostBytes() * 2, " hexadecimal digits");
-  Tensor tensor(type);
+  Tensor tensor(unpackedType(type.element), type.sizes());
   std::memcpy(tensor.mutableBytes().data(), bytes.data(), bytes.size());
-  return tensor;
+  return tensor.packedAs(type.element);
 }
 
-void parseHeader(Scanner &in) {
-  if (in.accept("version"))
-    if (const int64_t version = in.integer(); version != kTextVersion)
-      refuse("this is version ", version, " of the text form; this dlac reads version ",
-             kTextVersion);
+/// Version 1 wrote a rounding as a Clip to exactly the range of its result's parameters.
+Value *upgradeRounding(Node &node, Builder &builder) {
+  const auto *clip = node.as<UnaryOp>();
+  const std::optional<Quantization> &params = node.output()->quantization;
+  if (!clip || clip->fn != UnaryFn::Clip || !params || clip->alpha != params->least() ||
+      clip->beta != params->most())
+    return nullptr;
+  Value *x = builder.cast(node.input(), ElementType::F32);
+  return builder.cast(builder.add(FakeQuantizeOp{*params}, {x}), node.output()->element());
+}
+
+/// Returns the version.
+int64_t parseHeader(Scanner &in) {
+  const int64_t version = in.accept("version") ? in.integer() : 1;
+  if (version < 1 || version > kTextVersion)
+    refuse("this is version ", version, " of the text form; this dlac reads versions 1 to ",
+           kTextVersion);
   while (in.accept("symbol")) {
     const std::string name = in.name();
     const int64_t least = in.integer();
@@ -215,6 +241,7 @@ void parseHeader(Scanner &in) {
     in.declareSymbol(name, least, in.integer());
   }
   in.expect("graph");
+  return version;
 }
 
 } // namespace
@@ -254,8 +281,11 @@ Tensor parseTensor(Scanner &in) {
 }
 
 std::unique_ptr<Graph> parseGraph(Scanner &in, ArrayRef<Op> extraOps) {
-  parseHeader(in);
-  return Parser(in, extraOps).parse();
+  const int64_t version = parseHeader(in);
+  auto graph = Parser(in, extraOps).parse();
+  if (version == 1)
+    rewriteNodes(*graph, upgradeRounding);
+  return graph;
 }
 
 std::unique_ptr<Graph> parseGraph(StringRef source, ArrayRef<Op> extraOps) {

@@ -1,3 +1,4 @@
+#include "ir/ops/Elementwise.h"
 #include "ir/text/Scanner.h"
 #include "ir/text/Text.h"
 
@@ -14,7 +15,7 @@ constexpr int64_t kMostSmallElements = 16;
 std::string spellElements(const Tensor &tensor) {
   const ElementType element = tensor.element();
   if (isFloat(element) && elementBits(element) <= 8)
-    return "hex " + spellString(llvm::toHex(tensor.bytes()));
+    return "hex " + spellString(llvm::toHex(tensor.unpacked().bytes()));
   std::vector<std::string> words;
   for (int64_t index = 0; index < tensor.elementCount(); ++index)
     words.push_back(!isFloat(element)             ? text(tensor.integerAt(index))
@@ -58,18 +59,26 @@ private:
     const bool hasOwnName = !value->name.empty() && takenNames_.insert(value->name).second;
     std::string result = names_[value] =
         "%" + (hasOwnName ? spellName(value->name) : text(unnamedCount_++));
-    if (const auto &grid = value->quantization)
-      result += text("<", grid->storage, ",", spellNumber(grid->scale), ",", grid->zeroPoint, ">");
+    if (const auto &params = value->quantization; params && !value->producedBy<FakeQuantizeOp>())
+      result +=
+          text("<", params->storage, ",", spellNumber(params->scale), ",", params->zeroPoint, ">");
     return result;
   }
+
+  std::string spell(const Tensor &tensor) const { return spellTensor(tensor, constants_); }
 
   /// A constant is printed before its first use.
   std::string use(const Value *value) {
     if (!value)
       return "none";
-    if (value->constant() && !names_.count(value))
-      line() << define(value) << " = constant " << spellTensor(*value->constant(), constants_)
-             << "\n";
+    if (value->constant() && !names_.count(value)) {
+      line() << define(value) << " = ";
+      if (const QuantizedTensor *quantized = value->quantized())
+        os_ << "quantized " << spell(quantized->integers) << " scale " << spell(quantized->scales)
+            << " zero_point " << spell(quantized->zeroPoints) << "\n";
+      else
+        os_ << "constant " << spell(*value->constant()) << "\n";
+    }
     return names_.lookup(value);
   }
 

@@ -7,7 +7,7 @@ namespace dlac {
 
 class Scanner;
 
-constexpr int kTextVersion = 1;
+constexpr int kTextVersion = 2;
 
 /// Only `All` can be parsed back.
 enum class PrintedConstants { All, Small };

@@ -6,10 +6,6 @@ namespace dlac {
 
 using enum ElementType;
 
-static ElementType byteType(ElementType element) {
-  return element == I4 || element == I2 ? I8 : element == U4 || element == U2 ? U8 : element;
-}
-
 static Formula mantissaBits(ElementType fnuz) {
   return constantFormula(I32, fnuz == F8E4M3FNUZ ? 3 : 2);
 }
@@ -34,7 +30,7 @@ static Formula toReal(const Formula &x) {
   case F4E2M1:
     return callFormula(F64, DLAC_PLAIN_SCALAR(to_real_f4e2m1), {x});
   default:
-    return callFormula(F64, DLAC_SCALAR(to_real, ArithmeticTypes, byteType(x.element)), {x});
+    return callFormula(F64, DLAC_SCALAR(to_real, ArithmeticTypes, unpackedType(x.element)), {x});
   }
 }
 
@@ -70,7 +66,7 @@ static Formula fromReal(const CastOp &op, const Formula &x) {
 static Formula toInteger(const Formula &x) {
   if (isFloat(x.element))
     return callFormula(I64, DLAC_PLAIN_SCALAR(truncate_real), {toReal(x)});
-  return callFormula(I64, DLAC_SCALAR(to_integer, IntegerTypes, byteType(x.element)), {x});
+  return callFormula(I64, DLAC_SCALAR(to_integer, IntegerTypes, unpackedType(x.element)), {x});
 }
 
 static Formula fromInteger(ElementType to, const Formula &x) {

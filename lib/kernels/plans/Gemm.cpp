@@ -1,4 +1,4 @@
-// Convolutions and matrix products, which share their inner loop.
+// Convolutions and MatMuls, which share their inner loop.
 
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Window.h"

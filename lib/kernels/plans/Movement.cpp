@@ -1,6 +1,6 @@
 #include "ir/ops/Movement.h"
 
-#include "ir/ops/BitCast.h"
+#include "ir/ops/Elementwise.h"
 #include "kernels/HostKernel.h"
 #include "kernels/plans/Planners.h"
 

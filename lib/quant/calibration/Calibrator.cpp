@@ -64,9 +64,13 @@ void Calibrator::Record::observeChannels(const Tensor &floats, int64_t axis) {
 void Calibrator::Record::observe(const Value &value, const Tensor &tensor) {
   const Tensor floats = tensor.asFloats();
   histogram.add(floats.data<float>());
+  // The model's own quantisation puts all parts at one scale.
+  const auto keepsApart = [](const Node &node) {
+    return !node.output()->quantization && keepsPartsApart(node);
+  };
   if (!measuresAxes)
     measuresAxes =
-        value.isGraphInput() || hasUnequalKernels(value) || leadsToOutput(value, keepsPartsApart);
+        value.isGraphInput() || hasUnequalKernels(value) || leadsToOutput(value, keepsApart);
   meter.add(floats, *measuresAxes);
   keepsExtremes = holdsScores(value);
   if (const std::optional<int64_t> axis = channelAxisOf(value); axis && floats.elementCount() > 0)

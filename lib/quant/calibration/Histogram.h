@@ -8,7 +8,7 @@
 namespace dlac::quant {
 
 /// Equal bins on both sides of 0. They widen as larger values arrive, so one pass is enough.
-/// Zeros, which every grid holds exactly, are not counted, nor are infinities and NaNs.
+/// Zeros, which the zero point holds exactly, are not counted, nor are infinities and NaNs.
 class Histogram {
 public:
   static constexpr int64_t kBinsPerSide = 2048;

@@ -25,14 +25,14 @@ static void writeLiteral(llvm::raw_ostream &os, StringRef bytes) {
 }
 
 int64_t Weights::offsetBytes(const Tensor &tensor) {
-  const ArrayRef<uint8_t> bytes = tensor.bytes();
+  const int64_t byteCount = tensor.type().mostBytes();
   const auto alignment =
-      int64_t(llvm::PowerOf2Ceil(std::clamp<size_t>(bytes.size(), 1, kAlignmentBytes)));
+      int64_t(llvm::PowerOf2Ceil(std::clamp<size_t>(byteCount, 1, kAlignmentBytes)));
   const auto [entry, isNew] =
-      offsets_.try_emplace({bytes.data(), bytes.size()}, roundUp(endBytes_, alignment));
+      offsets_.try_emplace({tensor.bytes().data(), byteCount}, roundUp(endBytes_, alignment));
   if (isNew) {
     tensors_.emplace_back(entry->second, tensor);
-    endBytes_ = entry->second + int64_t(bytes.size());
+    endBytes_ = entry->second + byteCount;
   }
   return entry->second;
 }
@@ -60,8 +60,8 @@ void Weights::forEachPiece(llvm::function_ref<void(StringRef)> take) const {
   auto position = int64_t(signature_.size());
   for (const auto &[offset, tensor] : tensors_) {
     take(std::string(offset - position, '\0'));
-    take(llvm::toStringRef(tensor.bytes()));
-    position = offset + int64_t(tensor.bytes().size());
+    take(llvm::toStringRef(tensor.unpacked().bytes()));
+    position = offset + tensor.type().mostBytes();
   }
   take(std::string(sizeBytes() - position, '\0'));
 }

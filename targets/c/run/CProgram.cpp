@@ -98,7 +98,7 @@ void CProgram::bench(ArrayRef<Tensor> inputs, const RunOptions &options, llvm::r
   const Timings timings = harness(Probes::EachLayer, true).bench(inputs, options);
   // Plans count their work at the largest sizes.
   const bool isWorkKnown = llvm::all_of(llvm::zip(graph_->inputs(), inputs), [](auto input) {
-    return std::get<0>(input)->type().mostBytes() == int64_t(std::get<1>(input).bytes().size());
+    return std::get<0>(input)->type().mostBytes() == std::get<1>(input).type().mostBytes();
   });
   const double layersSeconds =
       std::accumulate(timings.layerSeconds.begin(), timings.layerSeconds.end(), 0.0);

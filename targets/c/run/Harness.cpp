@@ -65,13 +65,13 @@ MutableArrayRef<uint8_t> bytesOf(T *elements, size_t count) {
 }
 
 Tensor receiveTensor(Worker &worker, const Header &header, const Value &value) {
-  Tensor tensor = value.type().isStatic()
-                      ? Tensor(value.type())
-                      : Tensor(value.element(), {header.sizes, size_t(value.rank())});
+  const ElementType element = unpackedType(value.element());
+  Tensor tensor = value.type().isStatic() ? Tensor(element, value.sizes())
+                                          : Tensor(element, {header.sizes, size_t(value.rank())});
   if (header.bytes != int64_t(tensor.bytes().size()))
     refuse("the generated program gave ", header.bytes, " bytes for ", tensor.type());
   worker.receive(tensor.mutableBytes());
-  return tensor;
+  return tensor.packedAs(value.element());
 }
 
 std::string receiveText(Worker &worker, const Header &header) {
@@ -154,12 +154,12 @@ Harness::Answer Harness::ask(RunMode mode, ArrayRef<Tensor> inputs, const RunOpt
   for (Dim symbol : inputSymbols(graph_))
     request.push_back(sizes.resolve(symbol));
   for (const Tensor &input : inputs)
-    request.push_back(int64_t(input.bytes().size()));
+    request.push_back(input.type().mostBytes());
 
   std::unique_ptr<Worker> worker = takeWorker(options);
   worker->send(bytesOf(request.data(), request.size()));
   for (const Tensor &input : inputs)
-    worker->send(input.bytes());
+    worker->send(input.unpacked().bytes());
   Answer answer = readAnswer(*worker, options);
   // A runner such as Valgrind gives its verdict when it ends.
   if (!options.runner.empty()) {

@@ -58,6 +58,8 @@ Filter Filter::copyOf(Span someKernels) const {
   for (int64_t k = 0; k < someKernels.size; ++k) {
     gather(someKernels.begin + k, {0, laneCount}, &copy.values.mutableData<float>()[k * size]);
     copy.kernels.push_back({k * size, kernels[someKernels.begin + k].group});
+    if (!quantScales.empty())
+      copy.quantScales.push_back(quantScales[someKernels.begin + k]);
   }
   for (int64_t lane = 0; lane < laneCount; ++lane)
     copy.lanes[lane].offset = lane;

@@ -33,12 +33,16 @@ struct Filter {
   std::vector<float> scales;
   /// Each kernel gives one lane as it is.
   bool onlySelects = false;
+  /// Of quantised weights, one for each kernel: its values are integers times this.
+  std::vector<float> quantScales;
 
   /// Each of these lanes becomes the kernel that `to` gives for it; other kernels give 0.
   static Filter selecting(const Lanes &from, const Lanes &to);
 
   int64_t kernelCount() const { return int64_t(kernels.size()); }
   int64_t tapCount() const { return int64_t(taps.size()); }
+  /// 0 if the kernel has none.
+  float quantScale(int64_t kernel) const { return quantScales.empty() ? 0 : quantScales[kernel]; }
 
   /// The weights of one kernel as [tap][lane]. Lanes past the last one get 0.
   void gather(int64_t kernel, Span someLanes, float *weights) const;

@@ -38,7 +38,7 @@ struct ImageInput {
   PixelFormat format = PixelFormat::A16B16G16R16_F;
   int64_t components = 4, componentBytes = 2;
   /// For unsigned 8-bit components, the model's input is (component - mean) * scale. Without them
-  /// the components are signed, on the feature's grid.
+  /// the components are signed, with the feature's scale and zero point.
   std::vector<double> means, scales;
 
   int64_t bytes() const { return components * componentBytes; }
@@ -55,6 +55,8 @@ struct Feature {
   QuantParams quantParams;
   /// Of a constant: f32 [channels, height, width].
   Tensor contents;
+  /// Of a quantised constant: its contents are integers times this. Otherwise 0.
+  float quantScale = 0;
   std::optional<ImageInput> pixels;
   /// A layer counts pixels across its rows, so there may be no gaps between them.
   bool needsDenseRows = false;
@@ -166,7 +168,7 @@ struct HostSoftmax {
 /// A copy that is not needed, since the input lives in the output.
 struct InPlace {};
 
-/// The SDP changes the precision. An int16 feature holds steps of a grid, counted from its zero.
+/// The SDP changes the precision. An int16 feature holds int8 integers less their zero point.
 struct Conversion {
   /// What the int16 input holds on top of that.
   int32_t excess = 0;

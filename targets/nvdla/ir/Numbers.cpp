@@ -6,6 +6,7 @@
 #include <llvm/Support/Endian.h>
 
 #include <cmath>
+#include <numeric>
 
 namespace dlac::nvdla::backend {
 
@@ -103,6 +104,48 @@ SdpSteps scaleInFp16(double factor, const Hardware &hardware) {
   const double power = factor < 1 ? 0x1p-14 : 0x1p15;
   return {SdpStep::scalar(SdpStep::Kind::Mul, factor / power),
           SdpStep::scalar(SdpStep::Kind::Mul, power)};
+}
+
+/// Without the factor that all have in common.
+static int64_t largestInteger(ArrayRef<float> numbers, double magnitude, double scale) {
+  const int64_t largest = std::llround(magnitude / scale);
+  int64_t divisor = largest;
+  for (const float *number = numbers.begin(); number != numbers.end() && divisor > 1; ++number)
+    divisor = std::gcd(divisor, std::llround(*number / scale));
+  return divisor > 0 ? largest / divisor : 0;
+}
+
+/// The fewest steps up to `magnitude` at which rounding changes no float, or 0.
+static int64_t fewestExactSteps(ArrayRef<float> numbers, double magnitude) {
+  // A few roundings to f32, at 255 steps.
+  constexpr float kSlackSteps = 3e-4F;
+  // Adding this and taking it off again rounds to a whole number, without a call.
+  constexpr float kRounder = 0x1.8p23F;
+  for (int count = 1; count <= UINT8_MAX; ++count)
+    if (std::all_of(numbers.begin(), numbers.end(),
+                    [perUnit = float(count / magnitude)](float number) {
+                      const float steps = number * perUnit;
+                      return std::abs(steps + kRounder - kRounder - steps) <= kSlackSteps;
+                    }))
+      return count;
+  return 0;
+}
+
+std::optional<IntegerRange> integerRangeOf(ArrayRef<float> numbers, float quantScale) {
+  float least = 0, most = 0;
+  for (const float number : numbers) {
+    least = std::min(least, number);
+    most = std::max(most, number);
+  }
+  const double magnitude = std::max(-least, most);
+  if (!std::isnormal(magnitude))
+    return std::nullopt;
+  const int64_t largest = quantScale > 0 ? largestInteger(numbers, magnitude, quantScale)
+                                         : fewestExactSteps(numbers, magnitude);
+  if (largest == 0 || largest > UINT8_MAX)
+    return std::nullopt;
+  const double scale = magnitude / double(largest);
+  return IntegerRange{scale, std::lround(least / scale), std::lround(most / scale)};
 }
 
 QuantParams quantParamsOf(const Quantization &quantization) {

@@ -46,6 +46,21 @@ std::string rangeViolation(const Value *operand, StringRef what, double most);
 /// Multiplies by a factor that may be outside fp16's range, with all its digits if the SDP can.
 SdpSteps scaleInFp16(double factor, const Hardware &hardware);
 
+/// The integers with which numbers can be stored exactly, with no factor common to them all.
+struct IntegerRange {
+  double scale = 1;
+  int64_t least = 0, most = 0;
+
+  int64_t magnitude() const { return std::max(-least, most); }
+  /// As they are, or negated.
+  bool fitsInt8() const { return magnitude() <= -INT8_MIN && most - least <= UINT8_MAX; }
+};
+
+/// For numbers that are integers times `quantScale`. With 0 they are plain floats, such as a mask,
+/// and get a scale only if one rounds none of them. Nothing if all are 0, or an integer would pass
+/// 255.
+std::optional<IntegerRange> integerRangeOf(ArrayRef<float> numbers, float quantScale);
+
 /// In int8, whatever type the graph stores it in.
 QuantParams quantParamsOf(const Quantization &quantization);
 

@@ -13,7 +13,7 @@ struct QuantParams {
     Unknown,
     /// The worst case of a sum of many terms, which is far too wide to store anything on.
     LooseBound,
-    /// A calibration table, or the grids around it.
+    /// A calibration table, or the parameters of its neighbours.
     Range,
     /// The model rounds to it, so the rounding may be neither skipped nor moved.
     Model,

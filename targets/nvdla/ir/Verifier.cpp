@@ -161,6 +161,9 @@ private:
     require(filter.values && filter.values.element() == ElementType::F32, "it needs f32 weights");
     require(filter.scales.empty() || filter.scales.size() == filter.kernels.size(), "it has ",
             filter.scales.size(), " scales for ", filter.kernels.size(), " kernels");
+    require(filter.quantScales.empty() || filter.quantScales.size() == filter.kernels.size(),
+            "it has ", filter.quantScales.size(), " quant_scales for ", filter.kernels.size(),
+            " kernels");
     // The least and the largest offset among the taps, and among each group's lanes.
     using Bounds = std::pair<int64_t, int64_t>;
     const auto widen = [](std::optional<Bounds> &bounds, int64_t offset) {

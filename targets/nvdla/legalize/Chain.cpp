@@ -1,9 +1,10 @@
 #include "targets/nvdla/legalize/Chain.h"
 
+#include "analysis/NodeKinds.h"
 #include "ir/Builder.h"
 #include "ir/text/Text.h"
 #include "kernels/Evaluator.h"
-#include "quant/Layers.h"
+#include "quant/Quantize.h"
 #include "support/Half.h"
 #include "targets/nvdla/legalize/Ports.h"
 
@@ -19,16 +20,10 @@ namespace {
 constexpr int64_t kHalfCount = 1 << 16;
 
 bool isPointwise(const Node &node) {
-  return (node.as<UnaryOp>() || node.as<BinaryOp>()) && isFloat(node.output()->element()) &&
-         !isPortScale(node) && llvm::all_of(node.inputs(), [](const Value *input) {
+  return isElementwise(node) && isFloat(node.output()->element()) && !isPortScale(node) &&
+         llvm::all_of(node.inputs(), [](const Value *input) {
            return !input->constant() || input->constant()->elementCount() == 1;
          });
-}
-
-Value *roundedTo(Builder &builder, Value *x, float step) {
-  Value *unit = builder.constant(Tensor::ofFloats({1}, {step}));
-  Value *steps = builder.unary(UnaryFn::Round, builder.binary(BinaryFn::Div, x, unit));
-  return builder.binary(BinaryFn::Mul, steps, unit);
 }
 
 /// The chain, applied to a vector with room for every fp16 value, or for one number in int8.
@@ -42,13 +37,12 @@ void buildGraph(const Chain &chain, Graph &graph, bool inInt8 = false) {
       inputs.push_back(input->constant() ? builder.constant(Tensor::ofFloats(
                                                {1}, {float(input->constant()->numberAt(0))}))
                                          : copies[input]);
-    const Value *result = node->output();
-    Value *copy = builder.add(node->op(), inputs);
-    copies[result] = inInt8 && quant::isRounded(*result)
-                         ? roundedTo(builder, copy, result->quantization->scale)
-                         : copy;
+    copies[node->output()] = builder.add(node->op(), inputs);
   }
   graph.addOutput("y", copies[chain.nodes.back()->output()]);
+  // In fp16 the hardware only saturates, and no table would follow the steps.
+  if (!inInt8)
+    quant::dropRounding(graph);
 }
 
 /// The reference's own results at every fp16 value, with straight lines in between.
@@ -71,8 +65,9 @@ RealFunction functionOf(const Graph &graph) {
 std::string nameOf(const Chain &chain) {
   std::vector<StringRef> words;
   for (const Node *node : chain.nodes)
-    words.push_back(node->as<UnaryOp>() ? spelling(node->as<UnaryOp>()->fn)
-                                        : spelling(node->as<BinaryOp>()->fn));
+    words.push_back(node->as<UnaryOp>()    ? spelling(node->as<UnaryOp>()->fn)
+                    : node->as<BinaryOp>() ? spelling(node->as<BinaryOp>()->fn)
+                                           : node->op().name());
   return joined(words, "+");
 }
 
@@ -93,7 +88,7 @@ std::vector<Chain> chainsEndingIn(const Node &last) {
   // Where the model rounds is the place to start, unless a second way leads around it.
   auto isInner = [&](const Value *value) {
     return value->producer() && isPointwise(*value->producer()) && !value->isGraphOutput() &&
-           (open.size() > 1 || !quant::isRounded(*value)) &&
+           (open.size() > 1 || !value->producedBy<FakeQuantizeOp>()) &&
            llvm::all_of(value->users(),
                         [&](Node *user) { return llvm::is_contained(nodes, user); });
   };

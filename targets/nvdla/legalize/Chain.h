@@ -18,10 +18,10 @@ struct Chain {
 /// The chains that end in this node and whose inner results nothing else needs, shortest first.
 std::vector<Chain> chainsEndingIn(const Node &node);
 
-/// Without tables, for int8, where they follow from the grids.
+/// Without tables, for int8, where they follow from the scales.
 std::shared_ptr<const LutFunction> bareLutOf(const Chain &chain);
 
-/// The relative L2 error of the curve's tables on operands like those measured.
+/// The relative L2 error of the LUT function's tables on operands like those measured.
 double errorOn(const LutFunction &lutFunction, const Measurement &operands);
 
 /// Fits each distinct function once, and again for a measured range that the first fit misses.

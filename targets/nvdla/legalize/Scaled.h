@@ -23,13 +23,8 @@ struct Scaled {
   Ints varyingAxes() const;
 };
 
-Tensor broadcast(const Tensor &numbers, ArrayRef<int64_t> sizes);
-/// With size 1 along each axis on which the numbers do not vary.
-Tensor compacted(const Tensor &numbers);
 /// Element by element, broadcast, and then compacted.
 Tensor combined(const Tensor &a, const Tensor &b,
                 llvm::function_ref<double(double, double)> function);
-/// The numbers for the result of a node that only moves elements, given those for its operands.
-Tensor moved(const Node &node, ArrayRef<Tensor> numbers);
 
 } // namespace dlac::nvdla::backend

@@ -26,7 +26,7 @@ class Tabulations {
 public:
   explicit Tabulations(const Graph &graph);
 
-  /// Without a curve if no table ends in the node.
+  /// Without a LUT function if no table ends in the node.
   Tabulation of(const Node &node) const { return byLastNode_.lookup(&node); }
   /// Whether the node shares a table with others.
   bool joins(const Node &node) const { return joined_.contains(&node); }

@@ -140,8 +140,8 @@ View lowerNode(Context &context, const Rule &rule, const Node &node, const Setti
     if (input && !input->constant())
       context.operand(input);
   const bool isFp16InInt8 = context.network().hardware.precision != settings.hardware.precision;
-  // The conversion saturates, which is all that the Clip of a rounding does.
-  if (isFp16InInt8 && quant::isRounded(result)) {
+  // The conversion itself rounds and saturates.
+  if (isFp16InInt8 && node.as<FakeQuantizeOp>()) {
     const Operand x = context.operand(node.input());
     return converted(context, result, context.settle(x, x.ownLayout()).view);
   }
@@ -166,8 +166,13 @@ WinogradUse winogradUseOf(const Node &node, const ValueRanges &ranges, const Dem
 } // namespace
 
 Operand Context::operand(const Value *value) {
-  if (value->constant())
-    return constant(*value->constant());
+  if (value->constant()) {
+    Operand x = constant(*value->constant());
+    if (const QuantizedTensor *quantized = value->quantized();
+        quantized && quantized->scales.elementCount() == 1)
+      x.view.feature->quantScale = std::abs(quantized->scales.data<float>().front());
+    return x;
+  }
   if (precisionOf(value) == network().hardware.precision)
     return {views_.lookup(value), value->sizes()};
   if (!convertedViews_.count(value))

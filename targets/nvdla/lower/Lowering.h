@@ -6,7 +6,7 @@
 
 namespace dlac::nvdla::backend {
 
-/// What can be lowered for this machine, whatever its size.
+/// What can be lowered for this hardware, whatever its size.
 std::vector<OperatorSupport> supportedOperators(const Hardware &hardware);
 
 /// Fills an empty network. Every node keeps the constraints.

@@ -183,7 +183,9 @@ Placed Mover::placeConstant(const View &view, const Layout &layout, const Lanes 
   forEachElement({nullptr, layout.factors, lanes}, [&](int64_t lane, int64_t pixel) {
     data[lane * layout.height * layout.width + pixel] = *next++;
   });
-  return {network_.addConstant(std::move(contents)), lanes};
+  const Box placed = network_.addConstant(std::move(contents));
+  placed.feature->quantScale = view.feature->quantScale;
+  return {placed, lanes};
 }
 
 Placed Mover::rearrange(const Placed &source, const Matching &matching, const Layout &layout) {

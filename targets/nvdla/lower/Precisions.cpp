@@ -88,7 +88,7 @@ bool wantsFp16(const Node &node, const Settings &settings) {
           !integerViolation(node, settings.hardware).empty());
 }
 
-/// A value without a grid has no way from int8 to a node in fp16.
+/// A value without a scale has no way from int8 to a node in fp16.
 bool feedsFp16(const Value &value, const Settings &settings) {
   llvm::SmallSetVector<const Value *, 8> reached;
   reached.insert(&value);
@@ -132,7 +132,7 @@ QuantParams quantParamsOfValue(const Value &value) {
     return {};
   QuantParams quantParams =
       quantParamsOf(holdsIntegers ? Quantization{value.element()} : *value.quantization);
-  if (holdsIntegers || quant::isRounded(value))
+  if (holdsIntegers || value.producedBy<FakeQuantizeOp>())
     quantParams.source = QuantParams::Source::Model;
   return quantParams;
 }
@@ -162,14 +162,14 @@ std::string outputViolationInInt8(const Value &result, const Hardware &hardware)
 
 const Value &roundedOnArrival(const Value &input, const Hardware &hardware) {
   const Node *user = input.soleUser();
-  if (hardware.precision != Precision::Int8 || !user || !quant::isRounded(*user->output()))
+  if (hardware.precision != Precision::Int8 || !user || !user->as<FakeQuantizeOp>())
     return input;
   return *user->output();
 }
 
 std::string portViolationInInt8(const Value &input, const Node &user, const Hardware &hardware) {
   const bool getsQuantParams = input.quantization || !isFloat(input.element()) ||
-                               isPortScale(user) || quant::isRounded(*user.output());
+                               isPortScale(user) || user.as<FakeQuantizeOp>();
   return hardware.config.hasFp16 || getsQuantParams
              ? ""
              : "its operand comes from the CPU with no range for int8";
@@ -178,13 +178,8 @@ std::string portViolationInInt8(const Value &input, const Node &user, const Hard
 Rules quantizationRules(const Hardware &hardware) {
   if (hardware.precision != Precision::Int8)
     return {};
-  const std::vector<Constraint> constraints{
-      isConstant(1, "scale"),
-      isConstant(2, "zero point"),
-      {"The integers are int8 or uint8.", [](const Node &node) {
-         const ElementType storage = node.input(2)->element();
-         return isInteger(storage) && elementBits(storage) == 8 ? "" : text("it stores ", storage);
-       }}};
+  const std::vector<Constraint> constraints{isConstant(1, "scale"), isConstant(2, "zero point"),
+                                            storesBytes()};
   return {{DequantizeOp::kName, lowerDequantize, constraints},
           {QuantizeOp::kName, lowerQuantize, constraints}};
 }
@@ -222,7 +217,7 @@ Precision precisionFor(const Node &node, const Context &context, const Settings 
   if (settings.hardware.precision != Precision::Int8 || wantsFp16(node, settings) ||
       feedsFp16(*node.output(), settings))
     return Precision::Fp16;
-  // What only moves or clamps follows its operand, and so does what has no grid to convert it to.
+  // What only moves or clamps follows its operand, and so does what has no scale for int8.
   const bool follows = quant::onlySelects(node) || quant::clampOf(node) || node.as<CastOp>();
   const bool staysFloat = llvm::any_of(node.inputs(), [&](const Value *input) {
     return input && !input->constant() && context.precisionOf(input) == Precision::Fp16 &&
@@ -244,7 +239,7 @@ View converted(Context &context, const Value &value, View view) {
   if (feature->precision == Precision::Int8) {
     feature = &addPass(context, *feature, lanes, Precision::Int16, {.head = Conversion{}});
     feature = &addPass(context, *feature, lanes, Precision::Fp16, {.head = Conversion{}});
-    // assignQuantParams() sets the factor, once the grid is settled.
+    // assignQuantParams() sets the factor, once the scale is settled.
     feature = &addPass(context, *feature, lanes, Precision::Fp16,
                        {.steps = {SdpStep::scalar(Kind::Mul, 1)}});
   } else {

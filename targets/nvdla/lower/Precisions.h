@@ -26,7 +26,7 @@ const Value &roundedOnArrival(const Value &input, const Hardware &hardware);
 Precision precisionFor(const Value &input, const Settings &settings);
 Precision precisionFor(const Node &node, const Context &context, const Settings &settings);
 
-/// Gives a feature that was made for the value the grid that the value has, if it has one.
+/// Gives a feature that was made for the value the value's quantisation parameters, if any.
 void noteQuantParams(const Value &value, Feature &feature);
 
 /// The same view of a copy of its feature in the other precision.

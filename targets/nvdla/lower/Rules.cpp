@@ -1,5 +1,6 @@
 #include "targets/nvdla/lower/Rules.h"
 
+#include "ir/ops/Elementwise.h"
 #include "support/Half.h"
 
 namespace dlac::nvdla::backend {
@@ -28,6 +29,15 @@ Constraint hasConstantsInRange() {
                 violation = rangeViolation(input, "a constant", kHalfMax);
             return violation;
           }};
+}
+
+Constraint storesBytes() {
+  return {
+      "The integers are int8 or uint8.", [](const Node &node) {
+        const auto *rounding = node.as<FakeQuantizeOp>();
+        const ElementType storage = rounding ? rounding->params.storage : node.input(2)->element();
+        return isInteger(storage) && elementBits(storage) == 8 ? "" : text("it stores ", storage);
+      }};
 }
 
 Constraint hasAtMostTwoSpatialAxes() {

@@ -20,7 +20,7 @@ class Context : public Mover {
 public:
   Context(Network &network, const Graph &graph) : Mover(network), ranges(graph) {}
 
-  /// At the precision that the network's machine has now.
+  /// At the precision that the network's hardware has now.
   Operand operand(const Value *value);
   Precision precisionOf(const Value *value) const {
     return views_.find(value)->second.feature->precision;
@@ -57,6 +57,8 @@ Rules softmaxRules(const Hardware &hardware);
 Constraint computesOnFloats();
 Constraint runsInFp16(const Hardware &hardware);
 Constraint hasConstantsInRange();
+/// For a QuantizeOp, a DequantizeOp or a FakeQuantizeOp.
+Constraint storesBytes();
 Constraint hasAtMostTwoSpatialAxes();
 /// `what` names the operand in the rule, which holds too if the operand is absent.
 Constraint isConstant(size_t index, StringRef what);

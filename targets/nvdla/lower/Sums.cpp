@@ -35,7 +35,7 @@ Operand quantizedWith(Operand x, const QuantParams &quantParams) {
   return x;
 }
 
-/// `rest` plus the factor times the sum of each image of x, which lies on the grid.
+/// `rest` plus the factor times the sum of each image of x, which has these parameters.
 Operand summed(Context &context, const Operand &x, const QuantParams &quantParams, double factor,
                std::optional<Operand> rest, bool keepsRemainders) {
   const int64_t most = mostTaps(context), height = x.shape[kRows], width = x.shape[kColumns];

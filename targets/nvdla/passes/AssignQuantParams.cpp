@@ -1,11 +1,10 @@
-// Lowering leaves a grid on each feature that holds a tensor with a known range. The others, which
-// lie inside a node or on the way to a rounding, get theirs here: from what is moved into them,
-// from what they are moved into, or from bounds.
+// Lowering leaves a scale and a zero point on each feature that holds a tensor with a known range.
+// The others, which lie inside a node or on the way to a rounding, get theirs here: from what is
+// moved into them, from what they are moved into, or from bounds.
 #include "quant/Layers.h"
 #include "support/Half.h"
 #include "targets/nvdla/ir/Numbers.h"
 #include "targets/nvdla/passes/Int8.h"
-#include "targets/nvdla/passes/Lattice.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -44,9 +43,9 @@ QuantParams covering(const QuantParams &a, const QuantParams &b) {
 
 QuantParams quantParamsOfConstant(const Feature &constant) {
   const ArrayRef<float> numbers = constant.contents.data<float>();
-  const std::optional<Lattice> lattice = findLattice(numbers);
-  if (lattice && lattice->magnitude() <= INT8_MAX)
-    return {lattice->step, 0, Source::Range};
+  const std::optional<IntegerRange> integers = integerRangeOf(numbers, constant.quantScale);
+  if (integers && integers->magnitude() <= INT8_MAX)
+    return {integers->scale, 0, Source::Range};
   const Range range = rangeOf(numbers);
   return QuantParams::symmetric(std::max(-range.least, range.most));
 }
@@ -91,7 +90,7 @@ Range afterFilter(const Filter &filter, Range x) {
   return result;
 }
 
-/// A grid that holds whatever the layer can compute.
+/// Parameters that hold whatever the layer can compute.
 QuantParams boundOf(const Layer &layer) {
   const QuantParams &input = layer.input.feature->quantParams;
   Range range = rangeOf(input);
@@ -118,7 +117,7 @@ bool keepsQuantParams(const Layer &layer) {
          (layer.as<Stream>() || layer.as<Rearrangement>() || (conv && conv->filter.onlySelects));
 }
 
-/// Whether rounding its input to its result's grid gives the same result.
+/// Whether rounding its input with its result's parameters gives the same result.
 bool commutesWithRounding(const Layer &layer) {
   if (keepsQuantParams(layer))
     return !layer.pooling || layer.pooling->mode != PoolMode::Average;
@@ -129,7 +128,7 @@ bool commutesWithRounding(const Layer &layer) {
 }
 
 /// One step for each layer. Fusion joins what fits, and what does not then has a feature and a
-/// grid.
+/// scale.
 void separateSteps(Network &network) {
   for (Layer &layer : std::exchange(network.layers, {})) {
     while (layer.isInt8() && layer.as<Stream>() && layer.steps.size() > 1) {
@@ -177,8 +176,8 @@ private:
     return uses_.writers[layer.output.feature->id].size() > 1;
   }
 
-  /// A part that takes the grid of the whole can be written in place. One that others read too does
-  /// so only if that costs them less than a bit.
+  /// A part that takes the parameters of the whole can be written in place. One that others read
+  /// too does so only if that costs them less than a bit.
   void joinConcatenation(const Layer &layer) const {
     Feature &part = *layer.input.feature;
     const QuantParams &whole = layer.output.feature->quantParams;
@@ -228,7 +227,7 @@ private:
       output.quantParams = quantParamsOfParts(output);
   }
 
-  /// A constant part widens the others' grid only if it lies outside.
+  /// A constant part widens the others' range only if it lies outside.
   QuantParams quantParamsOfParts(const Feature &whole) const {
     QuantParams quantParams;
     Range constants;

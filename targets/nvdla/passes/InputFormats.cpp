@@ -1,5 +1,6 @@
 // An input of a few channels wastes most of each atom and of the multipliers. As pixels it takes a
 // quarter of the memory or less, and image mode multiplies a whole kernel row at once.
+#include "support/Ranges.h"
 #include "targets/nvdla/passes/NetworkPasses.h"
 #include "targets/nvdla/schedule/ConvPlanner.h"
 #include "targets/nvdla/schedule/ImageMode.h"
@@ -59,6 +60,10 @@ void foldNormalization(Layer &layer, const ImageInput &pixels) {
   if (layer.steps.empty())
     layer.steps.push_back({SdpStep::Kind::Add, std::vector<float>(kernels)});
   filter = filter.copyOf({0, kernels});
+  if (!areAllEqual(ArrayRef(pixels.scales).take_front(lanes)))
+    filter.quantScales.clear();
+  for (float &scale : filter.quantScales)
+    scale *= float(std::abs(pixels.scales.front()));
   for (int64_t k = 0; k < kernels; ++k) {
     float *weights = filter.values.mutableData<float>().data() + k * taps * lanes;
     for (int64_t i = 0; i < taps * lanes; ++i) {

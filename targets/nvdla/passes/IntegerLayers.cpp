@@ -1,7 +1,7 @@
 // The steps that fit int8 layers to the integer engines, before and after fusion.
+#include "targets/nvdla/ir/Numbers.h"
 #include "targets/nvdla/ir/sdp/IntegerSdp.h"
 #include "targets/nvdla/passes/Int8.h"
-#include "targets/nvdla/passes/Lattice.h"
 #include "targets/nvdla/schedule/ConvPlanner.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -11,29 +11,31 @@ namespace {
 
 using Kind = SdpStep::Kind;
 
-/// Weights that lie on a lattice keep it. A layer's multipliers share one shift, so its steps are
+/// Quantised weights stay exact. A layer's multipliers share one shift, so its steps are
 /// kept near `usualStep` where that costs nothing.
-double stepFor(ArrayRef<float> weights, double usualStep) {
+double stepFor(ArrayRef<float> weights, float quantScale, double usualStep) {
   constexpr double kWidestRatio = 256;
-  const std::optional<Lattice> lattice = findLattice(weights);
-  if (!lattice || !lattice->fitsInt8())
+  const std::optional<IntegerRange> integers = integerRangeOf(weights, quantScale);
+  if (!integers || !integers->fitsInt8())
     return weights.empty() ? usualStep
                            : std::max(measureWeights(weights).largestMagnitude / double(INT8_MAX),
                                       usualStep / kWidestRatio);
-  if (lattice->magnitude() > INT8_MAX)
-    return lattice->most > INT8_MAX ? -lattice->step : lattice->step;
-  const int64_t mostParts = INT8_MAX / lattice->magnitude();
-  return lattice->step / std::clamp(std::round(lattice->step / usualStep), 1.0, double(mostParts));
+  if (integers->magnitude() > INT8_MAX)
+    return integers->most > INT8_MAX ? -integers->scale : integers->scale;
+  const int64_t mostParts = INT8_MAX / integers->magnitude();
+  return integers->scale /
+         std::clamp(std::round(integers->scale / usualStep), 1.0, double(mostParts));
 }
 
 /// For each kernel whose weights need nine bits, the largest that eight can hold. Empty for none.
 std::vector<float> limitsOfWideKernels(const Filter &filter) {
   std::vector<float> limits;
   filter.forEachKernel([&](int64_t kernel, ArrayRef<float> weights) {
-    if (const std::optional<Lattice> lattice = findLattice(weights);
-        lattice && !lattice->fitsInt8() && lattice->most - lattice->least <= UINT8_MAX) {
+    if (const std::optional<IntegerRange> integers =
+            integerRangeOf(weights, filter.quantScale(kernel));
+        integers && !integers->fitsInt8() && integers->most - integers->least <= UINT8_MAX) {
       limits.resize(filter.kernelCount(), INFINITY);
-      limits[kernel] = float(lattice->step * INT8_MAX);
+      limits[kernel] = float(integers->scale * INT8_MAX);
     }
   });
   return limits;
@@ -166,8 +168,8 @@ void quantizeWeights(Layer &layer) {
       QuantParams::symmetric(measureWeights(filter.values.data<float>()).largestMagnitude).scale;
   SdpStep zeroPoint{Kind::Add}, undo{Kind::Mul};
   std::vector<float> scales;
-  filter.forEachKernel([&](int64_t, ArrayRef<float> weights) {
-    const double step = stepFor(weights, usualStep);
+  filter.forEachKernel([&](int64_t kernel, ArrayRef<float> weights) {
+    const double step = stepFor(weights, filter.quantScale(kernel), usualStep);
     const float scale = scales.emplace_back(float(1 / step));
     int64_t sum = 0;
     for (const float weight : weights)

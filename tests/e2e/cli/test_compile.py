@@ -63,7 +63,7 @@ def test_each_bad_file_is_refused_by_its_cause(dlac, tmp_path, shared, target):
 
 def test_passes_can_be_printed_and_timed(dlac):
     printed = dlac("compile", MODEL, "-o", "out", "--print-after", "fold-scales", "--time-passes")
-    assert "// after fold-scales\nversion 1" in printed and "ms  import" in printed
+    assert "// after fold-scales\nversion 2" in printed and "ms  import" in printed
     assert "fold-scales" in dlac("compile", MODEL, "-o", "out", "--print-after", "fold", status=2)
 
 

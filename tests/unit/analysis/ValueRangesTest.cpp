@@ -32,6 +32,13 @@ TEST(ValueRanges, OperatorsBoundTheirResults) {
             (Interval{0, 1}));
 }
 
+TEST(ValueRanges, RoundingMovesAndSaturatesTheEnds) {
+  EXPECT_EQ(rangeIn("%y = fake_quantize(%x) {storage=u8, scale=0.5, zero_point=3}").proven,
+            (Interval{-1.5, 126}));
+  EXPECT_EQ(rangeIn(text(kGate, "%y = fake_quantize(%g) {scale=0.375}")).proven,
+            (Interval{0, 1.125}));
+}
+
 TEST(ValueRanges, WeightsBoundAProduct) {
   const std::string product = "%w = constant f32[4,2] [1,-1, 2,-1, -4,0, 0,-3] %y = matmul(%g, %w)";
   EXPECT_EQ(rangeIn(kGate + product).proven, (Interval{-5, 3}));

@@ -36,7 +36,7 @@ private:
 TEST_F(TensorFiles, ProtosOfEveryTypeReadBack) {
   for (int element = 0; element <= int(Bool); ++element) {
     Tensor tensor(ElementType(element), {1, 5});
-    tensor.mutableBytes()[3] = 1;
+    tensor.mutableBytes().back() = 1;
     EXPECT_TRUE(readTensorFile(write(encodeTensorProto(tensor, "t"))) == tensor) << element;
   }
 }

@@ -5,7 +5,7 @@
 namespace dlac {
 namespace {
 
-constexpr char kEveryConstruct[] = R"(version 1
+constexpr char kEveryConstruct[] = R"(version 2
 symbol "batch size" 1..8
 graph {
   %x = input f32["batch size",2,3]
@@ -40,13 +40,29 @@ TEST(Text, RoundTrips) {
   EXPECT_EQ(printGraph(*parseGraph(kEveryConstruct)), kEveryConstruct);
 }
 
+TEST(Text, RoundTripsQuantizationAndPackedTypes) {
+  constexpr char kText[] = R"(version 2
+graph {
+  %w = quantized i4[3] [-8, 7, 0] scale f32[3] [0.5, 2, 1] zero_point i4[1] [-1]
+  %0 = fake_quantize(%w) {storage=u8, scale=0.25, zero_point=3} : f32[3]
+  %scale = constant f32[2] [1, 2]
+  %zero = constant u2[2] [0, 3]
+  %y = quantize(%0, %scale, %zero) {block_size=2} : u2[3]
+  output y %y
+  %1 = constant f4e2m1[3] hex "010F07"
+  output narrow %1
+}
+)";
+  EXPECT_EQ(printGraph(*parseGraph(kText)), kText);
+}
+
 TEST(Text, ErrorsNameTheLineAndTheCause) {
   EXPECT_TRUE(parseIsRefused("%y = unary(%z) {fn=relu}", "line 3: %z is not defined"));
   EXPECT_TRUE(parseIsRefused("%y = unary(%x) {fun=relu}", "no attribute 'fun'"));
   EXPECT_TRUE(
       parseIsRefused("%y = unary(%x) {fn=relu} : f32[2]", "gives f32[1,4,5,5], not f32[2]"));
   EXPECT_TRUE(parseIsRefused("%c = constant f32[3] [1, 2]", "has 3 elements, not 2"));
-  EXPECT_TRUE(isRefused([] { parseGraph("version 2 graph {}"); }, "reads version 1"));
+  EXPECT_TRUE(isRefused([] { parseGraph("version 3 graph {}"); }, "reads versions 1 to 2"));
 }
 
 TEST(Text, DeepNestingIsRefused) {

@@ -27,10 +27,10 @@ Numbers castThrough(ArrayRef<float> values, CastOp op) {
 }
 
 Tensor everyCode(ElementType element) {
-  Tensor codes(element, {int64_t(1) << elementBits(element)});
+  Tensor codes(unpackedType(element), {int64_t(1) << elementBits(element)});
   for (int64_t code = 0; code < codes.elementCount(); ++code)
     std::memcpy(&codes.mutableBytes()[code * elementBytes(element)], &code, elementBytes(element));
-  return codes;
+  return codes.packedAs(element);
 }
 
 TEST(Integers, DivisionNeverTraps) {
@@ -82,8 +82,8 @@ TEST(Cast, HalvesAgreeWithTheSupportLibrary) {
 TEST(Cast, EveryNumberOfASmallFloatSurvivesARoundTrip) {
   for (ElementType element :
        {F16, BF16, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F8E8M0, F4E2M1}) {
-    const Tensor codes = everyCode(element), floats = cast(codes, {F32});
-    const Tensor back = cast(floats, {element, false});
+    const Tensor codes = everyCode(element).unpacked(), floats = cast(everyCode(element), {F32});
+    const Tensor back = cast(floats, {element, false}).unpacked();
     const int64_t bytes = elementBytes(element);
     for (int64_t i = 0; i < codes.elementCount(); ++i)
       ASSERT_TRUE(std::isnan(floats.data<float>()[i]) ||

@@ -9,7 +9,11 @@
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "support/system/Process.h"
+#include "target/Registry.h"
+#include "target/Support.h"
 #include "targets/Builtin.h"
+#include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/lower/Lowering.h"
 #include "tests/support/Refusal.h"
 #include "tests/unit/nvdla/RandomGraph.h"
 #include "verify/Compare.h"
@@ -68,7 +72,7 @@ CompiledModel calibrated(const Model &model, StringRef config, TargetOptions opt
 }
 
 /// The model as a quantiser exports it: a Quantize and a Dequantize behind every tensor, and
-/// weights on a grid.
+/// quantised weights.
 std::unique_ptr<Graph> quantized(const Model &model, ElementType storage) {
   const auto quantParamsList = quantParamsOfEach(model);
   auto graph = std::make_unique<Graph>();
@@ -375,7 +379,7 @@ TEST(QuantizedModels, RoundWhereTheModelDoes) {
 }
 
 TEST(QuantizedModels, InterpolateInFp16WithOneRounding) {
-  // The second keeps its operand's extremes, and so its grid: many results are ties.
+  // The second keeps its operand's extremes, and so its scale: many results are ties.
   for (const auto coordinates : {ResizeCoordinates::HalfPixel, ResizeCoordinates::Asymmetric}) {
     Model model;
     Value *x = model.unary(UnaryFn::Relu, model.input({1, 12, 13, 15}));
@@ -384,6 +388,26 @@ TEST(QuantizedModels, InterpolateInFp16WithOneRounding) {
         {x}));
     EXPECT_TRUE(roundsAsTheModel(model, ElementType::U8, "nv_full"));
   }
+}
+
+TEST(QuantizedModels, GiveTheirScalesToTheMachineIr) {
+  const auto graph = parseGraph(R"(version 2 graph { %x<i8,1,0> = input f32[1,2]
+    %w = quantized i8[2,2] [100, -6, 33, 9] scale f32[1,2] [0.1, -0.3] zero_point i8[1,1] [0]
+    %m = matmul(%x, %w)
+    %y = fake_quantize(%m)
+    output y %y })");
+  registerBuiltinTargets();
+  const auto settings =
+      nvdla::backend::readSettings(withDefaults({.precision = "int8"}, findTarget("nvdla")));
+  nvdla::backend::Network network(settings.hardware);
+  lowerGraph(*graph, settings, network);
+  const auto &filter = network.layers.front().as<nvdla::backend::Convolution>()->filter;
+  EXPECT_EQ(filter.quantScales, (std::vector<float>{0.1F, 0.3F}));
+
+  const auto integers = nvdla::backend::integerRangeOf({6 * 0.3F, -9 * 0.3F}, filter.quantScale(1));
+  ASSERT_TRUE(integers);
+  EXPECT_EQ(std::pair(integers->least, integers->most), std::pair(int64_t(-3), int64_t(2)));
+  EXPECT_NEAR(integers->scale, 0.9, 1e-6);
 }
 
 TEST(QuantizedModels, KeepASumExactThatOverflowsTheBuffer) {

@@ -56,10 +56,10 @@ TEST(Ranges, DoNotDependOnTheOrderOfSamples) {
   EXPECT_EQ(first.negatives(), second.negatives());
 }
 
-TEST(Grids, HoldZeroExactly) {
-  const Quantization grid = quantParamsFor({-1, 4.1});
-  EXPECT_FLOAT_EQ(grid.scale, 0.02F);
-  EXPECT_EQ(grid.zeroPoint, -78);
+TEST(QuantParams, HoldZeroExactly) {
+  const Quantization params = quantParamsFor({-1, 4.1});
+  EXPECT_FLOAT_EQ(params.scale, 0.02F);
+  EXPECT_EQ(params.zeroPoint, -78);
   EXPECT_EQ(quantParamsFor({2, 3}).zeroPoint, -128);
   EXPECT_GT(quantParamsFor({0, 0}).scale, 0);
 }
@@ -123,9 +123,9 @@ TEST(Tables, ThatLackATensorNameIt) {
 TEST(Tables, GiveAReluNoNegativeHalf) {
   const auto graph = parseGraph(kLayers);
   assignQuantParams(*graph, lookUpStatistics(*graph, parseTable("x: 3f000000\nz: 3f000000"), true));
-  const Quantization grid = graph->outputs().front().value->quantization.value();
-  EXPECT_EQ(grid.zeroPoint, -128);
-  EXPECT_FLOAT_EQ(grid.scale, 63.5F / 255);
+  const Quantization params = graph->outputs().front().value->quantization.value();
+  EXPECT_EQ(params.zeroPoint, -128);
+  EXPECT_FLOAT_EQ(params.scale, 63.5F / 255);
 }
 
 TEST(Calibration, NotesTheTensorsThatHoldNan) {

@@ -6,6 +6,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <llvm/ADT/StringExtras.h>
+
 namespace dlac::importer {
 namespace {
 
@@ -50,7 +52,7 @@ std::string listedBytes(const TensorProto &proto, ElementType element) {
 }
 
 Tensor readExternal(const TensorProto &proto, const TensorType &type, const SourceFile &model) {
-  const auto needed = uint64_t(storedBytes(type));
+  const auto needed = uint64_t(type.packedBytes());
   StringRef location;
   uint64_t offset = 0;
   uint64_t length = 0;
@@ -88,7 +90,7 @@ Tensor readDense(StringRef message, const SourceFile &file) {
   std::string stored = listedBytes(proto, type.element);
   for (const WireField &block : blocks)
     stored += block.payload;
-  return unpackElements(type, stored);
+  return copyElements(type, stored);
 }
 
 /// The indices are row-major positions, or else one row of coordinates for each value.
@@ -120,13 +122,14 @@ Tensor readSparse(StringRef message, const SourceFile &file) {
   const int64_t count = values.elementCount();
   if (indices.sizes() != Ints{count} && indices.sizes() != Ints{count, type.rank()})
     refuse("the sparse tensor has ", count, " values, but the indices ", indices.type());
-  Tensor dense(type);
+  const Tensor elements = values.unpacked();
+  Tensor dense(elements.element(), type.sizes());
   const Ints sizes = type.sizes();
   const int64_t width = elementBytes(type.element);
   for (int64_t i = 0; i < count; ++i)
-    llvm::copy(values.bytes().slice(i * width, width),
+    llvm::copy(elements.bytes().slice(i * width, width),
                dense.mutableBytes().begin() + sparsePosition(indices, i, sizes) * width);
-  return dense;
+  return dense.packedAs(type.element);
 }
 
 } // namespace
@@ -153,7 +156,7 @@ std::string toTensorProto(const Tensor &tensor, StringRef name) {
   proto.set_data_type(codeOfElement(tensor.element()));
   if (!name.empty())
     proto.set_name(name.str());
-  const std::string elements = packElements(tensor);
+  const std::string elements = llvm::toStringRef(tensor.bytes()).str();
   return proto.SerializeAsString() +
          delimitedHeader(onnx::TensorProto::kRawDataFieldNumber, elements.size()) + elements;
 }

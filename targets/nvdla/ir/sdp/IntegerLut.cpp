@@ -32,7 +32,7 @@ std::shared_ptr<const LutFunction> entryForEachInput(const LutFunction &lutFunct
 }
 
 /// The large table spans every sum of squares that the window can give. The small one refines its
-/// start, where the curve bends most, over as much of it as does the most good.
+/// start, where the function bends most, over as much of it as does the most good.
 void tabulateResponse(ResponseNorm &norm, const QuantParams &input, const QuantParams &output) {
   const RealFunction &factor = norm.lutFunction->function;
   const double unit = factor(0) / INT16_MAX, mostSteps = input.magnitude() / input.scale;

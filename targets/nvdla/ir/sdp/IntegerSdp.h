@@ -38,7 +38,7 @@ inline int8_t nearestInt8(float number) {
   return int8_t(int32_t(number + 0x1.8p23F - 0x1.8p23F));
 }
 
-/// Fills the tables of a layer that has a curve, and moves it to the CDP if there is one.
+/// Fills the tables of a layer that has a LUT function, and moves it to the CDP if there is one.
 void tabulate(Layer &layer, const Hardware &hardware);
 
 } // namespace dlac::nvdla::backend

@@ -65,7 +65,7 @@ std::vector<Sample> samplesOf(const RealFunction &function, const FitGoal &goal,
   return samples;
 }
 
-/// Each entry leans towards the curve between its neighbours, which balances the error of the
+/// Each entry leans towards the function between its neighbours, which balances the error of the
 /// chords. The value at 0 stays exact, as so many inputs are 0.
 void fillTable(Table &table, size_t intervals, const RealFunction &function, double farInput) {
   std::vector<double> exact, sag;

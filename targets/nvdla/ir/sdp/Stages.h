@@ -16,7 +16,7 @@ struct StageSteps {
 using StageAssignment = std::array<StageSteps, 3>;
 constexpr size_t kStageY = 2;
 
-/// Nothing if one pass through this machine's SDP cannot take them all.
+/// Nothing if one pass through this hardware's SDP cannot take them all.
 std::optional<StageAssignment> assignStages(ArrayRef<SdpStep> steps, const Hardware &hardware);
 
 } // namespace dlac::nvdla::backend

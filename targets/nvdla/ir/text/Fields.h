@@ -78,6 +78,7 @@ void fields(auto &visit, Feature &feature) {
   visit("zero_point", quantParams.zeroPoint);
   visit("source", quantParams.source, quantParams.isSameAs({}) ? Unknown : Range);
   visit("contents", feature.contents);
+  visit("quant_scale", feature.quantScale);
   visit("image", feature.pixels);
   visit("dense_rows", feature.needsDenseRows);
   pairField(visit, "stored", feature.storedHeight, feature.storedWidth,
@@ -138,6 +139,7 @@ void fields(auto &visit, Filter &filter) {
   const Indices taps = denseOffsets(filter.values, 2, 2);
   visit("taps", filter.taps, taps.empty() ? Indices{0} : taps);
   visit("scales", filter.scales);
+  visit("quant_scales", filter.quantScales);
   visit("only_selects", filter.onlySelects);
 }
 

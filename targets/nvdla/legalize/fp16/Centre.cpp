@@ -80,7 +80,7 @@ public:
 private:
   Value *define(Builder &builder, const Value &old, const Centred &parts) {
     Value *real =
-        builder.binary(BinaryFn::Add, parts.centred, builder.constant(compacted(parts.offset)));
+        builder.binary(BinaryFn::Add, parts.centred, builder.constant(parts.offset.compacted()));
     real->measured = old.measured;
     if (needsFp32(old))
       centred_[real] = parts;
@@ -108,8 +108,8 @@ private:
         Measurement{{-receptiveField / scale, receptiveField / scale}});
 
     Builder builder(first);
-    Value *real = define(builder, *input,
-                         {times(builder, stored, scale), broadcast(offsets, input->sizes())});
+    Value *real =
+        define(builder, *input, {times(builder, stored, scale), offsets.broadcast(input->sizes())});
     real->producer()->origin = {"input", input->name};
     for (Node *user : users)
       graph_.setOperand(*user, llvm::find(user->inputs(), stored) - user->inputs().begin(), real);

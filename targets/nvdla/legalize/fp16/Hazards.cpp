@@ -30,7 +30,7 @@ bool isTried(const Value *value) {
 }
 
 bool isPointwise(const Node &node) {
-  return node.as<UnaryOp>() || node.as<BinaryOp>() || onlyMoves(node);
+  return isElementwise(node) || onlyMoves(node);
 }
 
 /// Whether it multiplies or divides by a constant.

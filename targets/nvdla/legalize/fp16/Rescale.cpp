@@ -51,7 +51,7 @@ SmallVector<size_t> homogeneousOperands(const Node &node) {
   }
   const auto *reduce = node.as<ReduceOp>();
   const auto *resize = node.as<ResizeOp>();
-  return SmallVector<size_t>(onlyMoves(node) || node.as<PoolOp>() ||
+  return SmallVector<size_t>(onlyMoves(node) || node.as<FakeQuantizeOp>() || node.as<PoolOp>() ||
                                  (reduce && reduce->kind != ReduceKind::Product) ||
                                  (resize && resize->extrapolationValue == 0),
                              0);
@@ -199,6 +199,10 @@ private:
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
     for (const size_t index : indices)
       operands[index] = atScale(builder, operands[index], scale);
+    if (const auto *op = node.as<FakeQuantizeOp>(); op && scale != 1)
+      return {builder.unary(UnaryFn::Clip, operands[0], op->params.least() / scale,
+                            op->params.most() / scale),
+              scale};
     if (!applies(node, UnaryFn::Clip))
       return {builder.add(node.op(), operands), givesNumbers ? scale : 1};
     const auto bound = [&](double x) { return std::abs(x) >= FLT_MAX ? x : x / scale; };

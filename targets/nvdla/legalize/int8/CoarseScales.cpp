@@ -1,6 +1,6 @@
-// A grid suits a tensor's own range, but what the next node keeps of the tensor may be far smaller:
-// a small column, a difference, the steep part of a function. From the outputs back, each value
-// learns the largest step that its users can bear.
+// A scale suits a tensor's own range, but what the next node keeps of the tensor may be far
+// smaller: a small column, a difference, the steep part of a function. From the outputs back, each
+// value learns the largest step that its users can bear.
 #include "analysis/Measurement.h"
 #include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
@@ -15,13 +15,13 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-/// Whether the model itself has only the grid's numbers there.
-bool liesOnGrid(const Value &value, const ValueSet &exact) {
+/// Whether the model itself has only numbers there that int8 holds exactly.
+bool isExact(const Value &value, const ValueSet &exact) {
   const Node *node = value.producer(), *user = value.soleUser();
   if (!node)
-    return user && quant::isRounded(*user->output()) &&
+    return user && user->as<FakeQuantizeOp>() &&
            quant::rangeOf(*user->output()->quantization) == quant::rangeOf(*value.quantization);
-  if (quant::isRounded(value) || (node->input() && !isFloat(node->input()->element())))
+  if (value.producedBy<FakeQuantizeOp>() || (node->input() && !isFloat(node->input()->element())))
     return true;
   return (quant::onlySelects(*node) || quant::clampOf(*node) || onlyMoves(*node)) &&
          llvm::all_of(node->inputs(), [&](Value *operand) {
@@ -32,7 +32,7 @@ bool liesOnGrid(const Value &value, const ValueSet &exact) {
          });
 }
 
-/// Whether the grid leaves too little of what calibration saw, whatever follows.
+/// Whether the scale leaves too little of what calibration saw, whatever follows.
 bool losesMeasured(const Value &value) {
   constexpr double kMostError = 0.08;
   const Measurement *measured = value.measured.get();
@@ -68,7 +68,7 @@ public:
 
   ValueSet run(const Graph &graph) {
     const auto noteIfExact = [&](Value *value) {
-      if (value->quantization && liesOnGrid(*value, exact_))
+      if (value->quantization && isExact(*value, exact_))
         exact_.insert(value);
     };
     llvm::for_each(graph.inputs(), noteIfExact);
@@ -96,11 +96,11 @@ private:
       return false;
     const double step = value->quantization->scale;
     // With one user it need not be stored before the model rounds it.
-    const bool spoilsRounding = (value->isGraphInput() || !value->soleUser()) &&
-                                llvm::any_of(value->users(), [&](const Node *user) {
-                                  return quant::isRounded(*user->output()) &&
-                                         2 * user->output()->quantization->scale < step;
-                                });
+    const bool spoilsRounding =
+        (value->isGraphInput() || !value->soleUser()) &&
+        llvm::any_of(value->users(), [&](const Node *user) {
+          return user->as<FakeQuantizeOp>() && 2 * user->output()->quantization->scale < step;
+        });
     if (step <= limitOf(value) && !spoilsRounding && !losesMeasured(*value))
       return false;
     coarse_.insert(value);
@@ -111,7 +111,8 @@ private:
     Value *result = node.output();
     const bool isCoarse = judge(result);
     const Measurement *measured = result->measured.get();
-    if (insideChains_.contains(&node) || (exact_.contains(result) && !quant::isRounded(*result)) ||
+    if (insideChains_.contains(&node) ||
+        (exact_.contains(result) && !result->producedBy<FakeQuantizeOp>()) ||
         (measured && measured->extremes.magnitude() == 0))
       return;
     // The step that an operand's error may come to in the result.
@@ -180,7 +181,7 @@ private:
     const Interval results = quant::rangeOf(*chain.nodes.back()->output()->quantization);
     const RealFunction function = bareLutOf(chain)->function;
     Interval inputs = quant::rangeOf(quantParams);
-    // Every grid holds 0, where a function may jump, even if the tensor stays far from it.
+    // Every int8 range holds 0, where a function may jump, even if the tensor stays far from it.
     if (const Measurement *measured = chain.root->measured.get())
       inputs = clamped(inputs, measured->extremes +
                                    Interval{-quantParams.scale / 2, quantParams.scale / 2});

@@ -1,4 +1,4 @@
-// A bound is a worst case. It makes a usable grid only where the worst case is near the usual one:
+// A bound is a worst case. It makes a usable scale only where the worst case is near the usual one:
 // for a sum of two, but not for the mean of many, a product of tensors or an exponential.
 #include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
@@ -20,14 +20,14 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-/// A tensor that fills its grid is off by about 1%, so this many times that is still a few.
+/// A tensor that fills its int8 range is off by about 1%, so this many times that is still a few.
 constexpr double kMostCoarsening = 3.5;
 /// Even scores are 1/n each, and a step of 1/255 puts them off by n/880.
 constexpr int64_t kMostScores = 32;
 /// On its operand's step an average would often be a tie, and the hardware rounds ties outwards.
 constexpr double kOffTies = 1.013;
 
-/// The grid on which the model's own integers lie, if the node makes floats of them.
+/// The parameters of the model's own integers, if the node makes floats of them.
 std::optional<Quantization> quantParamsOfIntegers(const Node &node) {
   const ElementType storage = node.input()->element();
   if (node.as<CastOp>() && !isFloat(storage) && elementBits(storage) <= 8)
@@ -41,7 +41,7 @@ std::optional<Quantization> quantParamsOfIntegers(const Node &node) {
   return Quantization{storage, float(*scale), int32_t(*zeroPoint)};
 }
 
-/// The grid of all its operands, if it keeps their numbers as they are or stays between them.
+/// The parameters of all its operands, if it keeps their numbers as they are or stays between them.
 std::optional<Quantization> sharedQuantParams(const Node &node, Interval bounds) {
   const auto *resize = node.as<ResizeOp>();
   if (!onlyMoves(node) && !quant::onlySelects(node) && !quant::clampOf(node) &&
@@ -65,7 +65,8 @@ std::optional<Quantization> sharedQuantParams(const Node &node, Interval bounds)
              : std::nullopt;
 }
 
-/// The mean slope over the quarter of the operand's grid that is next to 0, where its numbers are.
+/// The mean slope over the quarter of the operand's int8 range that is next to 0, where its numbers
+/// are.
 double usualSlope(const Chain &chain) {
   constexpr int kPoints = 16;
   const RealFunction function = bareLutOf(chain)->function;
@@ -85,7 +86,7 @@ bool staysInFloats(const Value &value) {
   });
 }
 
-/// Then its grid is its operand's, scaled.
+/// Then its parameters are its operand's, scaled.
 bool onlyRescales(const Node &node) {
   const auto *binary = node.as<BinaryOp>();
   return binary && (binary->fn == BinaryFn::Mul || binary->fn == BinaryFn::Div) &&
@@ -98,7 +99,7 @@ bool isBranch(const Value *value) {
     return false;
   if (const auto *unary = node->as<UnaryOp>())
     return unary->fn != UnaryFn::Neg && isBranch(node->input());
-  if (node->as<BinaryOp>())
+  if (isElementwise(*node))
     return !(onlyRescales(*node) && uniformValue(node->input(1)) < 0) && isBranch(node->input());
   return node->as<dlac::ConvOp>() || node->as<ConvTransposeOp>() || node->as<MatMulOp>();
 }
@@ -117,7 +118,7 @@ bool mayCancel(const Node &node) {
 double hiddenStep(const Value &value, int depth = 0) {
   constexpr int kMostDepth = 4;
   constexpr double kShareOfStep = 2.0 / 3;
-  if (quant::isRounded(value))
+  if (value.producedBy<FakeQuantizeOp>())
     return kShareOfStep * value.quantization->scale;
   if (value.isGraphOutput() || depth > kMostDepth)
     return 0;
@@ -203,7 +204,7 @@ ValueSet deriveQuantParams(Graph &graph, bool hasFloats) {
   for (const Node &node : graph.nodes())
     if (const Value &result = *node.output();
         node.input() && isFloat(result.element()) && !result.quantization &&
-        // One rounding, to the later grid, is better than two.
+        // One rounding, with the later parameters, is better than two.
         !(takesLaterQuantParams(result) && !node.as<SoftmaxOp>() && !quantParamsOfIntegers(node)) &&
         !(node.as<SoftmaxOp>() && hasRange(result)) && !isPortScale(node))
       wanting.push_back(&node);

@@ -1,4 +1,4 @@
-// Which values without a grid lowering and fusion will keep out of memory.
+// Which values without quantisation parameters lowering and fusion will keep out of memory.
 #include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
@@ -39,7 +39,7 @@ bool meetsQuantizedAfterConstants(const Value &value) {
                                    meetsQuantizedAfterConstants(*user->output()));
 }
 
-/// Whether one table leads from a grid before it to a grid after it.
+/// Whether one table leads from a quantised value before it to one after it.
 bool isInsideChain(const Value &value) {
   constexpr int kLongestChain = 32;
   const Value *last = &value;
@@ -47,7 +47,7 @@ bool isInsideChain(const Value &value) {
     const Node &node = *last->users().front();
     const std::vector<Chain> chains = chainsEndingIn(node);
     last = node.output();
-    if (!node.as<UnaryOp>() && !node.as<BinaryOp>())
+    if (!isElementwise(node))
       return false;
     if (meetsQuantized(*last) && llvm::any_of(chains, [&](const Chain &chain) {
           return chain.root->quantization && llvm::is_contained(chain.nodes, value.producer());
@@ -61,9 +61,9 @@ bool isNeverStored(const Value &value) {
   const Node *node = value.producer(), *user = value.soleUser();
   if (!node)
     return false;
-  // The runtime's result is on a grid before any layer can take it.
+  // The runtime's result is quantised before any layer can take it.
   if (node->as<SoftmaxOp>())
-    return user && quant::isRounded(*user->output());
+    return user && user->as<FakeQuantizeOp>();
   if (sumsProducts(*node) && user && isOneStep(*user, value) && meetsQuantized(*user->output()))
     return true;
   return (isArithmetic(*node) ? meetsQuantizedAfterConstants(value) : meetsQuantized(value)) ||

@@ -11,7 +11,7 @@ namespace dlac::nvdla::backend {
 std::optional<double> errorGain(const Node &node, size_t operand,
                                 ArrayRef<float> channelMagnitudes = {});
 
-/// The size of an ordinary number in a tensor that fills the grid.
+/// The size of an ordinary number in a tensor that fills the int8 range.
 double ordinarySize(const Quantization &quantParams);
 
 } // namespace dlac::nvdla::backend

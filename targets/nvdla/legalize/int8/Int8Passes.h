@@ -1,6 +1,6 @@
-// The passes that decide which values of the graph int8 holds, and on what grid. A float value that
-// ends without a grid is never stored in int8: it is on its way to a grid within one layer, or its
-// nodes need fp16 or the CPU.
+// The passes that decide which values of the graph int8 holds, and with what scale and zero point.
+// A float value that ends without them is never stored in int8: it is on its way to a quantised
+// value within one layer, or its nodes need fp16 or the CPU.
 #pragma once
 
 #include "quant/Layers.h"
@@ -34,9 +34,9 @@ bool isChosenForFp16(const Node &node, const Settings &settings);
 
 using ValueSet = llvm::DenseSet<Value *>;
 
-/// Gives a value that has no grid the one for its bounds, if that is about as fine as its operands'
-/// grids call for. `hasFloats` says that fp16 or the CPU can compute the others. Returns the values
-/// that got one.
+/// Gives a value that has no parameters those for its bounds, if they are about as fine as its
+/// operands' scales call for. `hasFloats` says that fp16 or the CPU can compute the others. Returns
+/// the values that got some.
 ValueSet deriveQuantParams(Graph &graph, bool hasFloats);
 
 /// Computes the unequal parts of a result apart, if its node could not give them units of their
@@ -53,10 +53,11 @@ ValueSet findCoarseScales(const Graph &graph, const quant::StatisticsByValue &st
 ValueSet separateScales(Graph &graph, const ValueSet &coarse, int64_t sampleCount,
                         const Settings &settings);
 
-/// Whether the value has a grid, or meets one before it would have to be stored.
+/// Whether the value has quantisation parameters, or meets some before it would have to be stored.
 bool hasRange(const Value &value);
 
-/// Whether only layers that leave its rounding to a later one lie between the value and a grid.
+/// Whether only layers that leave its rounding to a later one lie between the value and a quantised
+/// one.
 bool takesLaterQuantParams(const Value &value);
 
 } // namespace dlac::nvdla::backend

@@ -19,18 +19,16 @@ void checkChosenLayers(const Graph &graph, const Settings &settings) {
              " once BatchNorm and the like are folded; dlac verify lists the layers");
 }
 
-/// An input that arrives on the model's grid gets its rounding back as a node. That tells its grid
-/// from a table's, and rounds it for the CPU's nodes too.
+/// An input that arrives quantised as the model says gets its rounding back as a node. That tells
+/// its parameters from a table's, and rounds it for the CPU's nodes too.
 void markRoundedInputs(Graph &graph) {
   for (Value *input : graph.inputs()) {
     if (!input->quantization)
       continue;
     const SmallVector<Node *> users(input->users().begin(), input->users().end());
-    const Interval range = quant::rangeOf(*input->quantization);
-    Node &rounding = graph.addNode(UnaryOp{UnaryFn::Clip, range.least, range.most}, {input}, {},
+    Node &rounding = graph.addNode(FakeQuantizeOp{*input->quantization}, {input}, {},
                                    graph.nodes().empty() ? nullptr : &graph.nodes().front());
     rounding.origin = {"QuantizeLinear", input->name};
-    rounding.output()->quantization = input->quantization;
     for (Node *user : users)
       graph.setOperand(*user, llvm::find(user->inputs(), input) - user->inputs().begin(),
                        rounding.output());
@@ -40,10 +38,11 @@ void markRoundedInputs(Graph &graph) {
   }
 }
 
-/// Gives the values that lack one a grid, then takes it from those that it would destroy.
+/// Gives the values that lack them quantisation parameters, then takes them from those that they
+/// would destroy.
 void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64_t sampleCount,
                        bool hasFloats, const Settings &settings) {
-  // In steps of a result. An error of one step is about 1% of a tensor that fills its grid.
+  // In steps of a result. An error of one step is about 1% of a tensor that fills its int8 range.
   constexpr double kWorthScaling = 3, kDestroying = 5;
   quant::inheritQuantParams(graph);
   splitUnequalParts(graph, statistics);

@@ -1,7 +1,7 @@
-// An int8 tensor has one grid, which leaves nothing of scores that lie beside boxes in pixels. So
-// each part is stored in units that fill the grid. The units start at a concatenation, an input or
-// a layer with unequal kernels, follow the data through what only moves it, and end in the weights
-// of the next layer, in an output's port, or in a multiplication once a part is on its own.
+// An int8 tensor has one scale, which leaves nothing of scores that lie beside boxes in pixels. So
+// each part is stored in units that fill the int8 range. The units start at a concatenation, an
+// input or a layer with unequal kernels, follow the data through what only moves it, and end in the
+// weights of the next layer, in an output's port, or in a multiplication once a part is on its own.
 #include "analysis/Measurement.h"
 #include "ir/Builder.h"
 #include "ir/ops/Movement.h"
@@ -20,7 +20,7 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-/// A part that is this much smaller than the whole is off by 3% and more on the whole's grid.
+/// A part that is this much smaller than the whole is off by 3% and more at the whole's scale.
 constexpr double kLeastSpread = 4;
 /// The channels of sparse or sorted data differ by this much without being in different units.
 constexpr double kSpreadByChance = 64;
@@ -73,14 +73,14 @@ Scaled unitsAlong(Value *input, const AxisExtremes &along, double headroom) {
     smallest = std::isnormal(scale) ? std::min(smallest, scale) : smallest;
   for (float &scale : scales)
     scale = std::isnormal(scale) ? scale : std::isfinite(smallest) ? smallest : 1;
-  return {input, compacted(alongAxis(*input, along.axis, scales)),
-          compacted(alongAxis(*input, along.axis, offsets))};
+  return {input, alongAxis(*input, along.axis, scales).compacted(),
+          alongAxis(*input, along.axis, offsets).compacted()};
 }
 
-/// Whether its grid leaves a part that calibration saw too few steps.
+/// Whether its scale leaves a part that calibration saw too few steps.
 bool losesPart(const Value &value) {
   constexpr double kFewestSteps = 12;
-  if (!value.quantization || quant::isRounded(value))
+  if (!value.quantization || value.producedBy<FakeQuantizeOp>())
     return false;
   const std::optional<quant::UnequalParts> parts = quant::findUnequalParts(value);
   return parts && parts->smallSize < kFewestSteps * value.quantization->scale;
@@ -116,7 +116,7 @@ Scaled withUnitsAlong(int64_t axis, const Scaled &x, Builder &builder) {
     float &unit = units[index / run % units.size()];
     unit = std::max(unit, sizes.data<float>()[index]);
   }
-  const Tensor scales = compacted(alongAxis(*x.stored, axis, units));
+  const Tensor scales = alongAxis(*x.stored, axis, units).compacted();
   const Tensor factors = combined(x.scales, scales, std::divides());
   const Tensor terms = combined(x.offsets, scales, std::divides());
   const Interval products = range * rangeOf(factors);
@@ -175,7 +175,7 @@ private:
         bestBits = bits;
       }
     }
-    // Units that no node takes would be undone at once, onto the same grid.
+    // Units that no node takes would be undone at once, at the same scale.
     const bool isTaken = llvm::any_of(input->users(), [](const Node *user) {
       return quant::passesScales(*user) || quant::weightShapeOf(*user);
     });
@@ -198,7 +198,8 @@ private:
   void visit(Node &node) {
     Builder builder(node);
     Value *result = node.output();
-    const bool isEligible = node.input() && canBeScaled(*result) && !quant::isRounded(*result);
+    const bool isEligible =
+        node.input() && canBeScaled(*result) && !result->producedBy<FakeQuantizeOp>();
     std::optional<Scaled> scaled;
     if (isEligible && node.as<ConcatOp>())
       scaled = join(node, builder);
@@ -238,7 +239,7 @@ private:
     } else {
       y->name = std::exchange(value->name, {});
       y->measured = value->measured;
-      // A grid from bounds is that of the whole, which this may be a small part of.
+      // A scale from bounds is that of the whole, which this may be a small part of.
       y->quantization = value->measured ? value->quantization : std::nullopt;
     }
     if (x.spread() > (value == x.stored ? kSpreadByChance : 2 * kLeastSpread) &&
@@ -288,8 +289,8 @@ private:
           (node.as<ResizeOp>() && node.as<ResizeOp>()->mode == ResizeMode::Cubic))
         return std::nullopt;
     } else {
-      x.scales = moved(node, {x.scales});
-      x.offsets = moved(node, {x.offsets});
+      x.scales = quant::moved(node, x.scales);
+      x.offsets = quant::moved(node, x.offsets);
     }
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
     const Value *operand = operands.front() = x.stored;
@@ -332,7 +333,7 @@ private:
              : fn == BinaryFn::Mul ? a * b
                                    : a / b;
     };
-    const Tensor constant = compacted(*node.input(1)->constant());
+    const Tensor constant = node.input(1)->constant()->compacted();
     x.offsets = combined(x.offsets, constant, apply);
     if (fn == BinaryFn::Mul || fn == BinaryFn::Div)
       x.scales = combined(x.scales, constant, apply);
@@ -389,11 +390,13 @@ private:
       return std::nullopt;
 
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
-    Tensor weights = operands[1]->constant()->clone();
-    quant::weightShapeOf(node)->forEach(
-        weights.mutableData<float>().data(),
-        [&](float &weight, int64_t kernel, int64_t) { weight /= scales[kernel]; });
-    operands[1] = builder.constant(weights);
+    operands[1] = builder.scaledConstant(*operands[1], [&](const Tensor &numbers) {
+      Tensor result = numbers.clone();
+      quant::weightShapeOf(node)->forEach(
+          result.mutableData<float>().data(),
+          [&](float &x, int64_t kernel, int64_t) { x /= scales[kernel]; });
+      return result;
+    });
     if (node.input(2)) {
       Tensor bias = operands[2]->constant()->clone();
       for (auto [number, scale] : llvm::zip(bias.mutableData<float>(), scales))
@@ -401,7 +404,7 @@ private:
       operands[2] = builder.constant(bias);
     }
     Scaled y = Scaled::plain(withRange(builder.add(node.op(), operands), {-magnitude, magnitude}));
-    y.scales = compacted(alongAxis(*result, axis, scales));
+    y.scales = alongAxis(*result, axis, scales).compacted();
     return y;
   }
 
@@ -418,15 +421,21 @@ private:
                                        llvm::all_of(conv->window.padsEnd, isZero)))))
       return false;
     const ArrayRef<float> scales = x.scales.data<float>(), offsets = x.offsets.data<float>();
-    Tensor weights = layer.input(1)->constant()->clone();
     std::vector<double> shifts(shape->kernels);
-    shape->forEach(weights.mutableData<float>().data(),
-                   [&](float &weight, int64_t kernel, int64_t channel) {
-                     shifts[kernel] += double(weight) * offsets[channel % offsets.size()];
-                     weight *= scales[channel % scales.size()];
+    shape->forEach(layer.input(1)->constant()->data<float>().data(),
+                   [&](double weight, int64_t kernel, int64_t channel) {
+                     shifts[kernel] += weight * offsets[channel % offsets.size()];
                    });
     graph_.setOperand(layer, 0, x.stored);
-    graph_.setOperand(layer, 1, graph_.addConstant(weights));
+    graph_.setOperand(layer, 1,
+                      Builder(layer).scaledConstant(*layer.input(1), [&](const Tensor &numbers) {
+                        Tensor result = numbers.clone();
+                        shape->forEach(result.mutableData<float>().data(),
+                                       [&](float &number, int64_t, int64_t channel) {
+                                         number *= scales[channel % scales.size()];
+                                       });
+                        return result;
+                      }));
     if (x.hasOffsets()) {
       Tensor bias = layer.input(2)->constant()->clone();
       for (auto [number, shift] : llvm::zip(bias.mutableData<float>(), shifts))
@@ -498,16 +507,17 @@ private:
       const Interval range = *storedRange(*part.stored) * rangeOf(factors);
       whole = hull(whole, range);
       if (part.stored->constant())
-        operands.push_back(builder.constant(broadcast(
-            combined(*part.stored->constant(), factors, std::multiplies()), part.stored->sizes())));
+        operands.push_back(
+            builder.constant(combined(*part.stored->constant(), factors, std::multiplies())
+                                 .broadcast(part.stored->sizes())));
       else if (rangeOf(factors) == Interval{1, 1})
         operands.push_back(part.stored);
       else
         operands.push_back(withRange(
             builder.binary(BinaryFn::Mul, part.stored, builder.constant(factors)), range));
     }
-    return Scaled{withRange(builder.add(node.op(), operands), whole), moved(node, scales),
-                  moved(node, offsets)};
+    return Scaled{withRange(builder.add(node.op(), operands), whole), quant::moved(node, scales),
+                  quant::moved(node, offsets)};
   }
 
   Graph &graph_;
@@ -516,7 +526,7 @@ private:
   const Settings &settings_;
   llvm::DenseMap<const Value *, Scaled> scaled_;
   llvm::DenseMap<const Value *, Value *> reals_;
-  /// For the stored numbers of an input, the grid and the measurement of the real ones.
+  /// For the stored numbers of an input, the parameters and the measurement of the real ones.
   llvm::DenseMap<const Value *,
                  std::pair<std::optional<Quantization>, std::shared_ptr<const Measurement>>>
       inputs_;

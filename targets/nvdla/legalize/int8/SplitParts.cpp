@@ -1,6 +1,6 @@
-// A function's table, a sum of tensors or a mean serves one grid. Where calibration shows parts of
+// A function's table, a sum of tensors or a mean serves one scale. Where calibration shows parts of
 // unequal size in such a result on its way to an output, f(x) becomes Concat(f(x1), f(x2)): each
-// part is computed on grids of its own, and the Concat then keeps their units.
+// part is computed at scales of its own, and the Concat then keeps their units.
 #include "analysis/Measurement.h"
 #include "ir/Builder.h"
 #include "ir/ops/Elementwise.h"
@@ -35,7 +35,7 @@ bool keepsUnits(const Node &node) {
 }
 
 /// The axis of a layer's weights that counts the indices of this axis of its result.
-std::optional<int64_t> kernelAxisOf(const Node &node, int64_t axis) {
+std::optional<int64_t> weightAxisFor(const Node &node, int64_t axis) {
   if (!node.input(1) || !node.input(1)->constant() || (node.input(2) && !node.input(2)->constant()))
     return std::nullopt;
   if (const auto *conv = node.as<dlac::ConvOp>(); conv && conv->groups == 1 && axis == 1)
@@ -66,8 +66,8 @@ const AxisExtremes *extremesAlong(const Value &value, int64_t axis) {
 
 bool canComputeParts(const Value &value, int64_t axis) {
   const Node *node = value.producer();
-  return node && value.quantization && extremesAlong(value, axis) && !quant::isRounded(value) &&
-         (kernelAxisOf(*node, axis) || worksByIndex(*node, axis));
+  return node && value.quantization && extremesAlong(value, axis) &&
+         (weightAxisFor(*node, axis) || worksByIndex(*node, axis));
 }
 
 /// Builds one run of indices of a result, and of what that is computed from.
@@ -80,7 +80,7 @@ public:
     if (whole->size(axis_) == 1)
       return whole;
     if (whole->constant())
-      return tile(*whole->constant(), axis_);
+      return sliced(*whole, axis_);
     if (Value *known = parts_.lookup(whole))
       return known;
     Value *part = joinedOperand(*whole);
@@ -109,10 +109,10 @@ private:
 
   Value *compute(const Node &node, int depth) {
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
-    if (const std::optional<int64_t> kernelAxis = kernelAxisOf(node, axis_)) {
-      operands[1] = tile(*operands[1]->constant(), *kernelAxis);
+    if (const std::optional<int64_t> kernelAxis = weightAxisFor(node, axis_)) {
+      operands[1] = sliced(*operands[1], *kernelAxis);
       if (node.input(2))
-        operands[2] = tile(*operands[2]->constant(), 0);
+        operands[2] = sliced(*operands[2], 0);
     } else {
       for (Value *&operand : operands)
         operand = partOf(operand, depth + 1);
@@ -122,11 +122,14 @@ private:
     return part.output();
   }
 
-  Value *tile(const Tensor &numbers, int64_t axis) {
+  Value *sliced(const Value &constant, int64_t axis) {
     Graph graph;
-    const Value *part =
-        Builder(graph).slice(graph.addInput("x", numbers.type()), axis, start_, size_);
-    return builder_.constant(evaluateNode(*part->producer(), {numbers}, 1).front());
+    const Node &slice = *Builder(graph)
+                             .slice(graph.addInput("x", constant.type()), axis, start_, size_)
+                             ->producer();
+    if (constant.quantized())
+      return builder_.graph().addQuantized(quant::moved(slice, *constant.quantized()));
+    return builder_.constant(evaluateNode(slice, *constant.constant(), 1).front());
   }
 
   void describe(Value &part, const Value &whole) const {
@@ -141,7 +144,7 @@ private:
                        ArrayRef(along->most).slice(start_, size_).vec()});
       measured.extremes = {std::ranges::min(own.least), std::ranges::max(own.most)};
       measured.rms.reset();
-      if (whole.quantization && !quant::isRounded(whole))
+      if (whole.quantization && !whole.producedBy<FakeQuantizeOp>())
         part.quantization = quant::quantParamsFor(measured.extremes);
     }
     part.measured = std::make_shared<Measurement>(std::move(measured));

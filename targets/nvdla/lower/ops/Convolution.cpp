@@ -1,5 +1,6 @@
-// Convolutions and matrix products. Whatever order the input's channels and pixels are in is folded
+// Convolutions and MatMuls. Whatever order the input's channels and pixels are in is folded
 // into the filter.
+#include "analysis/NodeKinds.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Window.h"
 #include "support/Half.h"
@@ -27,6 +28,8 @@ Placed addConvolution(Context &context, const Placed &input, Filter filter,
                       const Window2d &window2d, ArrayRef<float> bias, const Lanes &outputLanes) {
   filter.lanes = scattered<Line>(filter.lanes, input.lanes);
   filter.kernels = scattered<Line>(filter.kernels, outputLanes);
+  if (!filter.quantScales.empty())
+    filter.quantScales = scattered<float>(filter.quantScales, outputLanes);
   Feature &output = context.network().addFeature(
       filter.kernelCount(), window2d.images * window2d.rows.outputs, window2d.columns.outputs);
   SdpSteps steps;
@@ -54,6 +57,18 @@ std::vector<Line> linesOf(int64_t count, int64_t groups, int64_t step, int64_t g
   return lines;
 }
 
+/// The node's weights, whose lanes and taps are yet to be given.
+Filter filterOf(const Node &node, std::vector<Line> kernels) {
+  Filter filter{node.input(1)->constant()->asFloats(), std::move(kernels)};
+  // Scales that vary within a kernel are of no use to the hardware.
+  if (const QuantizedTensor *weights = node.input(1)->quantized();
+      weights && weights->scales.elementCount() == weights->scales.size(kernelAxisOf(node)))
+    for (int64_t kernel = 0; kernel < filter.kernelCount(); ++kernel)
+      filter.quantScales.push_back(
+          std::abs(weights->scales.data<float>()[kernel % weights->scales.elementCount()]));
+  return filter;
+}
+
 Tensor biasOf(const Node &node) {
   return node.input(2) ? node.input(2)->constant()->asFloats() : Tensor(ElementType::F32, {0});
 }
@@ -63,9 +78,10 @@ Operand lowerConv(Context &context, const Node &node) {
   const Operand x = asImage(context.operand(node.input()));
   const int64_t channels = x.shape[1], kernels = node.output()->size(1);
   const int64_t taps = product(conv.window.kernel), kernelStep = channels / conv.groups * taps;
-  Filter filter{node.input(1)->constant()->asFloats(),
-                linesOf(kernels, conv.groups, kernelStep, kernels / conv.groups * kernelStep),
-                linesOf(channels, conv.groups, taps, 0), std::vector<int64_t>(taps)};
+  Filter filter =
+      filterOf(node, linesOf(kernels, conv.groups, kernelStep, kernels / conv.groups * kernelStep));
+  filter.lanes = linesOf(channels, conv.groups, taps, 0);
+  filter.taps.resize(taps);
   std::iota(filter.taps.begin(), filter.taps.end(), 0);
   const auto [rows, columns] = windowAxesOf(conv.window, *node.output());
   return convolve(context, x, std::move(filter), rows, columns, biasOf(node).data<float>());
@@ -101,8 +117,8 @@ Operand lowerConvTranspose(Context &context, const Node &node) {
   const int64_t images = x.shape[0], channels = x.shape[1], kernels = node.output()->size(1);
   const int64_t taps = product(conv.window.kernel), laneStep = kernels / conv.groups * taps;
   const auto [rows, columns] = windowAxesOf(conv.window, *node.output());
-  Filter filter{node.input(1)->constant()->asFloats(), linesOf(kernels, conv.groups, taps, 0),
-                linesOf(channels, conv.groups, laneStep, channels / conv.groups * laneStep)};
+  Filter filter = filterOf(node, linesOf(kernels, conv.groups, taps, 0));
+  filter.lanes = linesOf(channels, conv.groups, laneStep, channels / conv.groups * laneStep);
   std::vector<Operand> phases;
   for (int64_t i = 0; i < rows.stride * columns.stride; ++i) {
     const Phase y = phaseOf(rows, i / columns.stride), z = phaseOf(columns, i % columns.stride);
@@ -152,8 +168,7 @@ Operand lowerMatMul(Context &context, const Node &node) {
     sizes[factor.isChannel].push_back(factor.size);
     steps[factor.isChannel].push_back(step /= factor.size);
   }
-  Filter filter{node.input(1)->constant()->asFloats(),
-                linesOf(kernels, 1, matMul.transposeB ? depth : 1, 0)};
+  Filter filter = filterOf(node, linesOf(kernels, 1, matMul.transposeB ? depth : 1, 0));
   const Ints taps = offsetsOf(sizes[0], steps[0]);
   filter.taps.assign(taps.begin(), taps.end());
   for (int64_t offset : offsetsOf(sizes[1], steps[1]))

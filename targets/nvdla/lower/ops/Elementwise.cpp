@@ -2,6 +2,7 @@
 // value, or chain of them, becomes a table.
 #include "ir/ops/Elementwise.h"
 
+#include "analysis/NodeKinds.h"
 #include "support/Half.h"
 #include "targets/nvdla/legalize/Tabulation.h"
 #include "targets/nvdla/lower/Functions.h"
@@ -101,9 +102,11 @@ Operand combine(Context &context, Kind kind, Operand a, Operand b, const Ints &s
 }
 
 Operand subtract(Context &context, const Operand &a, const Operand &b, const Ints &shape) {
-  if (b.isConstant())
-    return combine(context, Kind::Add, a, context.mapConstant(b, [](float v) { return -v; }),
-                   shape);
+  if (b.isConstant()) {
+    const Operand negated = context.mapConstant(b, [](float v) { return -v; });
+    negated.view.feature->quantScale = b.view.feature->quantScale;
+    return combine(context, Kind::Add, a, negated, shape);
+  }
   const bool swapped = secondLeads(a, b, shape);
   StepBuilder steps(context, context.expand(swapped ? b : a, shape));
   steps.apply(Kind::Mul, -1).apply(Kind::Add, swapped ? a : b);
@@ -166,6 +169,8 @@ std::optional<Kind> stepKindOf(BinaryFn fn) {
 
 /// Whether it takes a table either way, so that one for a longer chain costs nothing more.
 bool involvesTable(const Node *node) {
+  if (node->as<FakeQuantizeOp>())
+    return false;
   if (const auto *unary = node->as<UnaryOp>())
     return !isDirect(*node) ||
            llvm::is_contained(ArrayRef{UnaryFn::Reciprocal, UnaryFn::Sqrt, UnaryFn::Log},
@@ -204,11 +209,8 @@ bool hasTables(const Hardware &hardware) {
 Tabulation chooseIntegerTable(const Node &node, const Hardware &hardware,
                               llvm::function_ref<bool(const Value *)> hasQuantParams = {}) {
   const auto wantsTable = [](const Node *link) {
-    const auto *unary = link->as<UnaryOp>();
-    if (unary)
-      return involvesTable(link) || unary->fn == UnaryFn::Sign;
-    return involvesTable(link) || link->as<BinaryOp>()->fn == BinaryFn::Pow ||
-           (!link->input(0)->constant() && !link->input(1)->constant());
+    return involvesTable(link) || applies(*link, UnaryFn::Sign) || applies(*link, BinaryFn::Pow) ||
+           (link->as<BinaryOp>() && !link->input(0)->constant() && !link->input(1)->constant());
   };
   std::vector<Chain> chains = chainsEndingIn(node);
   while (hasQuantParams && !chains.empty() && !hasQuantParams(chains.back().root))
@@ -228,6 +230,9 @@ Operand lowerPointwise(Context &context, const Node &node) {
                        : chooseTable(node, context.lutFunctions);
   if (table.lutFunction)
     return StepBuilder(context, context.operand(table.root)).table(table.lutFunction).finish();
+  // In int8 it is storing the result with its parameters that rounds.
+  if (const auto *op = node.as<FakeQuantizeOp>())
+    return clip(context, context.operand(node.input()), op->params.least(), op->params.most());
   if (const auto *unary = node.as<UnaryOp>())
     return directLowering(unary->fn)(context, context.operand(node.input()), *unary);
   return lowerBinary(context, node);
@@ -303,6 +308,8 @@ std::string attributeViolation(const Node &node) {
 } // namespace
 
 bool isDirect(const Node &node) {
+  if (node.as<FakeQuantizeOp>())
+    return true;
   if (const auto *unary = node.as<UnaryOp>())
     return directLowering(unary->fn) != nullptr;
   const BinaryFn fn = node.as<BinaryOp>()->fn;
@@ -333,6 +340,7 @@ Rules elementwiseRules(const Hardware &hardware) {
             hardware),
         {"Constant terms are within fp16's range, and constant factors under 2^29.",
          constantViolation}}},
+      {FakeQuantizeOp::kName, lowerPointwise, {storesBytes()}},
       {SelectOp::kName, lowerSelect, {runsInFp16(hardware), hasConstantsInRange()}},
   };
 }

@@ -51,7 +51,7 @@ Filter uniformFilter(int64_t channels, int64_t kernels, int64_t taps, double wei
   return filter;
 }
 
-/// The PDP rounds an int8 average twice, and to its input's grid. A convolution rounds once, to
+/// The PDP rounds an int8 average twice, and at its input's scale. A convolution rounds once, at
 /// any.
 Operand averageByConvolution(Context &context, const Operand &x, WindowAxis rows,
                              WindowAxis columns) {

@@ -21,7 +21,7 @@ void addSoftmax(Context &context, const Value &result, Box from, Box to, HostSof
     return context.add({.input = from, .output = to, .head = softmax});
   const Node *user = result.soleUser();
   const auto &quantParams =
-      (user && quant::isRounded(*user->output()) ? *user->output() : result).quantization;
+      (user && user->as<FakeQuantizeOp>() ? *user->output() : result).quantization;
   const double most = quantParams ? std::min(quant::rangeOf(*quantParams).most, 1.0) : 1;
   to.feature->quantParams = quantParamsOf(quantParams.value_or(quant::quantParamsFor({0, 1})));
   // Truncated to half a step and then raised by a quarter, a small score rounds as it should.

@@ -1,6 +1,6 @@
 // Operators that work element by element.
+#include "ir/ops/Elementwise.h"
 #include "frontend/onnx/rules/Rules.h"
-#include "ir/ops/BitCast.h"
 
 #include <cfloat>
 #include <cmath>

@@ -19,11 +19,16 @@ Value *spread(Emitter &e, Value *parameter, const Value *x, Granularity granular
   if (parameter->type().elementCount() == 1)
     return e.reshape(parameter, Shape(x->rank(), 1));
   const int64_t axis = normalizeAxis(granularity.axis, x->rank());
-  if (granularity.blockSize == 0)
-    return parameter->rank() == 1 ? e.placeAt(parameter, axis, x->rank())
-                                  : e.raiseRank(parameter, x->rank());
-  expectRank(parameter, "a blocked scale", x->rank());
-  return e.slice(e.repeatEach(parameter, axis, granularity.blockSize), axis, 0, x->dim(axis));
+  if (granularity.blockSize != 0)
+    expectRank(parameter, "a blocked scale", x->rank());
+  return parameter->rank() == 1 ? e.placeAt(parameter, axis, x->rank())
+                                : e.raiseRank(parameter, x->rank());
+}
+
+Blocks blocksFor(ArrayRef<Value *> operands, Granularity granularity) {
+  if (granularity.blockSize == 0 || operands[1]->type().elementCount() == 1)
+    return {};
+  return {normalizeAxis(granularity.axis, operands[0]->rank()), granularity.blockSize};
 }
 
 /// (x, scale, zero point), as QuantizeOp and DequantizeOp take them. The zero point may be null.
@@ -38,7 +43,8 @@ SmallVector<Value *> withParameters(Emitter &e, Value *x, Value *scale, Value *z
 }
 
 Value *dequantize(Emitter &e, Value *x, Value *scale, Value *zeroPoint, Granularity granularity) {
-  return e.add(DequantizeOp{}, withParameters(e, x, scale, zeroPoint, x->element(), granularity));
+  const auto operands = withParameters(e, x, scale, zeroPoint, x->element(), granularity);
+  return e.add(DequantizeOp{blocksFor(operands, granularity)}, operands);
 }
 
 /// The input at `first`, whose scale and zero point follow it.
@@ -58,9 +64,10 @@ Granularity readGranularity(NodeImport &n) {
 
 Results quantizeLinear(NodeImport &n) {
   n.ignoreAttrs({"precision"});
-  return n.add(QuantizeOp{n.flag("saturate", true)},
-               withParameters(n, n.cast(n.input(), F32), n.input(1), n.optionalInput(2),
-                              n.elementAttr("output_dtype", U8), readGranularity(n)));
+  const Granularity granularity = readGranularity(n);
+  const auto operands = withParameters(n, n.cast(n.input(), F32), n.input(1), n.optionalInput(2),
+                                       n.elementAttr("output_dtype", U8), granularity);
+  return n.add(QuantizeOp{n.flag("saturate", true), blocksFor(operands, granularity)}, operands);
 }
 
 Results dequantizeLinear(NodeImport &n) {

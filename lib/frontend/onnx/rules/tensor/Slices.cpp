@@ -96,7 +96,8 @@ Value *fillValue(NodeImport &n) {
     return fill == 0 ? nullptr : n.scalar(n.input()->element(), fill);
   }
   const Tensor fixed = n.fixedInput(2);
-  return fixed && llvm::all_of(fixed.bytes(), std::logical_not()) ? nullptr : n.scalarInput(2);
+  return fixed && llvm::all_of(fixed.unpacked().bytes(), std::logical_not()) ? nullptr
+                                                                             : n.scalarInput(2);
 }
 
 Results pad(NodeImport &n) {
