@@ -3,7 +3,6 @@
 #include "ir/text/Scanner.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
-#include "support/system/Files.h"
 #include "target/Registry.h"
 #include "target/Support.h"
 
@@ -49,9 +48,8 @@ std::string passList() {
   return list;
 }
 
-Optimizer::Optimizer(const std::string &path, const BuildOptions &options)
+Optimizer::Optimizer(const std::string &path, StringRef source, const BuildOptions &options)
     : manager_(options.passes) {
-  const std::string source = isModel(path) ? "" : readTextFile(path);
   const auto owner = llvm::find_if(registeredTargets(), [&](const auto &target) {
     return Scanner(source).peek(target->name());
   });

@@ -13,8 +13,8 @@ std::string passList();
 
 class Optimizer {
 public:
-  /// Reads an ONNX model, a graph's text or a machine IR's text.
-  Optimizer(const std::string &path, const BuildOptions &options);
+  /// Imports a model, or else parses `source`, which is a graph's text or a machine IR's.
+  Optimizer(const std::string &path, StringRef source, const BuildOptions &options);
 
   /// One name, or FIRST..LAST for steps on a machine IR.
   void run(StringRef name);

@@ -1,6 +1,7 @@
 #include "compile/OptionValues.h"
 #include "dlac/WrongResult.h"
 #include "kernels/Evaluator.h"
+#include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "targets/Builtin.h"
 #include "tools/dlac-opt/Optimizer.h"
@@ -13,9 +14,11 @@
 namespace dlac {
 namespace {
 
+constexpr char kCaseSeparator[] = "\n// -----\n";
+
 struct Arguments {
   std::string file, passes, output, tolerance;
-  bool elideConstants = false;
+  bool elideConstants = false, splitsInput = false;
   BuildFlags flags;
 };
 
@@ -40,12 +43,10 @@ void checkResults(const Graph &before, const Optimizer &after, double tolerance)
           text("the passes changed output ", quoted(before.outputs()[index].name), ": ", failure));
 }
 
-int optimize(const Arguments &arguments) {
-  if (isModel(arguments.file))
-    checkSparesModel(arguments.output, arguments.file, "-o");
+void optimizeOne(const Arguments &arguments, StringRef source) {
   BuildOptions options = arguments.flags.buildOptions();
   options.passes.verifyEach = true;
-  Optimizer optimizer(arguments.file, options);
+  Optimizer optimizer(arguments.file, source, options);
   const std::optional<double> tolerance = parseTolerance(arguments.tolerance);
   if (tolerance && !optimizer.graph())
     refuse("--check-results needs a graph to compare with, not a machine IR");
@@ -64,7 +65,7 @@ int optimize(const Arguments &arguments) {
       optimizer.program()->write(arguments.output);
     else if (!tolerance)
       refuse("an emitted program is not text; name a file for it with -o");
-    return kSuccess;
+    return;
   }
   const std::string printed =
       optimizer.print(arguments.elideConstants ? PrintedConstants::Small : PrintedConstants::All);
@@ -72,6 +73,37 @@ int optimize(const Arguments &arguments) {
     llvm::outs() << printed;
   else
     writeFile(arguments.output, printed);
+}
+
+/// Goes on after a case that fails, and gives the worst status.
+int optimizeEach(const Arguments &arguments, StringRef source) {
+  if (isModel(arguments.file) || !arguments.output.empty())
+    refuse("--split-input-file reads text and prints to standard output");
+  SmallVector<StringRef> cases;
+  source.split(cases, kCaseSeparator);
+  int status = kSuccess;
+  for (const StringRef one : cases) {
+    // Messages count lines from the start of the file.
+    const size_t linesBefore = source.take_front(one.begin() - source.begin()).count('\n');
+    try {
+      optimizeOne(arguments, std::string(linesBefore, '\n') + one.str());
+    } catch (const Error &error) {
+      llvm::outs().flush();
+      llvm::errs() << "error: " << error.what() << "\n";
+      status = std::max<int>(status,
+                             dynamic_cast<const WrongResult *>(&error) ? kWrongResult : kRefused);
+    }
+  }
+  return status;
+}
+
+int optimize(const Arguments &arguments) {
+  if (isModel(arguments.file))
+    checkSparesModel(arguments.output, arguments.file, "-o");
+  const std::string source = isModel(arguments.file) ? "" : readTextFile(arguments.file);
+  if (arguments.splitsInput)
+    return optimizeEach(arguments, source);
+  optimizeOne(arguments, source);
   return kSuccess;
 }
 
@@ -79,7 +111,7 @@ void addOptions(Command &program, Arguments &arguments) {
   program.examples(
       {"dlac-opt net.onnx --passes common --elide-constants",
        "dlac-opt graph.dlac --passes fold-constants,fold-scales -o folded.dlac",
-       "dlac-opt net.onnx --passes common,nvdla-graph,nvdla-lower..nvdla-fuse -o net.nvir"});
+       "dlac-opt net.onnx --passes common,nvdla-graph,nvdla-lower..nvdla-fuse -o net.dlac"});
   program
       .option("FILE", arguments.file,
               "An ONNX model if its name ends in .onnx, else a graph or a machine IR as text")
@@ -97,6 +129,8 @@ void addOptions(Command &program, Arguments &arguments) {
           "--check-results", arguments.tolerance,
           "Fails if the passes change an output by more than this relative error, on random inputs")
       .valueName("BOUND");
+  program.flag("--split-input-file", arguments.splitsInput,
+               "Treats the text between lines of // ----- as separate files");
   arguments.flags.addPassOptionsTo(program);
 }
 
