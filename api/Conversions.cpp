@@ -97,11 +97,11 @@ BuildOptions buildOptionsOf(const ModelOptions &options) {
   build.fallback = chosen("fallback", options.fallback, {"none", "c"}) == "c" ? "c" : "";
   build.ioLayout = parseIoLayout(options.ioLayout);
   build.import = importOptionsOf(options);
-  build.compile.config = options.config;
   if (!options.precision.empty())
     build.compile.precision = chosen("precision", options.precision, {"fp16", "int8"});
   build.compile.calibration = options.calibration;
   build.compile.targetOptions = targetOptionsOf(options, build.fallback);
+  build.compile.targetOptions.emplace("--config", options.config);
   return build;
 }
 

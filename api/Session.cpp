@@ -1,4 +1,5 @@
 #include "api/Conversions.h"
+#include "target/Registry.h"
 #include "verify/Guard.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -21,9 +22,11 @@ std::string absolutePath(StringRef path) {
 BuildOptions withAbsolutePaths(BuildOptions options) {
   CompileOptions &compile = options.compile;
   compile.calibration = absolutePath(compile.calibration);
-  // A built-in configuration's name has neither.
-  if (compile.config.find_first_of("./") != std::string::npos)
-    compile.config = absolutePath(compile.config);
+  for (const TargetOption &option : findTarget(options.target).options())
+    if (const auto given = compile.targetOptions.find(option.name);
+        option.mayNameFile && given != compile.targetOptions.end() &&
+        given->second.find_first_of("./") != std::string::npos)
+      given->second = absolutePath(given->second);
   return options;
 }
 

@@ -1,4 +1,4 @@
-// What a back end gives the driver. A model is imported, simplified by the common passes,
+// What a back end gives the compiler. A model is imported, simplified by the common passes,
 // legalised by the target, checked against the target's constraints, and then compiled.
 #pragma once
 
@@ -28,18 +28,18 @@ struct TargetOption {
   std::string defaultValue;
   /// Any value is accepted if there are none.
   std::vector<std::string> choices;
+  /// Whether a value with a dot or a slash in it is a path.
+  bool mayNameFile = false;
 };
 
 struct CompileOptions {
-  /// A hardware configuration's name, or a file that describes one.
-  std::string config = "nv_full";
   /// "fp16", "int8", or empty for the target's choice.
   std::string precision;
   /// The path of a calibration table, or empty.
   std::string calibration;
-  /// The value of each of the target's own options, by name. The driver fills in the defaults.
+  /// The value of each of the target's own options, by name. compileGraph fills in the defaults.
   std::map<std::string, std::string> targetOptions;
-  /// Whether another target takes the nodes that this one rejects. The driver sets it.
+  /// Whether another target takes the nodes that this one rejects. compileGraph sets it.
   bool hasFallback = false;
 
   const std::string &option(const std::string &name) const { return targetOptions.at(name); }
@@ -68,7 +68,7 @@ struct LayerResult {
   Tensor tensor;
   /// The relative L2 error allowed against the reference, given this layer's actual inputs.
   double tolerance = 0;
-  /// Allowed besides, as the root mean square of the differences: what rounding to a grid explains.
+  /// Allowed besides, as the root mean square of the differences: what quantisation explains.
   double noise = 0;
 };
 
@@ -79,7 +79,7 @@ struct RunOptions {
   int threads = 0;
   /// If not empty, a folder in which to leave the compiled files and the raw buffers.
   std::string keepFolder;
-  /// If not empty, a command that takes nvdla-sim's arguments and runs in its place.
+  /// If not empty, a command that runs the compiled files in the simulator's or the host's place.
   std::vector<std::string> runner;
   /// If set, called with each layer's result that the program can show, in execution order.
   std::function<void(LayerResult)> onLayer;

@@ -59,8 +59,8 @@ double positiveNumberOf(const CompileOptions &options, const std::string &name) 
   return numbers[0];
 }
 
-Hardware readMachine(const CompileOptions &options) {
-  Hardware hardware{loadConfig(options.config)};
+Hardware readHardware(const CompileOptions &options) {
+  Hardware hardware{loadConfig(options.option("--config"))};
   if (options.precision == "fp16" && !hardware.config.hasFp16)
     refuse(hardware.config.name, " has no fp16; use --precision int8, or --config nv_full");
   if (options.precision == "int8" || !hardware.config.hasFp16)
@@ -110,6 +110,11 @@ std::vector<TargetOption> nvdlaOptions() {
   for (const InputFormat &format : kInputFormats)
     formats.emplace_back(format.name);
   std::vector<TargetOption> options{
+      {.name = "--config",
+       .valueName = "CONFIG",
+       .help = "nv_full, nv_large, nv_small, or a configuration file",
+       .defaultValue = "nv_full",
+       .mayNameFile = true},
       {"--descriptors", "YEAR", "The firmware's descriptor layout", "2019", {"2018", "2019"}},
       {"--input-format", "FORMAT", "How inputs of up to four channels lie in memory", "auto",
        formats},
@@ -130,7 +135,7 @@ std::vector<TargetOption> nvdlaOptions() {
 }
 
 Settings readSettings(const CompileOptions &options) {
-  Settings settings{readMachine(options), options.config};
+  Settings settings{readHardware(options), options.option("--config")};
   if (settings.hardware.hasRuntimeOf2018)
     settings.descriptors = DescriptorLayout::Y2018;
   const int level = std::stoi(options.option("-O"));

@@ -47,8 +47,6 @@ void BuildFlags::addPassOptionsTo(Command &command) {
   CompileOptions &compile = options_.compile;
   command.option("--fallback", fallback_, "Where the nodes run that the target cannot")
       .choices({"none", "c"});
-  command.option("--config", compile.config, "nv_full, nv_large, nv_small, or a configuration file")
-      .valueName("CONFIG");
   command
       .option("--precision", compile.precision,
               "By default int8 for a quantised model or hardware without fp16, else fp16")

@@ -87,6 +87,8 @@ public:
   StepBuilder(Context &context, const Operand &x);
 
   StepBuilder &relu();
+  /// Whether the operand is the same at every pixel.
+  bool isPerChannel(const Operand &operand) const;
   /// For steps whose constants are single numbers.
   StepBuilder &apply(const SdpSteps &steps);
   StepBuilder &table(std::shared_ptr<const LutFunction> lutFunction);

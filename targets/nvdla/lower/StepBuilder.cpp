@@ -31,6 +31,10 @@ StepBuilder::StepBuilder(Context &context, const Operand &x)
     : context_(context), shape_(x.shape), layout_(x.ownLayout()),
       input_(context.placeCompactly(x.view, layout_)) {}
 
+bool StepBuilder::isPerChannel(const Operand &operand) const {
+  return perChannelView(context_.expand(operand, shape_).view, layout_).has_value();
+}
+
 StepBuilder &StepBuilder::relu() {
   steps_.push_back({SdpStep::Kind::Relu});
   return *this;

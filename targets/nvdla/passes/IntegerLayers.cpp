@@ -149,10 +149,27 @@ void leadWithFinerTensor(Layer &layer, SdpStep &step) {
 }
 
 /// A stage's operands have 16 bits and one shift, so one stage alone may not hold them all.
+constexpr double kMostErrorSteps = 2;
+
+/// A bound falls between two steps of the input, which may be many of the result's. Saturation
+/// commutes with a clamp, so the input can take the result's scale first.
+void rescaleBeforeClamp(Network &network, Layer &layer) {
+  const SdpStep &step = layer.steps.front();
+  if (!layer.as<Stream>() || step.tensor || (step.kind != Kind::Min && step.kind != Kind::Max))
+    return;
+  const std::optional<IntegerPass> pass = planIntegerPass(layer, network.hardware);
+  if (!pass || pass->errorSteps <= kMostErrorSteps)
+    return;
+  const Box rescaled = network.addLike(layer.output);
+  rescaled.feature->quantParams = layer.output.feature->quantParams;
+  network.layers.push_back(
+      {layer.name, layer.input, rescaled, Stream{}, {SdpStep::scalar(Kind::Mul, 1)}});
+  layer.input = rescaled;
+}
+
 void requireAccuracy(const Layer &layer, const Hardware &hardware) {
-  constexpr double kMostSteps = 2;
   if (const std::optional<IntegerPass> pass = planIntegerPass(layer, hardware);
-      pass && pass->errorSteps > kMostSteps)
+      pass && pass->errorSteps > kMostErrorSteps)
     refuse(layer.name, ": its channels' biases and scales differ too much for the SDP of ",
            hardware.config.name, ", and one would be off by ", std::round(pass->errorSteps),
            " steps; use a configuration with both sdp_x1 and sdp_x2, or quantise its weights per "
@@ -199,6 +216,7 @@ void adaptToIntegers(Network &network, const Settings &settings) {
     if (layer.isInt8() && layer.steps.size() == 1) {
       centerFactor(network, layer, layer.steps.front());
       leadWithFinerTensor(layer, layer.steps.front());
+      rescaleBeforeClamp(network, layer);
     }
     network.layers.push_back(std::move(layer));
   }

@@ -129,9 +129,8 @@ std::string configWith(StringRef base, StringRef keys) {
 CompiledModel compile(const Graph &graph, TargetOptions options, StringRef config) {
   registerBuiltinTargets();
   PassManager passes({.verifyEach = true});
-  return compileGraph(graph.clone(),
-                      {.compile = {.config = config.str(), .targetOptions = std::move(options)}},
-                      passes);
+  options["--config"] = config.str();
+  return compileGraph(graph.clone(), {.compile = {.targetOptions = std::move(options)}}, passes);
 }
 
 testing::AssertionResult matchesReference(const Model &model, TargetOptions options,

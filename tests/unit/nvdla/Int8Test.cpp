@@ -49,10 +49,11 @@ llvm::DenseMap<const Value *, Quantization> quantParamsOfEach(const Model &model
   return quantParamsList;
 }
 
-CompiledModel compileInInt8(const Graph &graph, CompileOptions options) {
+CompiledModel compileInInt8(const Graph &graph, StringRef config, CompileOptions options = {}) {
   registerBuiltinTargets();
   PassManager passes({.verifyEach = true});
   options.precision = "int8";
+  options.targetOptions["--config"] = config.str();
   return compileGraph(graph.clone(), {.compile = std::move(options)}, passes);
 }
 
@@ -66,9 +67,8 @@ CompiledModel calibrated(const Model &model, StringRef config, TargetOptions opt
   const ScratchFolder folder;
   const std::string table = folder.file("table.json");
   writeFile(table, quant::printTable(calibrator.table({quant::RangeMethod::MinMax})));
-  return compileInInt8(
-      model.graph,
-      {.config = config.str(), .calibration = table, .targetOptions = std::move(options)});
+  return compileInInt8(model.graph, config,
+                       {.calibration = table, .targetOptions = std::move(options)});
 }
 
 /// The model as a quantiser exports it: a Quantize and a Dequantize behind every tensor, and
@@ -175,8 +175,7 @@ std::string faultOf(const CompiledModel &compiled, const Graph &reference, const
 testing::AssertionResult roundsAsTheModel(const Model &model, ElementType storage,
                                           StringRef config) {
   const std::unique_ptr<Graph> graph = quantized(model, storage);
-  const Tensor got =
-      compileInInt8(*graph, {.config = config.str()}).run(model.inputs, {.threads = 1}).front();
+  const Tensor got = compileInInt8(*graph, config).run(model.inputs, {.threads = 1}).front();
   const Tensor expected = evaluateGraph(*graph, model.inputs, {.threads = 1}).front();
   const double step = graph->outputs().front().value->producer()->input(1)->constant()->numberAt(0);
   int64_t unequal = 0;
@@ -224,7 +223,7 @@ void expectQuantizedGraphsWork(const std::string &config) {
   forEachRandomGraph(config, [&](Model &model) {
     const auto graph = quantized(model, model.random() % 2 ? ElementType::U8 : ElementType::I8);
     try {
-      return faultOf(compileInInt8(*graph, {.config = config}), *graph, model);
+      return faultOf(compileInInt8(*graph, config), *graph, model);
     } catch (const Error &error) {
       // Only fp16 interpolates with the model's one rounding.
       if (config == "nv_full" || !StringRef(error.what()).contains("after each tap"))
@@ -455,6 +454,22 @@ TEST(Int8Accuracy, LayersInFp16AreNotRoundedToInt8) {
   EXPECT_GT(errorWith(model, "nv_full", {}), 5e-3);
 }
 
+TEST(Int8Accuracy, PReluTakesASlopeForEachElement) {
+  Model model;
+  model.output(
+      model.binary(BinaryFn::PRelu, model.input({1, 9, 5, 4}), model.constant({1, 9, 5, 4})));
+  EXPECT_LT(errorWith(model, "nv_small", {}), 0.03);
+}
+
+TEST(Int8Accuracy, ABoundMayLieBetweenCoarseStepsOfItsInput) {
+  for (const float bound : {-0.03F, -0.04F, -0.05F}) {
+    Model model;
+    Value *x = model.unary(UnaryFn::Abs, model.input({1, 9, 5, 4}));
+    model.output(model.binary(BinaryFn::Min, x, model.scalarFor(x, bound)));
+    EXPECT_LT(errorWith(model, "nv_small", {}), 0.01) << bound;
+  }
+}
+
 TEST(Int8Refusals, NameWhatTheConfigurationLacks) {
   Model model;
   Value *x = model.input({1, 8, 4, 4});
@@ -473,8 +488,7 @@ TEST(Int8Refusals, NameWhatTheConfigurationLacks) {
         calibrated(model, "nv_full", {{"--fp16-layers", "v9"}});
       },
       "is called 'v9'"));
-  EXPECT_TRUE(
-      isRefused([&] { compileInInt8(model.graph, {.config = "nv_small"}); }, "dlac calibrate"));
+  EXPECT_TRUE(isRefused([&] { compileInInt8(model.graph, "nv_small"); }, "dlac calibrate"));
 }
 
 } // namespace

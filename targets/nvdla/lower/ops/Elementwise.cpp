@@ -40,7 +40,8 @@ Operand hardSigmoid(Context &context, const Operand &x, const UnaryOp &op) {
 Operand leak(Context &context, const Operand &x, const Operand &slope) {
   if (slope.isConstant() ? holdsWithAllDigits(measureWeights(valuesOf(slope.view)).largestMagnitude)
                          : !context.isInt8())
-    return StepBuilder(context, x).apply(Kind::PRelu, slope).finish();
+    if (StepBuilder steps(context, x); !context.isInt8() || steps.isPerChannel(slope))
+      return steps.apply(Kind::PRelu, slope).finish();
   const Operand below =
       StepBuilder(context, clip(context, x, -INFINITY, 0)).apply(Kind::Mul, slope).finish();
   return StepBuilder(context, clip(context, x, 0, INFINITY)).apply(Kind::Add, below).finish();
