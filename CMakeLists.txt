@@ -5,6 +5,7 @@ project(dlac VERSION 0.1.0 LANGUAGES C CXX
 option(DLAC_BUILD_TESTS "Build the test suite" ON)
 option(DLAC_QUICK "Optimise only the kernels and the simulator, for a short wait after each edit" OFF)
 set(DLAC_SHARED_DIR "" CACHE PATH "Folder of outside test data; tests that need it skip without it")
+set(DLAC_ONNXRUNTIME_PYTHON "" CACHE FILEPATH "A Python with ONNX Runtime; tests that need it skip without it")
 set(DLAC_SANITIZE "" CACHE STRING "What to pass to -fsanitize")
 
 include(cmake/Toolchain.cmake)

@@ -16,13 +16,13 @@ function(dlac_add_unit_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-# dlac_add_shared_test(<name> <command>...)
-# A test that needs DLAC_SHARED_DIR, and is listed as skipped without it.
-function(dlac_add_shared_test name)
-  if(DLAC_SHARED_DIR)
+# dlac_add_test_needing(<variable> <name> <command>...)
+# A test that is listed as skipped unless the variable is set.
+function(dlac_add_test_needing variable name)
+  if(${variable})
     add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   else()
-    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: DLAC_SHARED_DIR is not set")
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${variable} is not set")
     set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
   endif()
 endfunction()

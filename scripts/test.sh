@@ -6,7 +6,12 @@ shared=${1:+$(realpath "$1")}
 cd "$(dirname "$0")/.."
 
 scripts/install-packages.sh build test
+# Debian has no ONNX Runtime.
+peer=build/onnxruntime
+/usr/bin/python3 -m venv $peer
+$peer/bin/pip install --quiet --no-compile --requirement scripts/packages/test-python.txt
 # Debian's Python is the one that sees the packages just installed.
-cmake --preset default -DDLAC_SHARED_DIR="$shared" -DPython3_EXECUTABLE=/usr/bin/python3
+cmake --preset default -DDLAC_SHARED_DIR="$shared" -DPython3_EXECUTABLE=/usr/bin/python3 \
+  -DDLAC_ONNXRUNTIME_PYTHON="$PWD/$peer/bin/python"
 cmake --build --preset default
 ctest --preset default --parallel "$(nproc)"

@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from random_graph import session
 from wide_graph import OPSET
 from wide_layers import draw_case
 
@@ -87,14 +88,8 @@ def run(dlac, folder, count, *options):
     ]
 
 
-def truth_of(arguments, case, folder):
+def truth_of(case, folder):
     model = write_model([case], folder)
-    if arguments.truth == "reference":
-        outputs = run(arguments.dlac, folder, 1, "--target", "reference")
-        assert isinstance(outputs, list), (case.graph.seed, outputs)
-        return outputs[0]
-    from random_graph import session
-
     return session(model).run(None, {case.input.name: case.input.single})[0]
 
 
@@ -136,7 +131,7 @@ def check_seeds(arguments, modes, seeds):
         for seed in seeds:
             case, folder = draw_case(seed), (arguments.keep or Path(scratch)) / f"seed_{seed}"
             shutil.rmtree(folder, ignore_errors=True)
-            truth, y = truth_of(arguments, case, folder), case.output
+            truth, y = truth_of(case, folder), case.output
             noise = max(error_of(other, y.double, case.cuts) for other in (truth, y.single, y.shaken))
             # Where the exact result is 0, what f32 gives is all rounding.
             noise = max(noise, error_of(y.double, truth, case.cuts))
@@ -156,7 +151,6 @@ def main():
     parser.add_argument("dlac", type=lambda path: Path(path).resolve())
     parser.add_argument("--count", type=int, default=3000, help="graphs for each mode, besides the dropped ones")
     parser.add_argument("--modes", nargs="+", choices=BOUNDS, default=["fp16", "fp16-table", "int8", "c"])
-    parser.add_argument("--truth", choices=["onnxruntime", "reference"], default="onnxruntime")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave each graph and its data in DIR/seed_N")

@@ -3,5 +3,5 @@ add_test(NAME CommandLine
             --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --shared=${DLAC_SHARED_DIR})
 
 foreach(target reference c)
-  dlac_add_shared_test(Cases.${target} $<TARGET_FILE:dlac> test ${DLAC_SHARED_DIR}/cases --target ${target})
+  dlac_add_test_needing(DLAC_SHARED_DIR Cases.${target} $<TARGET_FILE:dlac> test ${DLAC_SHARED_DIR}/cases --target ${target})
 endforeach()

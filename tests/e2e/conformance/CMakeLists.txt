@@ -4,13 +4,7 @@ find_path(DLAC_ONNX_TEST_DATA node/test_abs/model.onnx PATHS /usr/share/libonnx-
 set(suites node simple pytorch-converted pytorch-operator)
 list(TRANSFORM suites PREPEND ${DLAC_ONNX_TEST_DATA}/)
 foreach(target reference c)
-  set(name conformance.${target})
-  if(DLAC_ONNX_TEST_DATA)
-    add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check.py
-             --dlac $<TARGET_FILE:dlac> --target ${target}
-             --left ${CMAKE_CURRENT_SOURCE_DIR}/left-onnx-1.12.txt ${suites})
-  else()
-    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: libonnx-testdata is missing")
-    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
-  endif()
+  dlac_add_test_needing(DLAC_ONNX_TEST_DATA conformance.${target}
+      Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check.py --dlac $<TARGET_FILE:dlac> --target ${target}
+      --left ${CMAKE_CURRENT_SOURCE_DIR}/left-onnx-1.12.txt ${suites})
 endforeach()

@@ -2,6 +2,6 @@ find_package(JPEG REQUIRED)
 
 dlac_add_unit_tests(sim_tests USES dlac_sim dlac_sim_layers JPEG::JPEG)
 
-dlac_add_shared_test(Simulator.GivesNvidiasBytesOnEveryVector
+dlac_add_test_needing(DLAC_SHARED_DIR Simulator.GivesNvidiasBytesOnEveryVector
     ${Python3_EXECUTABLE} ${DLAC_SHARED_DIR}/tools/check_vectors.py $<TARGET_FILE:nvdla-sim>
     ${DLAC_SHARED_DIR}/nvdla/vectors)
