@@ -9,6 +9,7 @@
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
 #include "kernels/Evaluator.h"
+#include "passes/Match.h"
 #include "quant/Parts.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 
@@ -83,7 +84,7 @@ public:
       return sliced(*whole, axis_);
     if (Value *known = parts_.lookup(whole))
       return known;
-    Value *part = joinedOperand(*whole);
+    Value *part = whole->producedBy<PadOp>() ? paddedPart(*whole) : joinedOperand(*whole);
     if (!part) {
       part = depth < kMostDepth && canComputeParts(*whole, axis_)
                  ? compute(*whole->producer(), depth)
@@ -94,6 +95,26 @@ public:
   }
 
 private:
+  /// The operand or the padding, if the part is just that.
+  Value *paddedPart(const Value &whole) {
+    const Node &node = *whole.producer();
+    const PadOp &pad = *node.as<PadOp>();
+    const std::optional<double> filler = node.input(1) ? uniformValue(node.input(1)) : 0;
+    if (pad.mode != PadMode::Constant || !filler || whole.element() != ElementType::F32)
+      return nullptr;
+    const int64_t begin = pad.begin[axis_].value(), size = node.input()->size(axis_);
+    if (start_ + size_ <= begin || start_ >= begin + size) {
+      Ints sizes = whole.sizes();
+      sizes[axis_] = size_;
+      return builder_.constant(
+          Tensor::ofFloats(sizes, std::vector(product(sizes), float(*filler))));
+    }
+    for (int64_t axis = 0; axis < whole.rank(); ++axis)
+      if (axis != axis_ && (pad.begin[axis] != 0 || pad.end[axis] != 0))
+        return nullptr;
+    return start_ == begin && size_ == size ? node.input() : nullptr;
+  }
+
   Value *joinedOperand(const Value &whole) const {
     const auto *concat = whole.producedBy<ConcatOp>();
     if (!concat || concat->axis != axis_)

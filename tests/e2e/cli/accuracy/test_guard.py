@@ -175,15 +175,19 @@ def test_a_lost_part_of_a_test_is_not_blamed_on_the_stored_output(dlac, tmp_path
 
 def test_the_operands_of_a_sum_of_pads_are_judged_alone(dlac, tmp_path):
     nodes = [
-        helper.make_node("Mul", ["x", "small"], ["scores"]),
-        helper.make_node("Pad", ["x", "after"], ["a"]),
+        helper.make_node("Split", ["x"], ["boxes", "z"], axis=1),
+        helper.make_node("Mul", ["z", "small"], ["scores"]),
+        helper.make_node("Pad", ["boxes", "after"], ["a"]),
         helper.make_node("Pad", ["scores", "before"], ["b"]),
         helper.make_node("Add", ["a", "b"], ["y"]),
     ]
-    pads = 16 * np.eye(8, dtype=np.int64)
+    pads = 8 * np.eye(8, dtype=np.int64)
     save_nodes(tmp_path, nodes, {"small": np.float32(1e-3), "before": pads[1], "after": pads[5]}, noise())
     calibrate(dlac, tmp_path)
     dlac(*RUN)
+    dlac(*RUN, *INT8)
+    # Only the scores' half of the input shrinks.
+    np.save(tmp_path / "x.npy", noise() * np.float32([1, 1e-3]).repeat(8)[:, None, None])
     assert "part 'scores' of output 'y'" in dlac(*RUN, *INT8, status=1)
 
 
