@@ -87,9 +87,7 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
 
   if (target.takesSimplifiedGraph() || options.ioLayout != IoLayout::Model)
     simplifyGraph(*graph, passes);
-  const Pass expand{"expand-blocks", "Repeats the scale and zero point of each block",
-                    expandBlocks};
-  if (target.takesSimplifiedGraph() && passes.run({expand}, *graph))
+  if (target.takesSimplifiedGraph() && passes.run(preparingPasses(), *graph))
     simplifyGraph(*graph, passes);
   model.transposes = changeIoLayout(*graph, options.ioLayout);
   if (options.ioLayout != IoLayout::Model)

@@ -10,7 +10,8 @@
 #include <numeric>
 
 namespace dlac {
-namespace {
+// It has a name, because DimExpression holds its types.
+inline namespace polynomials {
 
 /// Longer expressions come only from files that are built to exhaust memory.
 constexpr size_t kMaxKeyLength = 1 << 14;
@@ -71,7 +72,7 @@ void addTerm(Polynomial &sum, const Monomial &monomial, int64_t coefficient) {
     sum.erase(monomial);
 }
 
-} // namespace
+} // namespace polynomials
 
 struct DimExpression {
   Polynomial terms;

@@ -22,6 +22,9 @@ bool foldScales(Graph &graph);
 bool fuseActivations(Graph &graph);
 bool fuseLayerNorm(Graph &graph);
 
+/// They follow the common passes, and bring a graph into the form that every target takes.
+ArrayRef<Pass> preparingPasses();
+
 /// Runs the common passes until none has more to do.
 void simplifyGraph(Graph &graph, PassManager &passes);
 

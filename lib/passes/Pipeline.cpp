@@ -21,6 +21,13 @@ ArrayRef<Pass> commonPasses() {
   return passes;
 }
 
+ArrayRef<Pass> preparingPasses() {
+  static const Pass passes[] = {
+      {"expand-blocks", "Repeats the scale and zero point of each block", expandBlocks},
+  };
+  return passes;
+}
+
 void simplifyGraph(Graph &graph, PassManager &passes) {
   // The last pass waits for the others, because it hides layout changes from cancel-transposes.
   passes.runToFixedPoint(commonPasses().drop_back(), graph);

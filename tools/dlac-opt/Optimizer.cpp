@@ -30,6 +30,9 @@ std::string passList() {
   add("common", "All of the following, until none has more to do");
   for (const Pass &pass : commonPasses())
     add(pass.name, pass.summary);
+  list += "\nBefore any target:";
+  for (const Pass &pass : preparingPasses())
+    add(pass.name, pass.summary);
   for (const auto &target : registeredTargets()) {
     const CompileOptions options = withDefaults({}, *target);
     StringRef stage;
@@ -119,8 +122,9 @@ void Optimizer::run(StringRef name) {
   };
   if (name.equals_insensitive("common"))
     return simplifyGraph(graphFor(name), manager_);
-  if (const Pass *pass = findIn(commonPasses()))
-    return void(manager_.run(*pass, graphFor(name)));
+  for (const ArrayRef<Pass> passes : {commonPasses(), preparingPasses()})
+    if (const Pass *pass = findIn(passes))
+      return void(manager_.run(*pass, graphFor(name)));
   for (Backend &backend : backends_) {
     const Target &target = *backend.target;
     if (const Pass *pass = findIn(backend.passes))

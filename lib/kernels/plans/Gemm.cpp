@@ -9,7 +9,7 @@ namespace dlac {
 namespace {
 
 template <class T>
-struct Products {
+struct Gemms {
 #include "kernels/c/panel.inc"
 #include "kernels/c/window.inc"
 
@@ -22,7 +22,7 @@ using A = Argument;
 Plan planConv(const ConvOp &op, const Node &node) {
   const Value &x = *node.input(0), &weights = *node.input(1), &y = *node.output();
   const Dim depth = product(ArrayRef<Dim>(weights.shape()).drop_front());
-  return {.calls = {{DLAC_KERNEL(Products, conv, RingTypes, x.element()),
+  return {.calls = {{DLAC_KERNEL(Gemms, conv, RingTypes, x.element()),
                      {A::task(), A::result(), A::operand(0), A::operand(1), A::operand(2),
                       op.groups, weights.dim(1), floorDiv(weights.dim(0), op.groups),
                       op.window.rank(), windowAxes(op.window, x.shape(), y.shape())},
@@ -33,7 +33,7 @@ Plan planConv(const ConvOp &op, const Node &node) {
 Plan planConvTranspose(const ConvTransposeOp &op, const Node &node) {
   const Value &x = *node.input(0), &weights = *node.input(1), &y = *node.output();
   const Dim spread = product(ArrayRef<Dim>(weights.shape()).drop_front());
-  return {.calls = {{DLAC_KERNEL(Products, conv_transpose, RingTypes, x.element()),
+  return {.calls = {{DLAC_KERNEL(Gemms, conv_transpose, RingTypes, x.element()),
                      {A::task(), A::result(), A::operand(0), A::operand(1), A::operand(2),
                       op.groups, floorDiv(weights.dim(0), op.groups), weights.dim(1),
                       AxisSplit(x.shape(), 1).inner, AxisSplit(y.shape(), 1).inner,
@@ -56,7 +56,7 @@ Plan planMatMul(const MatMulOp &op, const Node &node) {
     for (int64_t axis = 0; axis < batchRank; ++axis)
       batchAxes.push_back({y.dim(axis), aStrides[axis], b.rank() == 2 ? 0 : bStrides[axis]});
   }
-  return {.calls = {{DLAC_KERNEL(Products, matmul, RingTypes, y.element()),
+  return {.calls = {{DLAC_KERNEL(Gemms, matmul, RingTypes, y.element()),
                      {A::task(), A::result(), A::operand(0), A::operand(1), A::operand(2), rows,
                       depth, columns, op.transposeA, op.transposeB, batchAxes.size(),
                       A::records("batch_axis", batchAxes)},
@@ -66,7 +66,7 @@ Plan planMatMul(const MatMulOp &op, const Node &node) {
 
 } // namespace
 
-std::optional<Plan> planProductNode(const Node &node) {
+std::optional<Plan> planGemmNode(const Node &node) {
   return planWith(node, planConv, planConvTranspose, planMatMul);
 }
 

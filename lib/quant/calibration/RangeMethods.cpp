@@ -24,11 +24,11 @@ double total(Side side) {
 }
 
 /// How many bins of each side the range covers.
-struct Cut {
+struct Thresholds {
   size_t negative = 0, positive = 0;
 };
 
-Cut cutAtPercentile(Side negatives, Side positives, double percentile) {
+Thresholds thresholdsByPercentile(Side negatives, Side positives, double percentile) {
   const double tails = negatives.empty() || positives.empty() ? 1 : 2;
   const double allowance = (total(negatives) + total(positives)) * (1 - percentile / 100) / tails;
   const auto kept = [&](Side side) {
@@ -57,21 +57,21 @@ std::vector<Tail> tailsOf(Side side) {
   return tails;
 }
 
-Cut cutAtLeastSquares(Side negatives, Side positives) {
+Thresholds thresholdsByLeastSquares(Side negatives, Side positives) {
   const std::vector<Tail> below = tailsOf(negatives), above = tailsOf(positives);
-  const auto errorOf = [&](Cut cut) {
-    const Tail &low = below[cut.negative], &high = above[cut.positive];
-    const double step = double(cut.negative + cut.positive) / kSteps;
+  const auto errorOf = [&](Thresholds thresholds) {
+    const Tail &low = below[thresholds.negative], &high = above[thresholds.positive];
+    const double step = double(thresholds.negative + thresholds.positive) / kSteps;
     return low.clippingError + high.clippingError + (low.inside + high.inside) * step * step / 12;
   };
   // The ends interact only through the step, so a few rounds of one at a time settle them.
-  Cut best{negatives.size(), positives.size()};
+  Thresholds best{negatives.size(), positives.size()};
   for (int round = 0; round < 3; ++round)
-    for (const auto end : {&Cut::negative, &Cut::positive})
-      for (Cut cut = best; cut.*end > 1;) {
-        --(cut.*end);
-        if (errorOf(cut) < errorOf(best))
-          best = cut;
+    for (const auto end : {&Thresholds::negative, &Thresholds::positive})
+      for (Thresholds thresholds = best; thresholds.*end > 1;) {
+        --(thresholds.*end);
+        if (errorOf(thresholds) < errorOf(best))
+          best = thresholds;
       }
   return best;
 }
@@ -96,7 +96,7 @@ double divergence(Side bins, size_t kept, size_t levels) {
 }
 
 /// One threshold on the magnitudes, as in TensorRT.
-Cut cutAtLeastEntropy(Side negatives, Side positives) {
+Thresholds thresholdsByEntropy(Side negatives, Side positives) {
   std::vector<int64_t> magnitudes(std::max(negatives.size(), positives.size()));
   for (Side side : {negatives, positives})
     std::transform(side.begin(), side.end(), magnitudes.begin(), magnitudes.begin(), std::plus());
@@ -113,14 +113,14 @@ Cut cutAtLeastEntropy(Side negatives, Side positives) {
   return {best, best};
 }
 
-Cut cutOf(Side negatives, Side positives, const RangeOptions &options) {
+Thresholds thresholdsOf(Side negatives, Side positives, const RangeOptions &options) {
   switch (options.method) {
   case RangeMethod::Percentile:
-    return cutAtPercentile(negatives, positives, options.percentile);
+    return thresholdsByPercentile(negatives, positives, options.percentile);
   case RangeMethod::Entropy:
-    return cutAtLeastEntropy(negatives, positives);
+    return thresholdsByEntropy(negatives, positives);
   case RangeMethod::LeastSquares:
-    return cutAtLeastSquares(negatives, positives);
+    return thresholdsByLeastSquares(negatives, positives);
   case RangeMethod::MinMax:
     break;
   }
@@ -143,10 +143,11 @@ RangeMethod parseRangeMethod(StringRef word) {
 }
 
 Range chooseRange(const Histogram &histogram, const RangeOptions &options) {
-  const Cut cut = cutOf(trimmed(histogram.negatives()), trimmed(histogram.positives()), options);
+  const Thresholds thresholds =
+      thresholdsOf(trimmed(histogram.negatives()), trimmed(histogram.positives()), options);
   const Range extremes = histogram.extremes();
-  return {std::max(extremes.least, -double(cut.negative) * histogram.binWidth()),
-          std::min(extremes.most, double(cut.positive) * histogram.binWidth())};
+  return {std::max(extremes.least, -double(thresholds.negative) * histogram.binWidth()),
+          std::min(extremes.most, double(thresholds.positive) * histogram.binWidth())};
 }
 
 } // namespace dlac::quant

@@ -34,6 +34,7 @@ private:
     int64_t offset = 0;
     int64_t channels = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 takes the comparison with 0 for a pointer.
     auto operator<=>(const Slot &) const = default;
   };
 

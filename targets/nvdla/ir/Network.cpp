@@ -37,11 +37,11 @@ AluOp SdpStep::aluOp() const {
 }
 
 SmallVector<Box, 3> Layer::reads() const {
-  SmallVector<Box, 3> regions{input};
+  SmallVector<Box, 3> boxes{input};
   for (const SdpStep &step : steps)
     if (step.tensor)
-      regions.push_back(step.tensor);
-  return regions;
+      boxes.push_back(step.tensor);
+  return boxes;
 }
 
 void Network::requireMemoryFor(int64_t channels, int64_t height, int64_t width) const {

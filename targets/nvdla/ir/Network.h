@@ -24,7 +24,7 @@ struct Box {
 
   explicit operator bool() const { return feature != nullptr; }
   int64_t pixels() const { return rows.size * columns.size; }
-  /// The spans count from this region's corner.
+  /// The spans count from this box's corner.
   Box slice(Span someChannels, Span someRows, Span someColumns) const;
   Box channelSlice(Span some) const { return slice(some, {0, rows.size}, {0, columns.size}); }
   bool coversAllPixels() const;
@@ -76,7 +76,7 @@ struct Feature {
   Feature &owner() { return aliasOf ? aliasOf.feature->owner() : *this; }
 };
 
-/// The same elements as a region of the feature that owns their memory.
+/// The same elements as a box of the feature that owns their memory.
 Box inOwner(const Box &box);
 
 /// One thing that the SDP does to each element.
@@ -105,7 +105,7 @@ struct SdpStep {
 
 using SdpSteps = std::vector<SdpStep>;
 
-/// How a convolution is cut into operations and runs in the convolution buffer.
+/// How a convolution is divided into operations and runs in the convolution buffer.
 struct ConvPlan {
   enum class Mode { Direct, Image, Winograd };
 
@@ -147,7 +147,7 @@ struct ResponseNorm {
   Converter input{.enable = 1}, output{.enable = 1};
 };
 
-/// Copies atoms. Offsets count from the corners of the layer's regions.
+/// Copies atoms. Offsets count from the corners of the layer's boxes.
 struct Rearrangement {
   struct Offset {
     int64_t surfaces = 0, pixels = 0;
@@ -220,7 +220,7 @@ public:
   /// Refuses a feature that no memory can hold. Adding one that is not a constant does so too.
   void requireMemoryFor(int64_t channels, int64_t height, int64_t width) const;
   Feature &addFeature(int64_t channels, int64_t height, int64_t width, Role role = Role::Scratch);
-  /// A new feature of this region's size and precision.
+  /// A new feature of this box's size and precision.
   Box addLike(const Box &box);
   /// `contents` is f32 [channels, height, width].
   Box addConstant(Tensor contents);
@@ -247,7 +247,7 @@ public:
 
 [[noreturn]] void refuseOverBudget(StringRef layerName, int64_t most, StringRef what);
 
-/// The machine at the precision of the layer's result.
+/// The hardware at the precision of the layer's result.
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware);
 
 /// The positions of the layers that write and that read each feature, by its id.
@@ -256,7 +256,7 @@ struct Uses {
 
   std::vector<SmallVector<size_t, 1>> writers, readers;
 
-  /// The layer that alone writes all of this region, if the region's one use is all that needs it.
+  /// The layer that alone writes all of this box, if the box's one use is all that needs it.
   std::optional<size_t> exclusiveWriter(const Network &network, const Box &box) const;
 };
 

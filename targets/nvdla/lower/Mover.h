@@ -18,7 +18,7 @@ struct Operand {
   Layout ownLayout() const;
 };
 
-/// A tensor in a layout. Its lanes are distinct, and count from the region's first.
+/// A tensor in a layout. Its lanes are distinct, and count from the box's first.
 struct Placed {
   Box box;
   Lanes lanes;
@@ -50,7 +50,7 @@ public:
   /// With few idle lanes.
   Placed placeCompactly(const View &view, const Layout &layout);
   Placed placeInLanes(const View &view, const Layout &layout, const Lanes &lanes);
-  /// The region as a feature of its own, copied unless it is one.
+  /// The box as a feature of its own, copied unless it is one.
   Box whole(const Box &box);
   /// The same tensor, with a view that has the layout's order.
   Operand settle(const Operand &x, const Layout &layout);

@@ -219,26 +219,26 @@ def products(d):
 
 
 def quantized(d):
-    def grid():
+    def params():
         return [np.float32(d.uniform(0.02, 0.05)), np.uint8(d.randint(100, 150))]
 
     def tensor(*shape):
-        return [np.uint8(d.indices(shape, 90, 160)), *grid()]
+        return [np.uint8(d.indices(shape, 90, 160)), *params()]
 
     x, bias = tensor(1, 2, 3, 3), np.int32(d.indices(2, -500, 500))
     op, inputs, attributes = d.choice(
         [
-            ("QLinearConv", [*x, *tensor(2, 2, 2, 2), *grid(), bias], {}),
-            ("QLinearMatMul", [*x, *tensor(3, 2), *grid()], {}),
-            ("com.microsoft.QLinearAdd", [*x, *tensor(3), *grid()], {}),
-            ("com.microsoft.QLinearMul", [*x, *tensor(3), *grid()], {}),
-            ("com.microsoft.QLinearSigmoid", [*x, *grid()], {}),
-            ("com.microsoft.QLinearLeakyRelu", [*x, *grid()], {"alpha": 0.3}),
-            ("com.microsoft.QLinearAveragePool", [*x, *grid()], {"kernel_shape": [2, 2], "channels_last": d.flag()}),
-            ("com.microsoft.QLinearGlobalAveragePool", [*x, *grid()], {"channels_last": d.flag()}),
+            ("QLinearConv", [*x, *tensor(2, 2, 2, 2), *params(), bias], {}),
+            ("QLinearMatMul", [*x, *tensor(3, 2), *params()], {}),
+            ("com.microsoft.QLinearAdd", [*x, *tensor(3), *params()], {}),
+            ("com.microsoft.QLinearMul", [*x, *tensor(3), *params()], {}),
+            ("com.microsoft.QLinearSigmoid", [*x, *params()], {}),
+            ("com.microsoft.QLinearLeakyRelu", [*x, *params()], {"alpha": 0.3}),
+            ("com.microsoft.QLinearAveragePool", [*x, *params()], {"kernel_shape": [2, 2], "channels_last": d.flag()}),
+            ("com.microsoft.QLinearGlobalAveragePool", [*x, *params()], {"channels_last": d.flag()}),
             ("com.microsoft.QLinearSoftmax", [*x, np.float32(1 / 256), np.uint8(0)], {"axis": 2, "opset": 11}),
-            ("com.microsoft.QLinearConcat", [*grid(), *x, *tensor(1, 1, 3, 3)], {"axis": 1}),
-            ("com.microsoft.QGemm", [*tensor(3, 4), *tensor(2, 4), bias, *grid()], {"transB": 1, "alpha": 0.5}),
+            ("com.microsoft.QLinearConcat", [*params(), *x, *tensor(1, 1, 3, 3)], {"axis": 1}),
+            ("com.microsoft.QGemm", [*tensor(3, 4), *tensor(2, 4), bias, *params()], {"transB": 1, "alpha": 0.5}),
         ]
     )
     return op, inputs, attributes, 1

@@ -14,16 +14,16 @@ class QuantizedNetwork {
 public:
   QuantizedNetwork(ElementType activations, int64_t zero, Dim batch)
       : builder_(graph), activations_(activations), zero_(zero) {
-    Value *x = onGrid(graph.addInput("x", {F32, {batch, 4, 20, 19}}), 0.125);
+    Value *x = fakeQuantized(graph.addInput("x", {F32, {batch, 4, 20, 19}}), 0.125);
     Window padded = Window::dense({3, 3});
     padded.padsBegin = padded.padsEnd = {1, 1};
     Value *a = builder_.add(ConvOp{padded, 2}, {x, weights({18, 2, 3, 3}, 0), weights({18}, 0)});
-    a = onGrid(builder_.unary(UnaryFn::Clip, a, -1, 6), 0.0625);
+    a = fakeQuantized(builder_.unary(UnaryFn::Clip, a, -1, 6), 0.0625);
     Value *b = builder_.add(ConvOp{padded, 18}, {a, weights({18, 1, 3, 3}, 0)});
-    b = onGrid(builder_.binary(BinaryFn::Add, a, onGrid(b, 0.0625)), 0.125);
-    Value *joined = onGrid(builder_.concat({x, b}, 1), 0.125);
+    b = fakeQuantized(builder_.binary(BinaryFn::Add, a, fakeQuantized(b, 0.0625)), 0.125);
+    Value *joined = fakeQuantized(builder_.concat({x, b}, 1), 0.125);
     Value *pooled =
-        onGrid(builder_.add(PoolOp{PoolKind::Max, Window::dense({19, 18})}, joined), 0.125);
+        fakeQuantized(builder_.add(PoolOp{PoolKind::Max, Window::dense({19, 18})}, joined), 0.125);
     Value *rows = builder_.reshape(pooled, {batch, 2, 44});
     graph.addOutput("y", builder_.add(MatMulOp(), {rows, weights({44, 9}, 1)}));
     graph.addOutput("pooled", pooled);
@@ -32,7 +32,7 @@ public:
   Graph graph;
 
 private:
-  Value *onGrid(Value *x, double scale) {
+  Value *fakeQuantized(Value *x, double scale) {
     const Shape ones(x->rank(), 1);
     Value *step = builder_.constant(Tensor::filled({F32, ones}, scale));
     Value *zero = builder_.constant(Tensor::filled({activations_, ones}, double(zero_)));

@@ -88,7 +88,7 @@ Value *Cases::shuffleChannels(Value *x, int64_t groups) {
   return reshape(transpose(split, {0, 2, 1, 3, 4}), x->shape());
 }
 
-Value *Cases::onGrid(Value *x, ElementType storage, double scale, int zeroPoint) {
+Value *Cases::fakeQuantized(Value *x, ElementType storage, double scale, int zeroPoint) {
   Value *step = raiseRank(scalar(ElementType::F32, scale), x->rank());
   Value *zero = raiseRank(scalar(storage, zeroPoint), x->rank());
   return add(DequantizeOp{}, {add(QuantizeOp{}, {x, step, zero}), step, zero});

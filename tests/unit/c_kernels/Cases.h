@@ -45,7 +45,7 @@ public:
   Value *scaleAndShift(Value *x);
   Value *shuffleChannels(Value *x, int64_t groups);
   /// Quantises and dequantises.
-  Value *onGrid(Value *x, ElementType storage, double scale, int zeroPoint);
+  Value *fakeQuantized(Value *x, ElementType storage, double scale, int zeroPoint);
   /// Dequantised i8, with a scale for each position on the axis.
   Value *byteWeights(const Ints &sizes, int64_t channelAxis);
 

@@ -15,7 +15,7 @@ void expectAllSweepsMatch(const Build &build) {
   Cases cases;
   for (const auto sweep :
        {sweepDirectConvolutions, sweepWinogradConvolutions, sweepGroupedConvolutions,
-        sweepTransposedConvolutions, sweepQuantizedProducts, sweepEpilogues, sweepPools,
+        sweepTransposedConvolutions, sweepQuantizedGemms, sweepEpilogues, sweepPools,
         sweepChannelMovement, sweepMatrices})
     sweep(cases);
   cases.expectReferenceResults(build);

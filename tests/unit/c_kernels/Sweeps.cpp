@@ -80,22 +80,23 @@ void sweepTransposedConvolutions(Cases &c) {
   c.check("one axis", c.convTranspose(c.input({1, 4, 9}), {.kernel = {8}, .stride = 4}));
 }
 
-void sweepQuantizedProducts(Cases &c) {
+void sweepQuantizedGemms(Cases &c) {
   using enum ElementType;
   for (const auto &[depth, columns] : {std::pair{3, 70}, {8, 7}, {21, 33}, {40, 64}})
     for (const ElementType storage : {I8, U8}) {
-      Value *x = c.onGrid(c.input({2, depth, 7, 5}), storage, 1.0 / 128, storage == I8 ? -9 : 100);
+      Value *x =
+          c.fakeQuantized(c.input({2, depth, 7, 5}), storage, 1.0 / 128, storage == I8 ? -9 : 100);
       Value *y = c.add(ConvOp{Cases::windowOf({.kernel = {3, 3}})},
                        {x, c.byteWeights({columns, depth, 3, 3}, 0)});
-      c.check("bytes", storage == I8 ? c.onGrid(y, I8, 0.01, 5) : c.relu(y));
+      c.check("bytes", storage == I8 ? c.fakeQuantized(y, I8, 0.01, 5) : c.relu(y));
     }
-  Value *rows = c.onGrid(c.input({2, 5, 37}), U8, 1.0 / 256, 0);
+  Value *rows = c.fakeQuantized(c.input({2, 5, 37}), U8, 1.0 / 256, 0);
   c.check("matrix", c.add(MatMulOp{}, {rows, c.byteWeights({37, 19}, 1), c.randomConstant({19})}));
   c.check("transposed matrix",
           c.add(MatMulOp{.transposeB = true}, {rows, c.byteWeights({9, 37}, 0)}));
-  c.check("depthwise",
-          c.add(ConvOp{Cases::windowOf({.kernel = {3, 3}}), 5},
-                {c.onGrid(c.input({1, 5, 4, 4}), I8, 0.01, 0), c.byteWeights({5, 1, 3, 3}, 0)}));
+  c.check("depthwise", c.add(ConvOp{Cases::windowOf({.kernel = {3, 3}}), 5},
+                             {c.fakeQuantized(c.input({1, 5, 4, 4}), I8, 0.01, 0),
+                              c.byteWeights({5, 1, 3, 3}, 0)}));
 }
 
 void sweepEpilogues(Cases &c) {

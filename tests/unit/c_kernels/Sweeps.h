@@ -9,7 +9,7 @@ void sweepDirectConvolutions(Cases &cases);
 void sweepWinogradConvolutions(Cases &cases);
 void sweepGroupedConvolutions(Cases &cases);
 void sweepTransposedConvolutions(Cases &cases);
-void sweepQuantizedProducts(Cases &cases);
+void sweepQuantizedGemms(Cases &cases);
 void sweepEpilogues(Cases &cases);
 void sweepPools(Cases &cases);
 void sweepChannelMovement(Cases &cases);

@@ -97,7 +97,7 @@ TEST(Fp16, ASoftmaxHoldsWhenWrittenOut) {
   for (const double mean : {-20.0, 0.0, 20.0}) {
     Formula f;
     Value *x = f.data({8, 20}, 4, mean);
-    // On a grid that fp16 holds, so that the error is the formula's.
+    // Numbers that fp16 holds, so that the error is the formula's.
     for (float &score : f.inputs[0].mutableData<float>())
       score = std::round(score * 32) / 32;
     Value *e = f.unary(Exp, x), *total = f.sum(e, {1});

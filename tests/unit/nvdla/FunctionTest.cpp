@@ -42,7 +42,7 @@ TEST(Functions, NormalisationsHoldForSmallAndLargeInputs) {
 TEST(Functions, ANormalisationHoldsWhereTheMeanDwarfsTheDeviation) {
   Model m;
   m.output(m.add(LayerNormOp{2, 1e-5}, {m.input({1, 8, 15, 20})}));
-  // On a grid that fp16 holds.
+  // Numbers that fp16 holds.
   for (float &value : m.inputs[0].mutableData<float>())
     value = 3 + std::round(4 * value) / 256;
   EXPECT_TRUE(matchesReference(m));
@@ -88,7 +88,7 @@ TEST(Functions, ComparisonsSelect) {
   for (const BinaryFn fn : {BinaryFn::Less, BinaryFn::LessOrEqual, BinaryFn::Equal}) {
     Model m;
     Value *a = m.input({1, 20, 3, 4}), *b = m.input({1, 20, 1, 4});
-    // On a coarse grid, so that there are ties and rounding makes no more.
+    // In coarse steps, so that there are ties and rounding makes no more.
     for (Tensor &input : m.inputs)
       for (float &value : input.mutableData<float>())
         value = std::round(2 * value) / 1024;
@@ -134,7 +134,7 @@ TEST(Functions, AnExponentialKeepsItsDigitsWhereItIsSmall) {
   for (const float centre : {-7.0F, 0.0F, 7.0F}) {
     Model m;
     m.output(m.unary(Exp, m.unary(Neg, m.input({1, 16, 8, 8}))));
-    // On a grid that fp16 holds, so that the error is the table's.
+    // Numbers that fp16 holds, so that the error is the table's.
     for (float &value : m.inputs[0].mutableData<float>())
       value = centre + std::round(128 * value) / 128;
     EXPECT_LT(

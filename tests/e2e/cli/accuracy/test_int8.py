@@ -118,7 +118,7 @@ def rounding(x, y, scale):
 
 
 def save_partly_quantised(folder, tail):
-    """Returns the rounded result of a rounded input times weights on a grid, which `tail` reads as 'z'."""
+    """Returns the rounded result of a rounded input times quantised weights, which `tail` reads as 'z'."""
     rng = np.random.default_rng(0)
     x, weights = rng.normal(0, 1, (64, 200)).astype(np.float32), rng.integers(-127, 128, (200, 200)) / 1024
     product = [constant("w", weights), helper.make_node("MatMul", ["r", "w"], ["p"])]

@@ -1,4 +1,4 @@
-"""Tensors that one int8 grid would destroy: each is computed right, or refused and then right with the fallback."""
+"""Tensors that one int8 scale would destroy: each is computed right, or refused and then right with the fallback."""
 
 import json
 import subprocess
@@ -35,8 +35,8 @@ class Net:
         return self.Conv(x, weights[:, :, None, None])
 
     def rounded(self, x, step, zero=0):
-        grid = step, np.int8(zero)
-        return self.DequantizeLinear(self.QuantizeLinear(x, *grid), *grid)
+        params = step, np.int8(zero)
+        return self.DequantizeLinear(self.QuantizeLinear(x, *params), *params)
 
     def head(self, x="x"):
         """Boxes in pixels, and scores."""

@@ -15,7 +15,7 @@ typedef struct {
   size_t pixel_bytes, line_bytes, surface_bytes, buffer_bytes;
   // With a scale of 0 the elements are fp16. Else they are int8, for scale * (q - zero_point).
   float scale, zero_point;
-  // The model's own QuantizeLinear clips to the grid, so that no number is out of range.
+  // The model's own QuantizeLinear clips to its range, so that no number is out of range.
   int saturates;
   // Where there are scales, element i of the tensor is number * scales[k] + offsets[k], with k = i
   // / scale_stride % scale_count.
