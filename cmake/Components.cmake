@@ -29,7 +29,15 @@ function(dlac_add_program name)
   add_executable(${name} ${sources})
   dlac_unify_folders(${name})
   target_link_libraries(${name} PRIVATE ${ARG_USES})
+  dlac_optimize_lightly(${name})
   install(TARGETS ${name})
+endfunction()
+
+# For code that only parses options, forwards calls or prints. It compiles in two thirds of the time.
+function(dlac_optimize_lightly target)
+  if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT DLAC_QUICK)
+    target_compile_options(${target} PRIVATE -O1)
+  endif()
 endfunction()
 
 # For code in which the tests spend their time.

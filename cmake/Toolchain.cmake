@@ -19,6 +19,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # GCC 12 reports these in std::string and std::optional code that is correct.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+# With the usual 128 MB, GCC spends a tenth of a folder's time collecting garbage.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=600000>")
 
 if(DLAC_QUICK)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0")

@@ -16,14 +16,16 @@ for folder in $(git ls-files '*.py' '*.pyi' ':!tests' | cut -d/ -f1 | sort -u); 
   $tools/bin/mypy --cache-dir=build/mypy "$folder"
 done
 
-# Clang cannot read LLVM 14's JSON.h as C++20, so it gets LLVM 15's headers.
+# Clang cannot read LLVM 14's JSON.h as C++20, so it gets LLVM 15's headers. It parses a template where
+# it is first used, which spares the checks most of the standard library.
 tidy() {
-  xargs -n 1 -P "$(nproc)" clang-tidy-14 -p build --quiet --extra-arg-before=-isystem/usr/lib/llvm-15/include "$@" \
-    2> >(grep -v ' generated\.$' >&2)
+  xargs -n 1 -P "$(nproc)" clang-tidy-14 -p build --quiet --extra-arg-before=-isystem/usr/lib/llvm-15/include \
+    --extra-arg=-fdelayed-template-parsing "$@" 2> >(grep -v ' generated\.$' >&2)
 }
 # What the build compiles, most of it a folder at a time, and the sources that it leaves out.
 units=$(grep -oP '"file": "\K[^"]+\.(cpp|cxx)' build/compile_commands.json | grep -v "^$PWD/build/.*\.cpp$" | sort -u)
 covered=$({ echo "$units"; grep '\.cxx$' <<<"$units" | xargs grep -ohP '#include "\K[^"]+'; } | sort -u)
-{ echo "$units"; git ls-files '*.cpp' | sed "s|^|$PWD/|" | sort | comm -23 - <(echo "$covered"); } | tidy
+{ echo "$units"; git ls-files '*.cpp' | sed "s|^|$PWD/|" | sort | comm -23 - <(echo "$covered"); } |
+  tidy --checks=-misc-unused-using-decls
 # This check sees only the file that is compiled, not those that it includes.
 git grep -lE '^\s*using [A-Za-z_:]+::\w+;' '*.cpp' | tidy --checks='-*,misc-unused-using-decls'

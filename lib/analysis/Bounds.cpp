@@ -2,7 +2,6 @@
 
 #include "analysis/NodeKinds.h"
 #include "analysis/ValueRanges.h"
-#include "ir/Builder.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"

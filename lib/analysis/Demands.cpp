@@ -1,7 +1,6 @@
 #include "analysis/Demands.h"
 
 #include "analysis/NodeKinds.h"
-#include "analysis/ValueRanges.h"
 #include "analysis/WeightKind.h"
 #include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"

@@ -1,7 +1,5 @@
 #include "ir/Graph.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace dlac {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "ir/Graph.h"
 
 #include <llvm/ADT/DenseSet.h>
-#include <llvm/ADT/STLExtras.h>
 
 namespace dlac {
 namespace {

@@ -6,8 +6,6 @@
 #include "passes/Match.h"
 #include "passes/Passes.h"
 
-#include <cmath>
-
 namespace dlac {
 namespace {
 

@@ -7,7 +7,6 @@
 #include "ir/ops/Resize.h"
 #include "ir/ops/Window.h"
 #include "passes/Match.h"
-#include "quant/Layers.h"
 #include "quant/Parts.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -1,1 +1,2 @@
 dlac_add_library(dlac_testrunner USES dlac_verify)
+dlac_optimize_lightly(dlac_testrunner)

@@ -1,7 +1,6 @@
 #include "verify/TrialInputs.h"
 
 #include "verify/CalibrationData.h"
-#include "verify/NetworkBounds.h"
 
 #include <llvm/ADT/STLExtras.h>
 

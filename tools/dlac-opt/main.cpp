@@ -8,7 +8,6 @@
 #include "tools/dlac/Flags.h"
 #include "verify/Compare.h"
 
-#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
 namespace dlac {

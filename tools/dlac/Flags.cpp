@@ -4,8 +4,6 @@
 #include "support/system/Process.h"
 #include "target/Registry.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace dlac {
 
 void ShapeFlags::addTo(Command &command) {

@@ -8,8 +8,6 @@
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 #include <cmath>
 
 namespace dlac {

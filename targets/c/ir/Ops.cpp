@@ -2,8 +2,6 @@
 
 #include "passes/Match.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace dlac::tuned {
 namespace {
 

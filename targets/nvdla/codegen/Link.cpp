@@ -3,8 +3,6 @@
 // has waited for all before it, on behalf of all of its own that follow.
 #include "targets/nvdla/codegen/Link.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace dlac::nvdla::backend {
 namespace {
 

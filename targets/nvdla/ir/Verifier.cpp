@@ -4,8 +4,6 @@
 #include "targets/nvdla/ir/sdp/Formula.h"
 #include "targets/nvdla/ir/sdp/Stages.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace dlac::nvdla::backend {
 namespace {
 

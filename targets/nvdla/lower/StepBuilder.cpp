@@ -1,4 +1,3 @@
-#include "support/Half.h"
 #include "support/Ranges.h"
 #include "targets/nvdla/lower/Rules.h"
 

@@ -2,7 +2,6 @@
 // them to about the operand's step. So what that rounding took is kept as a tensor of its own, and
 // added up as well.
 #include "targets/nvdla/lower/Sums.h"
-#include "targets/nvdla/legalize/int8/Int8Passes.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -5,8 +5,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <set>
-
 namespace dlac::nvdla::backend {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "targets/nvdla/passes/WinogradHeadroom.h"
 
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/STLExtras.h>
 
 namespace dlac::nvdla::backend {
 namespace {

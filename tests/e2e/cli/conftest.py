@@ -6,7 +6,7 @@ import pytest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--programs", type=Path, help="the folder that holds dlac")
+    parser.addoption("--programs", type=lambda path: Path(path).resolve(), help="the folder that holds dlac")
     parser.addoption("--shared", default="", help="the folder of outside test data")
 
 

@@ -4,7 +4,6 @@
 #include "support/Half.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace dlac::nvdla::backend {
 namespace {

@@ -8,7 +8,6 @@
 #include "ir/ops/Window.h"
 #include "kernels/Evaluator.h"
 #include "targets/nvdla/legalize/Ports.h"
-#include "targets/nvdla/legalize/Scaled.h"
 #include "targets/nvdla/legalize/fp16/Arithmetic.h"
 #include "targets/nvdla/legalize/fp16/Fp16.h"
 

@@ -3,7 +3,6 @@
 // itself says that this is not enough.
 #include "analysis/HalfRange.h"
 #include "analysis/ValueRanges.h"
-#include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
 #include "passes/Match.h"

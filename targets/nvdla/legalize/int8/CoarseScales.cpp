@@ -3,7 +3,6 @@
 // value learns the largest step that its users can bear.
 #include "analysis/Measurement.h"
 #include "analysis/NodeKinds.h"
-#include "analysis/ValueRanges.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Reduction.h"
 #include "targets/nvdla/legalize/Chain.h"

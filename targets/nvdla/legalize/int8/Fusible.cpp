@@ -1,10 +1,8 @@
 // Which values without quantisation parameters lowering and fusion will keep out of memory.
 #include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
-#include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
-#include "ir/ops/Window.h"
 #include "targets/nvdla/legalize/Chain.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 

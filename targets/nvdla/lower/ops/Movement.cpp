@@ -4,8 +4,6 @@
 #include "ir/ops/Elementwise.h"
 #include "targets/nvdla/lower/Rules.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace dlac::nvdla::backend {
 namespace {
 

@@ -1,7 +1,6 @@
 // Softmax, as a task of the runtime or as reductions and steps.
 #include "ir/ops/Reduction.h"
 #include "quant/Layers.h"
-#include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/lower/Functions.h"
 
 #include <cmath>

@@ -2,7 +2,6 @@
 
 #include "analysis/NodeKinds.h"
 #include "analysis/OperationCounts.h"
-#include "analysis/ValueRanges.h"
 #include "dlac/WrongResult.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"

@@ -3,7 +3,6 @@
 #include "frontend/onnx/rules/Rules.h"
 
 #include <cfloat>
-#include <cmath>
 
 namespace dlac::importer {
 namespace {
