@@ -13,8 +13,9 @@ namespace dlac {
   if (code == json_error_stack_overflow)
     refuse("line ", error.line, ": the JSON is nested too deeply");
   refuse("not valid JSON: line ", error.line, ": ", error.text,
-         code == json_error_invalid_utf8
-             ? "; save it as UTF-8"
+         code == json_error_invalid_utf8 ? "; save it as UTF-8"
+         : code == json_error_numeric_overflow
+             ? ""
              : "; JSON has no comments, trailing or decimal commas, single quotes or NaN");
 }
 

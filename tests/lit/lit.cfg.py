@@ -1,4 +1,4 @@
-"""Pass tests: text goes through dlac-opt, and FileCheck reads what comes out. See docs/testing.md."""
+"""Pass tests: text goes through dlac-opt, and FileCheck reads what comes out. See docs/architecture.md."""
 
 import os
 import sys

@@ -11,7 +11,8 @@ constexpr unsigned kChunkBytes = 1 << 16;
 
 void require(bool isSound) {
   if (!isSound)
-    refuse("the .npz file is truncated or damaged; copy or save it again");
+    refuse("the .npz file is truncated or damaged; copy or save it again, or name it .npy if it "
+           "is one array from numpy.save");
 }
 
 std::string memberName(unzFile archive) {

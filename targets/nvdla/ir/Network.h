@@ -197,6 +197,7 @@ struct Layer {
     return std::get_if<Head>(&head);
   }
   bool isInt8() const { return output.feature->precision == Precision::Int8 && !as<Conversion>(); }
+  /// It moves bytes. In int8 only a step, if need be a product with 1, converts between scales.
   bool isCopy() const { return as<Stream>() && steps.empty() && !pooling; }
   /// The input and the steps' operands.
   SmallVector<Box, 3> reads() const;

@@ -394,22 +394,26 @@ void NetworkVerifier::noteWrite(const Box &box) {
 
 void NetworkVerifier::checkLayer(const Layer &layer) {
   require(bool(layer.output), "a layer has no result");
-  withContext(text("the layer ", layer.name.empty() ? "" : quoted(layer.name) + " ", "that writes ",
-                   labelOf(*layer.output.feature)),
-              [&] {
-                SmallVector<Box, 3> boxes = layer.reads();
-                boxes.push_back(layer.output);
-                for (const Box &box : boxes) {
-                  checkBox(network_, box);
-                  require(form_ < Form::Quantized || box.feature->precision != Precision::Int8 ||
-                              box.feature->quantParams,
-                          labelOf(*box.feature), " has no scale");
-                }
-                LayerChecker(layer, network_.hardware, form_).run();
-                for (const Box &box : layer.reads())
-                  noteRead(box);
-                noteWrite(layer.output);
-              });
+  withContext(
+      text("the layer ", layer.name.empty() ? "" : quoted(layer.name) + " ", "that writes ",
+           labelOf(*layer.output.feature)),
+      [&] {
+        SmallVector<Box, 3> boxes = layer.reads();
+        boxes.push_back(layer.output);
+        for (const Box &box : boxes) {
+          checkBox(network_, box);
+          require(form_ < Form::Quantized || box.feature->precision != Precision::Int8 ||
+                      box.feature->quantParams,
+                  labelOf(*box.feature), " has no scale");
+        }
+        require(form_ < Form::Quantized || !layer.isInt8() || !layer.isCopy() ||
+                    layer.input.feature->quantParams.isSameAs(layer.output.feature->quantParams),
+                "it copies bytes between two scales; mul [1] would convert them");
+        LayerChecker(layer, network_.hardware, form_).run();
+        for (const Box &box : layer.reads())
+          noteRead(box);
+        noteWrite(layer.output);
+      });
 }
 
 void NetworkVerifier::checkPort(const NamedView &port, Role role) {

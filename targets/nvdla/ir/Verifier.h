@@ -10,7 +10,7 @@ namespace dlac::nvdla::backend {
 /// How far a network has come. Each form keeps the rules of those before it.
 enum class Form {
   Lowered,
-  /// Each int8 feature that a layer touches has a scale and a zero point.
+  /// Each int8 feature that a layer touches has a scale and a zero point, which a copy keeps.
   Quantized,
   /// Each layer's steps fit one pass of the SDP, and its kernel the registers.
   Legal,

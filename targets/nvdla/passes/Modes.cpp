@@ -82,8 +82,13 @@ void chooseModes(Network &network, const Settings &settings) {
   for (size_t i = 0; i < network.layers.size(); ++i) {
     Layer &layer = network.layers[i];
     auto *conv = layer.as<Convolution>();
-    if (conv)
-      conv->plan = planConvolution(layer, settings).value();
+    if (conv) {
+      const std::optional<ConvPlan> direct = planConvolution(layer, settings);
+      if (!direct)
+        refuse("no tiling fits the layer that writes %", layer.output.feature->id,
+               "; run nvdla-legalize first");
+      conv->plan = *direct;
+    }
     if (settings.uses(Optimization::FusePooling))
       pooled[i] = withPooling(network, uses, i, settings);
     const auto plan = conv && settings.uses(Optimization::Winograd) ? planWinograd(layer, settings)
