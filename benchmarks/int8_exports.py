@@ -54,6 +54,10 @@ def export(case: Path, form: str, folder: Path) -> None:
     layout, activations, weights, per_channel = FORMS[form]
     source = onnx.load(case / model.name)
     quantize_static(source, model, OneSample(feed), layout, None, per_channel, False, activations, weights)
+    if layout == QuantFormat.QOperator:
+        # Without VNNI, uint8 times int8 saturates at 16 bits. The runtime's exact mode is a pass of this level.
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
     for index, output in enumerate(ort.InferenceSession(model, options).run(None, feed)):
         onnx.save_tensor(numpy_helper.from_array(output), data_set / f"output_{index}.pb")
     (folder / "case.json").write_text(json.dumps({"quant_step": output_step(onnx.load(model))}))
