@@ -27,5 +27,7 @@ units=$(grep -oP '"file": "\K[^"]+\.(cpp|cxx)' build/compile_commands.json | gre
 covered=$({ echo "$units"; grep '\.cxx$' <<<"$units" | xargs grep -ohP '#include "\K[^"]+'; } | sort -u)
 { echo "$units"; git ls-files '*.cpp' | sed "s|^|$PWD/|" | sort | comm -23 - <(echo "$covered"); } |
   tidy --checks=-misc-unused-using-decls
-# This check sees only the file that is compiled, not those that it includes.
-git grep -lE '^\s*using [A-Za-z_:]+::\w+;' '*.cpp' | tidy --checks='-*,misc-unused-using-decls'
+# This check sees only the file that is compiled, not those that it includes. Such a file has no command of its own.
+flags=(-I"$PWD" -I"$PWD/lib" -isystem"$PWD/build/lib/loadable" -DONNX_NAMESPACE=onnx -DONNX_ML=1)
+git grep -lE '^\s*using [A-Za-z_:]+::\w+;' '*.cpp' |
+  tidy --checks='-*,misc-unused-using-decls' "${flags[@]/#/--extra-arg=}"
