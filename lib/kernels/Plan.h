@@ -91,9 +91,6 @@ struct Plan {
 /// flow and operators of a target's own.
 std::optional<Plan> planNode(const Node &node);
 
-/// Copies operand 0 to the result, broadcasting axes of size 1.
-Plan planExpand(const TensorType &from, ArrayRef<Dim> to);
-
 /// Elements between neighbours along each axis of a row-major tensor, but 0 along an axis of size
 /// 1, which may be broadcast.
 Shape broadcastStrides(ArrayRef<Dim> shape);

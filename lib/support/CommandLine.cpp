@@ -163,6 +163,11 @@ void Command::action(std::function<int()> body) {
   app_->callback([program = program_.get(), body = std::move(body)] { program->status = body(); });
 }
 
+int reportError(const Error &error) {
+  reportRefusal(error.what());
+  return dynamic_cast<const WrongResult *>(&error) ? kWrongResult : kRefused;
+}
+
 int Command::runProgram(int argc, const char *const *argv) {
   guardProcess();
   try {
@@ -179,11 +184,8 @@ int Command::runProgram(int argc, const char *const *argv) {
     return finishOutput(kSuccess);
   } catch (const CLI::ParseError &error) {
     return finishOutput(reportRefusal(describeMistake(error, *app_) + "; see --help"));
-  } catch (const WrongResult &error) {
-    reportRefusal(error.what());
-    return finishOutput(kWrongResult);
   } catch (const Error &error) {
-    return finishOutput(reportRefusal(error.what()));
+    return finishOutput(reportError(error));
   } catch (const std::bad_alloc &) {
     return finishOutput(reportRefusal("out of memory: the input is too large for this machine"));
   } catch (const std::exception &error) {

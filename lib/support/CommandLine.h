@@ -16,6 +16,9 @@ namespace dlac {
 
 enum ExitStatus { kSuccess = 0, kWrongResult = 1, kRefused = 2 };
 
+/// Prints it as "error: ...", and gives the status that it calls for.
+int reportError(const Error &error);
+
 class CommandOption {
 public:
   explicit CommandOption(CLI::Option *option) : option_(option) {}

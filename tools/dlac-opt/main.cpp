@@ -87,10 +87,7 @@ int optimizeEach(const Arguments &arguments, StringRef source) {
     try {
       optimizeOne(arguments, std::string(linesBefore, '\n') + one.str());
     } catch (const Error &error) {
-      llvm::outs().flush();
-      llvm::errs() << "error: " << error.what() << "\n";
-      status = std::max<int>(status,
-                             dynamic_cast<const WrongResult *>(&error) ? kWrongResult : kRefused);
+      status = std::max(status, reportError(error));
     }
   }
   return status;

@@ -25,6 +25,9 @@ std::optional<Plan> planWith(const Node &node, Plan (*...planners)(const Ops &, 
   return plan;
 }
 
+/// Copies operand 0 to the result, broadcasting axes of size 1.
+Plan planExpand(const TensorType &from, ArrayRef<Dim> to);
+
 /// The plan, made to fail at run time if the first operand is empty and the first result is not.
 Plan needingElements(const Node &node, Plan plan);
 

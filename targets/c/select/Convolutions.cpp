@@ -1,6 +1,6 @@
 #include "targets/c/select/Convolutions.h"
 
-#include "ir/ops/MatMul.h"
+#include "analysis/NodeKinds.h"
 #include "targets/c/ir/Quantized.h"
 #include "targets/c/pack/Packing.h"
 #include "targets/c/select/ConvLayers.h"
@@ -64,7 +64,7 @@ View addConv(Builder &builder, const Node &node, const Epilogue &epilogue, const
 
 View addGemm(Builder &builder, const Node &node, View rows, const Epilogue &epilogue,
              const Accuracy &accuracy, const CpuModel &cpuModel) {
-  const int64_t channelAxis = node.as<MatMulOp>()->transposeB ? 0 : 1;
+  const int64_t channelAxis = kernelAxisOf(node);
   const DirectConvOp op = describeConv(Window::dense({1, 1}), 1, rows.channels,
                                        node.input(1)->size(channelAxis), rows.size());
   return addNodeConv(builder, node, channelAxis, op, rows, epilogue, accuracy, cpuModel);

@@ -37,6 +37,15 @@ float powerAbove(double ratio) {
   return ratio > 0 ? float(std::exp2(std::ceil(std::log2(std::max(ratio, 1e-30))))) : 1;
 }
 
+/// The layer's weights after `scale(number, kernel, channel)` has multiplied each by a factor.
+Value *scaledWeightsOf(Builder &builder, const Node &layer, auto scale) {
+  return builder.scaledConstant(*layer.input(1), [&](const Tensor &numbers) {
+    Tensor result = numbers.clone();
+    quant::weightShapeOf(layer)->forEach(result.mutableData<float>().data(), scale);
+    return result;
+  });
+}
+
 std::optional<Interval> storedRange(const Value &value) {
   if (!value.constant())
     return value.quantization ? std::optional(quant::rangeOf(*value.quantization)) : std::nullopt;
@@ -390,13 +399,8 @@ private:
       return std::nullopt;
 
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
-    operands[1] = builder.scaledConstant(*operands[1], [&](const Tensor &numbers) {
-      Tensor result = numbers.clone();
-      quant::weightShapeOf(node)->forEach(
-          result.mutableData<float>().data(),
-          [&](float &x, int64_t kernel, int64_t) { x /= scales[kernel]; });
-      return result;
-    });
+    operands[1] = scaledWeightsOf(builder, node,
+                                  [&](float &x, int64_t kernel, int64_t) { x /= scales[kernel]; });
     if (node.input(2)) {
       Tensor bias = operands[2]->constant()->clone();
       for (auto [number, scale] : llvm::zip(bias.mutableData<float>(), scales))
@@ -421,22 +425,19 @@ private:
                                        llvm::all_of(conv->window.padsEnd, isZero)))))
       return false;
     const ArrayRef<float> scales = x.scales.data<float>(), offsets = x.offsets.data<float>();
-    std::vector<double> shifts(shape->kernels);
-    shape->forEach(layer.input(1)->constant()->data<float>().data(),
-                   [&](double weight, int64_t kernel, int64_t channel) {
-                     shifts[kernel] += weight * offsets[channel % offsets.size()];
-                   });
+    const Tensor weights = *layer.input(1)->constant();
+    Builder builder(layer);
     graph_.setOperand(layer, 0, x.stored);
     graph_.setOperand(layer, 1,
-                      Builder(layer).scaledConstant(*layer.input(1), [&](const Tensor &numbers) {
-                        Tensor result = numbers.clone();
-                        shape->forEach(result.mutableData<float>().data(),
-                                       [&](float &number, int64_t, int64_t channel) {
-                                         number *= scales[channel % scales.size()];
-                                       });
-                        return result;
+                      scaledWeightsOf(builder, layer, [&](float &number, int64_t, int64_t channel) {
+                        number *= scales[channel % scales.size()];
                       }));
     if (x.hasOffsets()) {
+      std::vector<double> shifts(shape->kernels);
+      shape->forEach(weights.data<float>().data(),
+                     [&](double weight, int64_t kernel, int64_t channel) {
+                       shifts[kernel] += weight * offsets[channel % offsets.size()];
+                     });
       Tensor bias = layer.input(2)->constant()->clone();
       for (auto [number, shift] : llvm::zip(bias.mutableData<float>(), shifts))
         number = float(number + shift);

@@ -2,6 +2,7 @@
 // unequal size in such a result on its way to an output, f(x) becomes Concat(f(x1), f(x2)): each
 // part is computed at scales of its own, and the Concat then keeps their units.
 #include "analysis/Measurement.h"
+#include "analysis/NodeKinds.h"
 #include "ir/Builder.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
@@ -35,18 +36,15 @@ bool keepsUnits(const Node &node) {
   return !node.as<PoolOp>() || quant::onlySelects(node);
 }
 
-/// The axis of a layer's weights that counts the indices of this axis of its result.
-std::optional<int64_t> weightAxisFor(const Node &node, int64_t axis) {
-  if (!node.input(1) || !node.input(1)->constant() || (node.input(2) && !node.input(2)->constant()))
-    return std::nullopt;
-  if (const auto *conv = node.as<dlac::ConvOp>(); conv && conv->groups == 1 && axis == 1)
-    return 0;
-  if (const auto *conv = node.as<ConvTransposeOp>(); conv && conv->groups == 1 && axis == 1)
-    return 1;
-  if (const auto *matMul = node.as<MatMulOp>();
-      matMul && node.input(1)->rank() == 2 && axis == node.output()->rank() - 1)
-    return matMul->transposeB ? 0 : 1;
-  return std::nullopt;
+/// Whether a layer has a kernel of its own for each index of this axis of its result.
+bool countsKernels(const Node &node, int64_t axis) {
+  if (!hasConstantWeights(node))
+    return false;
+  if (const auto *conv = node.as<dlac::ConvOp>())
+    return conv->groups == 1 && axis == 1;
+  if (const auto *conv = node.as<ConvTransposeOp>())
+    return conv->groups == 1 && axis == 1;
+  return node.input(1)->rank() == 2 && axis == node.output()->rank() - 1;
 }
 
 /// Whether each index of the result's axis comes from the same index of the operands.
@@ -68,7 +66,7 @@ const AxisExtremes *extremesAlong(const Value &value, int64_t axis) {
 bool canComputeParts(const Value &value, int64_t axis) {
   const Node *node = value.producer();
   return node && value.quantization && extremesAlong(value, axis) &&
-         (weightAxisFor(*node, axis) || worksByIndex(*node, axis));
+         (countsKernels(*node, axis) || worksByIndex(*node, axis));
 }
 
 /// Builds one run of indices of a result, and of what that is computed from.
@@ -104,10 +102,9 @@ private:
       return nullptr;
     const int64_t begin = pad.begin[axis_].value(), size = node.input()->size(axis_);
     if (start_ + size_ <= begin || start_ >= begin + size) {
-      Ints sizes = whole.sizes();
-      sizes[axis_] = size_;
-      return builder_.constant(
-          Tensor::ofFloats(sizes, std::vector(product(sizes), float(*filler))));
+      TensorType type = whole.type();
+      type.shape[axis_] = size_;
+      return builder_.constant(Tensor::filled(std::move(type), *filler));
     }
     for (int64_t axis = 0; axis < whole.rank(); ++axis)
       if (axis != axis_ && (pad.begin[axis] != 0 || pad.end[axis] != 0))
@@ -130,8 +127,8 @@ private:
 
   Value *compute(const Node &node, int depth) {
     SmallVector<Value *> operands(node.inputs().begin(), node.inputs().end());
-    if (const std::optional<int64_t> kernelAxis = weightAxisFor(node, axis_)) {
-      operands[1] = sliced(*operands[1], *kernelAxis);
+    if (countsKernels(node, axis_)) {
+      operands[1] = sliced(*operands[1], kernelAxisOf(node));
       if (node.input(2))
         operands[2] = sliced(*operands[2], 0);
     } else {
