@@ -16,6 +16,7 @@ using Config = HardwareConfig;
 
 Config nvLarge() {
   Config config{.name = "nv_large", .bankEntries = 512, .entryBytes = 64, .memoryBusBytes = 32};
+  config.registerMap = RegisterMap::Scalable;
   config.hasInt16 = config.hasFp16 = false;
   config.hasWinograd = config.hasCompression = config.hasBatch = false;
   config.hasRubik = config.hasBdma = false;
@@ -28,7 +29,8 @@ Config nvSmall() {
   config.atomBytes = config.atomicC = config.atomicK = 8;
   config.bankCount = 32;
   config.entryBytes = config.memoryBusBytes = 8;
-  config.hasSdpY = config.hasSdpLut = false;
+  config.addressBits = 32;
+  config.hasSdpY = config.hasSdpLut = config.hasSram = false;
   config.sdpXThroughput = config.sdpYThroughput = config.pdpThroughput = config.cdpThroughput = 1;
   return config;
 }

@@ -9,9 +9,17 @@
 
 namespace dlac::nvdla {
 
+/// NVIDIA has two designs, whose blocks lie at different offsets: nv_full's fixed one, and the
+/// scalable one of every other configuration, which has a configuration ROM.
+enum class RegisterMap { Fixed, Scalable };
+
+/// What drives the hardware: NVIDIA's runtime and Linux driver, or a register program.
+enum class Runtime { Linux, BareMetal };
+
 /// The defaults are nv_full.
 struct HardwareConfig {
   std::string name = "nv_full";
+  RegisterMap registerMap = RegisterMap::Fixed;
 
   int atomBytes = 32; ///< Of feature data in memory.
   int atomicC = 64;   ///< Channels in a block of weights.
@@ -29,6 +37,9 @@ struct HardwareConfig {
   int sdpXThroughput = 16, sdpYThroughput = 4; ///< Elements a cycle.
   int pdpThroughput = 8, cdpThroughput = 8;    ///< Bytes a cycle.
   int memoryBusBytes = 64;
+  int burstBeats = 1; ///< The longest burst on that bus.
+  int addressBits = 64;
+  bool hasSram = true; ///< The second memory port.
 
   int bankBytes() const { return bankEntries * entryBytes; }
 };

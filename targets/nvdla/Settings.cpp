@@ -65,6 +65,8 @@ Hardware readHardware(const CompileOptions &options) {
     refuse(hardware.config.name, " has no fp16; use --precision int8, or --config nv_full");
   if (options.precision == "int8" || !hardware.config.hasFp16)
     hardware.precision = Precision::Int8;
+  if (options.option("--runtime") == "baremetal")
+    hardware.runtime = Runtime::BareMetal;
   hardware.hasRuntimeOf2018 = options.option("--descriptors") == "2018";
   hardware.clockMHz = positiveNumberOf(options, "--clock");
   hardware.dramBytesPerCycle =
@@ -115,6 +117,7 @@ std::vector<TargetOption> nvdlaOptions() {
        .help = "nv_full, nv_large, nv_small, or a configuration file",
        .defaultValue = "nv_full",
        .mayNameFile = true},
+      {"--runtime", "RUNTIME", "What drives the hardware", "linux", {"linux", "baremetal"}},
       {"--descriptors", "YEAR", "The firmware's descriptor layout", "2019", {"2018", "2019"}},
       {"--input-format", "FORMAT", "How inputs of up to four channels lie in memory", "auto",
        formats},

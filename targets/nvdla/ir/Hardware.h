@@ -60,6 +60,7 @@ struct Hardware {
   double dramBytesPerCycle = 20;
   /// The runtime of 2018 runs only the first operation of a CPU task, and only in fp16.
   bool hasRuntimeOf2018 = false;
+  Runtime runtime = Runtime::Linux;
 
   Hardware at(Precision other) const {
     Hardware hardware = *this;
