@@ -35,6 +35,46 @@ Config nvSmall() {
   return config;
 }
 
+Config nvSmall256() {
+  Config config = nvSmall();
+  config.name = "nv_small_256";
+  config.atomicC = config.entryBytes = 32;
+  config.bankEntries = 128;
+  return config;
+}
+
+Config nvSmall256Full() {
+  Config config = nvSmall256();
+  config.name = "nv_small_256_full";
+  config.hasSdpY = config.hasSdpLut = config.hasSram = true;
+  config.sdpXThroughput = 2;
+  config.burstBeats = 4;
+  return config;
+}
+
+Config nvMedium512() {
+  Config config = nvSmall();
+  config.name = "nv_medium_512";
+  config.atomicC = config.entryBytes = 32;
+  config.atomBytes = config.atomicK = config.memoryBusBytes = 16;
+  config.sdpXThroughput = 4;
+  config.pdpThroughput = config.cdpThroughput = 2;
+  config.burstBeats = 4;
+  config.addressBits = 64;
+  return config;
+}
+
+Config nvMedium1024Full() {
+  Config config = nvLarge();
+  config.name = "nv_medium_1024_full";
+  config.atomicC = config.entryBytes = config.bankCount = 32;
+  config.sdpXThroughput = 8;
+  config.sdpYThroughput = 2;
+  config.pdpThroughput = config.cdpThroughput = 4;
+  config.burstBeats = 4;
+  return config;
+}
+
 std::optional<Config> builtIn(StringRef name) {
   for (const Config &config : builtInConfigs())
     if (name.equals_insensitive(config.name))
@@ -61,6 +101,8 @@ const SizeKey sizeKeys[] = {
     {"pdp_throughput", &Config::pdpThroughput, 1, 32},
     {"cdp_throughput", &Config::cdpThroughput, 1, 32},
     {"memory_bus_bytes", &Config::memoryBusBytes, 4, 64},
+    {"burst_beats", &Config::burstBeats, 1, 4},
+    {"address_bits", &Config::addressBits, 32, 64},
 };
 
 const std::pair<StringRef, bool Config::*> featureKeys[] = {
@@ -70,7 +112,7 @@ const std::pair<StringRef, bool Config::*> featureKeys[] = {
     {"sdp_x2", &Config::hasSdpX2},      {"sdp_y", &Config::hasSdpY},
     {"sdp_lut", &Config::hasSdpLut},    {"pdp", &Config::hasPdp},
     {"cdp", &Config::hasCdp},           {"rubik", &Config::hasRubik},
-    {"bdma", &Config::hasBdma},
+    {"bdma", &Config::hasBdma},         {"sram", &Config::hasSram},
 };
 
 void setKey(Config &config, StringRef key, const llvm::json::Value &value) {
@@ -120,7 +162,7 @@ Config parseConfig(StringRef contents, StringRef defaultName) {
   const auto base = object->getString("base");
   std::optional<Config> config = base ? builtIn(*base) : std::nullopt;
   if (!config)
-    refuse("\"base\" must be nv_full, nv_large or nv_small");
+    refuse("\"base\" must be one of ", builtInConfigNames());
   const auto name = object->getString("name");
   config->name = (name ? *name : defaultName).str();
   for (const auto &entry : *object)
@@ -131,16 +173,22 @@ Config parseConfig(StringRef contents, StringRef defaultName) {
 
 } // namespace
 
-std::array<HardwareConfig, 3> builtInConfigs() {
-  return {Config(), nvLarge(), nvSmall()};
+std::vector<HardwareConfig> builtInConfigs() {
+  return {Config(),         nvLarge(),     nvSmall(),         nvSmall256(),
+          nvSmall256Full(), nvMedium512(), nvMedium1024Full()};
+}
+
+std::string builtInConfigNames() {
+  return joined(
+      llvm::map_range(builtInConfigs(), [](const Config &config) { return config.name; }));
 }
 
 HardwareConfig loadConfig(StringRef nameOrPath) {
   if (std::optional<Config> config = builtIn(nameOrPath))
     return *config;
   if (!fileExists(nameOrPath))
-    refuse("unknown configuration ", quoted(nameOrPath),
-           "; give nv_full, nv_large, nv_small or the path of a JSON file");
+    refuse("unknown configuration ", quoted(nameOrPath), "; give ", builtInConfigNames(),
+           " or the path of a JSON file");
   const std::string contents = readTextFile(nameOrPath);
   return withContext(nameOrPath,
                      [&] { return parseConfig(contents, llvm::sys::path::stem(nameOrPath)); });

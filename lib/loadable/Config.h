@@ -4,8 +4,8 @@
 
 #include "support/Error.h"
 
-#include <array>
 #include <string>
+#include <vector>
 
 namespace dlac::nvdla {
 
@@ -42,12 +42,16 @@ struct HardwareConfig {
   bool hasSram = true; ///< The second memory port.
 
   int bankBytes() const { return bankEntries * entryBytes; }
+  bool operator==(const HardwareConfig &) const = default;
 };
 
-/// nv_full, nv_large and nv_small.
-std::array<HardwareConfig, 3> builtInConfigs();
+/// NVIDIA's seven.
+std::vector<HardwareConfig> builtInConfigs();
 
-/// "nv_full", "nv_large", "nv_small", or the path of a JSON file (see docs/simulator.md).
+/// Their names, with commas between.
+std::string builtInConfigNames();
+
+/// A built-in name, or the path of a JSON file (see docs/simulator.md).
 /// Refuses anything else, and a file with an unknown key or an impossible value.
 HardwareConfig loadConfig(StringRef nameOrPath);
 

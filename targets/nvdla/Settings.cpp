@@ -114,7 +114,7 @@ std::vector<TargetOption> nvdlaOptions() {
   std::vector<TargetOption> options{
       {.name = "--config",
        .valueName = "CONFIG",
-       .help = "nv_full, nv_large, nv_small, or a configuration file",
+       .help = builtInConfigNames() + ", or a configuration file",
        .defaultValue = "nv_full",
        .mayNameFile = true},
       {"--runtime", "RUNTIME", "What drives the hardware", "linux", {"linux", "baremetal"}},

@@ -17,7 +17,9 @@ static void addRunOptions(Command &command, ProgramArguments &arguments) {
       .option("--output-prefix", arguments.outputPrefix,
               "Writes the raw outputs to P0.bin, P1.bin, ...")
       .valueName("P");
-  command.option("--config", arguments.config, "nv_full, nv_large, nv_small or a JSON file")
+  command
+      .option("--config", arguments.config,
+              nvdla::builtInConfigNames() + ", or a configuration file")
       .valueName("C");
   command
       .option("--descriptors", arguments.descriptors, "2018 for ONNC and NVIDIA's regression files")

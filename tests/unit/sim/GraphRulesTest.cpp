@@ -140,8 +140,11 @@ TEST(LoadableRules, TheOtherDescriptorLayoutIsNamed) {
 }
 
 TEST(LoadableRules, AnotherConfigurationIsNamed) {
-  for (const HardwareConfig &builtFor : builtInConfigs())
-    for (const HardwareConfig &runOn : builtInConfigs()) {
+  // The other built-in configurations can run some of these convolutions as they are.
+  const auto configs = {loadConfig("nv_full"), loadConfig("nv_large"), loadConfig("nv_small"),
+                        loadConfig("nv_medium_512")};
+  for (const HardwareConfig &builtFor : configs)
+    for (const HardwareConfig &runOn : configs) {
       Draft draft(0, builtFor);
       addConv(draft, directConv(draft, {Int8, same3x3, same3x3, 32, 32}));
       const std::string refusal = strictRefusal(draft.finish(), {.config = runOn});
