@@ -41,7 +41,16 @@ Tensors CompiledModel::programInputs(ArrayRef<Tensor> inputs) const {
 }
 
 Tensors CompiledModel::run(ArrayRef<Tensor> inputs, const RunOptions &options) const {
-  Tensors outputs = program->run(programInputs(inputs), options);
+  RunOptions programOptions = options;
+  // A program that shows how it rounds an input does so in its own layout.
+  if (options.onLayer)
+    programOptions.onLayer = [&](LayerResult layer) {
+      for (auto [name, permutation] : llvm::zip(inputNames, transposes.inputs))
+        if (!permutation.empty() && layer.valueName == name)
+          layer.tensor = layer.tensor.transposed(inverted(permutation));
+      options.onLayer(std::move(layer));
+    };
+  Tensors outputs = program->run(programInputs(inputs), programOptions);
   for (auto [tensor, permutation] : llvm::zip(outputs, transposes.outputs))
     if (!permutation.empty())
       tensor = tensor.transposed(inverted(permutation));
@@ -76,8 +85,10 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
   checkInputSizes(*graph, target);
 
   CompiledModel model;
-  for (const Value *input : graph->inputs())
+  for (const Value *input : graph->inputs()) {
     model.inputTypes.push_back(input->type());
+    model.inputNames.push_back(input->name);
+  }
   for (const GraphOutput &output : graph->outputs())
     model.outputNames.push_back(output.name);
   model.isQuantized = quant::isQuantized(*graph);

@@ -21,7 +21,7 @@ struct CompiledModel {
   std::unique_ptr<Program> program;
   /// In the model's own layout.
   Types inputTypes;
-  std::vector<std::string> outputNames;
+  std::vector<std::string> inputNames, outputNames;
   /// From the model's layout to the program's.
   PortTransposes transposes;
   /// Whether the model rounds its own activations to integers.

@@ -29,6 +29,7 @@ public:
     // The precision is the accelerator's alone.
     CompileOptions hostOptions = options;
     hostOptions.precision = hostOptions.calibration = "";
+    hostOptions.inputNotes = accelerator_->inputNotes();
     passes.step(
         "split", [&] { host.legalize(*split.graph, hostOptions, passes); },
         [&] { return printGraph(*split.graph, PrintedConstants::Small); });
@@ -45,7 +46,8 @@ public:
     files.commit();
   }
 
-  Tensors run(ArrayRef<Tensor> inputs, const RunOptions &options) override {
+  Tensors run(ArrayRef<Tensor> modelInputs, const RunOptions &options) override {
+    const Tensors inputs = accelerator_->hostInputs(modelInputs, options);
     if (!options.keepFolder.empty())
       write(options.keepFolder);
     MixedTrace trace{accelerator_->tolerance()};
@@ -73,7 +75,7 @@ public:
   Profile profile(ArrayRef<Tensor> inputs, const RunOptions &options) override {
     Profile profile;
     accelerator_->serve(options, [&](const RunOptions &hostOptions) {
-      profile = host_->profile(inputs, hostOptions);
+      profile = host_->profile(accelerator_->hostInputs(inputs, {}), hostOptions);
     });
     for (size_t subgraph = 0; subgraph < callNames_.size(); ++subgraph) {
       const auto call = llvm::find_if(profile.layers, [&](const LayerProfile &layer) {

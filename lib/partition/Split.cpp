@@ -67,8 +67,9 @@ HostGraph splitGraph(const Graph &graph, const Partition &partition, Accelerator
                      PassManager &passes) {
   GraphCopy host;
   std::vector<std::string> callNames;
-  for (const Value *input : graph.inputs())
-    host.addInput(input);
+  Builder inputBuilder(*host.graph);
+  for (auto [input, value] : llvm::zip(graph.inputs(), accelerator.addInputs(graph, inputBuilder)))
+    host.bind(input, value);
   for (const Stage &stage : partition.stages) {
     for (const Node *node : stage.cpuNodes)
       host.addNode(*node);
@@ -83,6 +84,7 @@ HostGraph splitGraph(const Graph &graph, const Partition &partition, Accelerator
   }
   for (const GraphOutput &output : graph.outputs())
     host.graph->addOutput(output.name, host.copyOf(output.value));
+  host.graph->eraseDeadCode();
   return {std::move(host.graph), std::move(callNames)};
 }
 

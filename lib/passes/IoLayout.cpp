@@ -72,6 +72,10 @@ void transposeInput(Graph &graph, Value *input, const Ints &permutation) {
 
 } // namespace
 
+bool isNhwcInput(const Value &input) {
+  return isNhwc(&input, Side::Input);
+}
+
 PortTransposes changeIoLayout(Graph &graph, IoLayout layout) {
   PortTransposes transposes;
   for (const Value *input : graph.inputs())

@@ -13,6 +13,9 @@ struct PortTransposes {
   std::vector<Ints> outputs;
 };
 
+/// Of an input of rank 4, by the rule below.
+bool isNhwcInput(const Value &input);
+
 /// Concerns ports of rank 4. One counts as NHWC if the simplified graph transposes it to or from
 /// NCHW at once, and as NCHW otherwise.
 PortTransposes changeIoLayout(Graph &graph, IoLayout layout);

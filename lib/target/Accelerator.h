@@ -31,6 +31,21 @@ public:
   virtual std::vector<OperatorSupport> operators() const = 0;
   virtual AcceleratorCosts costs() const = 0;
 
+  /// Gives the host its inputs, and returns its values for those of the model. An accelerator may
+  /// have the caller give an input in another form.
+  virtual std::vector<Value *> addInputs(const Graph &model, Builder &host) {
+    std::vector<Value *> values;
+    for (const Value *input : model.inputs())
+      values.push_back(host.graph().addInput({}, input->type()));
+    return values;
+  }
+  /// The model's inputs in those forms. What that rounds is reported to `options.onLayer`.
+  virtual Tensors hostInputs(ArrayRef<Tensor> inputs, const RunOptions & /*options*/) const {
+    return inputs.vec();
+  }
+  /// As in CompileOptions.
+  virtual std::map<size_t, std::string> inputNotes() const { return {}; }
+
   /// Compiles the next subgraph, adds the nodes that run it to the host, and returns the one among
   /// them that stands for the subgraph's own work. `ports` are the host's values for the subgraph's
   /// inputs before the call, and for its outputs after it.

@@ -41,6 +41,8 @@ struct CompileOptions {
   std::map<std::string, std::string> targetOptions;
   /// Whether another target takes the nodes that this one rejects. compileGraph sets it.
   bool hasFallback = false;
+  /// By position, lines on what an input holds where its type does not tell, for generated code.
+  std::map<size_t, std::string> inputNotes;
 
   const std::string &option(const std::string &name) const { return targetOptions.at(name); }
 };

@@ -61,7 +61,9 @@ ProgramOptions programOptions(const CompileOptions &options) {
   const std::string &name = options.option("--name");
   if (!isIdentifier(name))
     refuse("--name ", quoted(name), " is not a C identifier; use letters, digits and underscores");
-  return {.text = {name, options.option("--weights") == "embed"},
+  return {.text = {.name = name,
+                   .embedsWeights = options.option("--weights") == "embed",
+                   .inputNotes = options.inputNotes},
           .hasMain = options.option("--main") == "on"};
 }
 

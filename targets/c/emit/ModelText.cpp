@@ -2,6 +2,8 @@
 
 #include "kernels/Sources.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 namespace dlac::c {
 namespace {
 
@@ -66,8 +68,12 @@ private:
     code.line("#define ", macro_, "_ARENA_BYTES ", std::max(storage_.arenaBytes, kAlignmentBytes));
     code.line();
     code.line("#define ", macro_, "_INPUT_COUNT ", graph_.inputs().size());
-    for (size_t port = 0; port < graph_.inputs().size(); ++port)
+    for (size_t port = 0; port < graph_.inputs().size(); ++port) {
+      if (const auto note = options_.inputNotes.find(port); note != options_.inputNotes.end())
+        for (StringRef line : llvm::split(note->second, '\n'))
+          code.line("// ", line);
       definePort(code, "INPUT", port, graph_.inputs()[port]->name, *graph_.inputs()[port]);
+    }
     code.line("#define ", macro_, "_OUTPUT_COUNT ", graph_.outputs().size());
     for (size_t port = 0; port < graph_.outputs().size(); ++port)
       definePort(code, "OUTPUT", port, graph_.outputs()[port].name, *graph_.outputs()[port].value);

@@ -10,6 +10,8 @@ struct TextOptions {
   std::string name = "model";
   bool embedsWeights = false;
   Probes probes = Probes::None;
+  /// As in CompileOptions.
+  std::map<size_t, std::string> inputNotes;
 };
 
 struct ModelText {

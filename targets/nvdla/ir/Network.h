@@ -42,6 +42,12 @@ struct ImageInput {
   std::vector<double> means, scales;
 
   int64_t bytes() const { return components * componentBytes; }
+  /// With a mean and a scale for each channel. Refuses other counts than that and one.
+  ImageInput forChannels(int64_t channels, StringRef inputName) const;
+  [[noreturn]] void refuseForLackOfImages() const;
+  /// Between the model's input and an unsigned 8-bit component.
+  uint8_t nearestComponent(float real, int64_t channel) const;
+  float realValue(uint8_t component, int64_t channel) const;
 };
 
 /// Channels in atoms: surface, row, column, lane. A batch is stacked along the height. Each element
@@ -68,9 +74,9 @@ struct Feature {
   /// Of a scratch feature, in the activation pool.
   int64_t offsetBytes = 0;
 
-  bool holdsUnsignedBytes() const {
-    return pixels && !pixels->means.empty() && pixels->componentBytes == 1;
-  }
+  /// Those of --input-format, and not ones that the compiler chose.
+  bool holdsUsersPixels() const { return pixels && !pixels->means.empty(); }
+  bool holdsUnsignedBytes() const { return holdsUsersPixels() && pixels->componentBytes == 1; }
   Box whole() { return {this, {0, channels}, {0, height}, {0, width}}; }
   /// The feature that owns its memory.
   Feature &owner() { return aliasOf ? aliasOf.feature->owner() : *this; }

@@ -29,6 +29,30 @@ void appendInt8s(ArrayRef<float> values, Bytes &bytes) {
                  [](float value) { return nearestInt8(value); });
 }
 
+ImageInput ImageInput::forChannels(int64_t channels, StringRef inputName) const {
+  ImageInput image = *this;
+  for (auto [option, numbers] : {std::pair("mean", &image.means), {"scale", &image.scales}}) {
+    if (numbers->size() != 1 && int64_t(numbers->size()) != channels)
+      refuse("--pixel-", option, " has ", numbers->size(), " numbers, but input ",
+             quoted(inputName), " has ", channels, " channels");
+    numbers->resize(channels, double(numbers->front()));
+  }
+  return image;
+}
+
+void ImageInput::refuseForLackOfImages() const {
+  refuse("--input-format: no input is an image of at most ", components, " channels");
+}
+
+uint8_t ImageInput::nearestComponent(float real, int64_t channel) const {
+  return uint8_t(
+      std::lround(std::fmin(std::fmax(real / scales[channel] + means[channel], 0), 255)));
+}
+
+float ImageInput::realValue(uint8_t component, int64_t channel) const {
+  return float((component - means[channel]) * scales[channel]);
+}
+
 Addressing::Addressing(const Network &network, Feature &feature)
     : box_(inOwner(feature.whole())),
       atomLanes_(network.hardware.at(feature.precision).atomLanes()),
@@ -57,8 +81,7 @@ Bytes packElements(const Network &network, const View &view, ArrayRef<float> ele
     const float value = *next++;
     uint8_t *place = &memory[offsetOf(lane, pixel)];
     if (view.feature->holdsUnsignedBytes())
-      *place = uint8_t(std::lround(
-          std::fmin(std::fmax(value / pixels->scales[lane] + pixels->means[lane], 0), 255)));
+      *place = pixels->nearestComponent(value, lane);
     else if (view.feature->precision == Precision::Int8)
       *place = uint8_t(view.feature->quantParams.stored(value));
     else
@@ -75,7 +98,7 @@ void unpackElements(const Network &network, const View &view, ArrayRef<uint8_t> 
   forEachElement(view, [&](int64_t lane, int64_t pixel) {
     const uint8_t *place = &memory[offsetOf(lane, pixel)];
     if (view.feature->holdsUnsignedBytes())
-      *next++ = float((*place - pixels->means[lane]) * pixels->scales[lane]);
+      *next++ = pixels->realValue(*place, lane);
     else if (view.feature->precision == Precision::Int8)
       *next++ = float(view.feature->quantParams.real(int8_t(*place)));
     else

@@ -110,13 +110,8 @@ void usePixels(Network &network, const NamedView &port, const Settings &settings
            " needs a scale to fit the hardware's numbers, which "
            "pixels cannot have; leave out --input-format");
   Feature &input = *port.view.feature;
-  ImageInput &pixels = input.pixels.emplace(*settings.pixels);
-  for (auto [option, numbers] : {std::pair("mean", &pixels.means), {"scale", &pixels.scales}}) {
-    if (numbers->size() != 1 && int64_t(numbers->size()) != input.channels)
-      refuse("--pixel-", option, " has ", numbers->size(), " numbers, but input ",
-             quoted(port.name), " has ", input.channels, " channels");
-    numbers->resize(input.channels, double(numbers->front()));
-  }
+  const ImageInput &pixels =
+      input.pixels.emplace(settings.pixels->forChannels(input.channels, port.name));
   if (!readerCycles(network, input, settings))
     convertToFeature(network, port, settings);
   if (input.precision == Precision::Int8) {
@@ -129,16 +124,26 @@ void usePixels(Network &network, const NamedView &port, const Settings &settings
       foldNormalization(layer, pixels);
 }
 
+/// A subgraph may want an image of the model in another layout. The host then converts the pixels.
+bool isModelsImage(const NamedView &port, size_t index, const Settings &settings) {
+  if (!settings.imageChannelAxes)
+    return true;
+  const auto axis = settings.imageChannelAxes->find(index);
+  return axis != settings.imageChannelAxes->end() &&
+         port.view.factors == simplified(layoutOf(port.type.sizes(), axis->second).factors);
+}
+
 } // namespace
 
 void chooseInputFormats(Network &network, const Settings &settings) {
   const int64_t mostChannels = settings.pixels.value_or(ImageInput{}).components;
   bool foundImage = false;
-  for (const NamedView &port : network.inputs) {
+  for (size_t index = 0; index < network.inputs.size(); ++index) {
+    const NamedView &port = network.inputs[index];
     if (port.type.rank() != 4 || port.view.feature->channels > mostChannels)
       continue;
     foundImage = true;
-    if (settings.pixels)
+    if (settings.pixels && isModelsImage(port, index, settings))
       usePixels(network, port, settings);
     else if (settings.uses(Optimization::ImageMode) && !settings.featureInputs)
       usePixelsIfFaster(network, *port.view.feature, settings);
@@ -146,8 +151,8 @@ void chooseInputFormats(Network &network, const Settings &settings) {
   for (Layer &layer : network.layers)
     if (layer.input.feature->pixels)
       padKernelForImageMode(layer, network.hardware);
-  if (settings.pixels && !foundImage)
-    refuse("--input-format: no input is an image of at most ", mostChannels, " channels");
+  if (settings.pixels && !settings.imageChannelAxes && !foundImage)
+    settings.pixels->refuseForLackOfImages();
 }
 
 } // namespace dlac::nvdla::backend

@@ -167,10 +167,7 @@ void Trace::report(ArrayRef<Bytes> inputs, ArrayRef<Bytes> outputs,
     if (port.type.element != ElementType::F32)
       continue;
     if (feature.holdsUnsignedBytes()) {
-      LayerResult pixels = resultOf(port, "input as pixels (--pixel-mean, --pixel-scale)", 0);
-      pixels.tolerance = 0;
-      pixels.noise = std::abs(std::ranges::max(feature.pixels->scales, {}, fabs)) / 2;
-      onLayer(std::move(pixels));
+      onLayer(pixelsAsResult(port.name, resultOf(port, {}, 0).tensor, *feature.pixels));
     } else if (feature.quantParams && !isQuantized(network)) {
       // The reference rounds a quantised model's inputs by itself.
       onLayer(resultOf(port, "input", feature.quantParams.scale / 2 / sizeOf(feature)));
@@ -219,6 +216,11 @@ double Trace::sizeOf(Feature &feature) {
                    memories_[&feature.owner()], numbers.mutableData<float>());
   }
   return rootMeanSquare(numbers.data<float>(), feature.quantParams);
+}
+
+LayerResult pixelsAsResult(StringRef inputName, Tensor rounded, const ImageInput &format) {
+  return {"input as pixels (--pixel-mean, --pixel-scale)", inputName.str(), std::move(rounded), 0,
+          std::abs(std::ranges::max(format.scales, {}, fabs)) / 2};
 }
 
 } // namespace dlac::nvdla::backend

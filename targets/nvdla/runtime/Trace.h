@@ -27,4 +27,7 @@ private:
   llvm::DenseMap<const Feature *, Bytes> memories_;
 };
 
+/// An input as 8-bit pixels hold it.
+LayerResult pixelsAsResult(StringRef inputName, Tensor rounded, const ImageInput &format);
+
 } // namespace dlac::nvdla::backend

@@ -66,8 +66,10 @@ public:
   Node &addNodes(std::vector<Value *> &ports) {
     for (size_t index = 0; index < ports.size(); ++index) {
       const NamedView &port = network_.inputs[index];
-      ports[index] = convert("pack", index, port, host_.cast(ports[index], ElementType::F32),
-                             bufferType(port));
+      Value *from = port.view.feature->holdsUsersPixels()
+                        ? ports[index]
+                        : host_.cast(ports[index], ElementType::F32);
+      ports[index] = convert("pack", index, port, from, bufferType(port));
     }
     Node &run = host_.addNode(runOp(), ports);
     ports.clear();
@@ -121,7 +123,9 @@ private:
     const std::string body =
         text(floatArray("scales", port.scale.scales), floatArray("offsets", port.scale.offsets),
              "  static const dlac_port port = ", portRecord(port), ";\n",
-             verb == "pack" ? "  return dlac_pack(&port, inputs[0], outputs[0]);\n"
+             verb == "pack" ? text("  return dlac_pack",
+                                   port.view.feature->holdsUsersPixels() ? "_pixels" : "",
+                                   "(&port, inputs[0], outputs[0]);\n")
                             : "  dlac_unpack(&port, inputs[0], outputs[0]);\n  return 0;\n");
     CustomOp op = CustomOp::withBody(name, body);
     op.sharedSource = "#include \"dlac_convert.h\"";

@@ -16,7 +16,7 @@ struct HostCall {
   std::string fileName() const { return stem + ".nvdla"; }
 };
 
-/// As Accelerator::addSubgraph.
+/// As Accelerator::addSubgraph. For a port that holds the user's pixels, `ports` has those.
 Node &addHostCall(const HostCall &call, const Compiled &compiled, std::vector<Value *> &ports,
                   Builder &host);
 

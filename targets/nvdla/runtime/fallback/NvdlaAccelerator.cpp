@@ -13,6 +13,7 @@
 #include "targets/nvdla/lower/Precisions.h"
 #include "targets/nvdla/runtime/NvdlaProgram.h"
 #include "targets/nvdla/runtime/fallback/HostCalls.h"
+#include "targets/nvdla/runtime/fallback/PixelInputs.h"
 #include "targets/nvdla/schedule/Cost.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -79,9 +80,6 @@ class NvdlaAccelerator final : public Accelerator {
 public:
   NvdlaAccelerator(const Target &target, const CompileOptions &options)
       : target_(target), options_(options), settings_(readSettings(options)) {
-    if (settings_.pixels)
-      refuse("--input-format ", options.option("--input-format"),
-             " cannot be used with --fallback, whose program takes the model's own inputs");
     OutputFiles files;
     addRuntimeFiles(runtimeFolder_.path(), files);
     files.commit();
@@ -112,10 +110,22 @@ public:
         [this](const Value &result) { return outputViolationInInt8(result, settings_.hardware); }};
   }
 
+  std::vector<Value *> addInputs(const Graph &model, Builder &host) override {
+    return settings_.pixels ? pixelInputs_.add(model, *settings_.pixels, host)
+                            : Accelerator::addInputs(model, host);
+  }
+
+  Tensors hostInputs(ArrayRef<Tensor> inputs, const RunOptions &options) const override {
+    return pixelInputs_.rounded(inputs, options);
+  }
+
+  std::map<size_t, std::string> inputNotes() const override { return pixelInputs_.notes(); }
+
   Node &addSubgraph(std::unique_ptr<Graph> subgraph, std::vector<Value *> &ports, Builder &host,
                     PassManager &passes) override {
-    std::unique_ptr<Program> program = target_.compile(std::move(subgraph), options_, passes);
-    subgraphs_.emplace_back(static_cast<LoadableProgram *>(program.release()));
+    subgraphs_.push_back(
+        makeProgram(buildLoadable(*subgraph, pixelInputs_.settingsFor(ports, settings_), passes)));
+    pixelInputs_.connect(*subgraphs_.back()->compiled().network, ports);
     return addHostCall(callOf(subgraphs_.size() - 1), subgraphs_.back()->compiled(), ports, host);
   }
 
@@ -189,6 +199,7 @@ private:
   const Target &target_;
   const CompileOptions options_;
   const Settings settings_;
+  PixelInputs pixelInputs_;
   /// For the programs that dlac builds to run the model.
   const ScratchFolder runtimeFolder_;
   std::vector<std::unique_ptr<LoadableProgram>> subgraphs_;

@@ -148,6 +148,24 @@ static inline int dlac_pack(const dlac_port *port, const float *tensor, void *bu
   return 0;
 }
 
+// Copies dense rows of pixels to the device's line stride. Returns 0, or 1 if a channel holds NaN.
+// The hardware multiplies the components past the last channel by 0, so fp16 ones are cleared.
+static inline int dlac_pack_pixels(const dlac_port *port, const void *pixels, void *buffer) {
+  const size_t row_bytes = port->width * port->pixel_bytes, halves = port->pixel_bytes / 2;
+  const int is_half = port->pixel_bytes == 2 || port->pixel_bytes == 8;
+  memset(buffer, 0, port->buffer_bytes);
+  for (size_t row = 0; row < port->outer * port->inner / port->width; ++row) {
+    uint16_t *line = (uint16_t *)((char *)buffer + row * port->line_bytes);
+    memcpy(line, (const char *)pixels + row * row_bytes, row_bytes);
+    for (size_t i = 0; is_half && i < row_bytes / 2; ++i)
+      if (i % halves >= port->channels)
+        line[i] = 0;
+      else if ((line[i] & 0x7fff) > 0x7c00)
+        return 1;
+  }
+  return 0;
+}
+
 static inline void dlac_unpack(const dlac_port *port, const void *buffer, float *tensor) {
   for (size_t surface = 0; surface < dlac_surface_count(port); ++surface)
     for (size_t pixel = 0; pixel < port->outer * port->inner; ++pixel) {
