@@ -1,26 +1,15 @@
 #include "nvdla-sim/Simulator.h"
 
-#include "nvdla-sim/engines/Convolution.h"
-#include "nvdla-sim/engines/StreamEngines.h"
+#include "nvdla-sim/engines/LayerRunner.h"
 #include "nvdla-sim/memory/Tensors.h"
-#include "nvdla-sim/plan/Plan.h"
-#include "support/system/Process.h"
 
 namespace dlac::nvdla::sim {
 namespace {
 
-constexpr int maxThreads = 256;
-
 class Runner {
 public:
   Runner(const Loadable &loadable, const Options &options)
-      : loadable_(loadable), options_(options),
-        memory_(loadable), context_{memory_, kernelsFor(options.instructions),
-                                    options.instructions == InstructionSet::Scalar,
-                                    std::min(options.threads > 0 ? options.threads
-                                                                 : availableCpus(),
-                                             maxThreads)},
-        conv_(context_) {}
+      : loadable_(loadable), options_(options), memory_(loadable), layers_(memory_, options) {}
 
   void bindInputs(ArrayRef<ArrayRef<uint8_t>> inputs) {
     const std::vector<uint16_t> memories = loadable_.inputs();
@@ -37,12 +26,10 @@ public:
   }
 
   void run(const FusedOperations &layer) {
-    layer_ = &layer;
-    results_.clear();
-    for (const PlannedOperation &operation : layer.operations)
-      results_.push_back(std::visit([&](const auto &job) { return execute(job); }, operation.job));
-    for (size_t i = 0; options_.afterOperation && i < results_.size(); ++i)
-      notify(layer.operations[i], results_[i]);
+    layers_.run(layer);
+    const ArrayRef<LayerRunner::OptionalCube> results = layers_.results();
+    for (size_t i = 0; options_.afterOperation && i < results.size(); ++i)
+      notify(layer.task, layer.operations[i], results[i]);
   }
 
   std::vector<std::vector<uint8_t>> outputs() const {
@@ -53,53 +40,6 @@ public:
   }
 
 private:
-  using OptionalCube = std::optional<CubeData>;
-
-  /// Engines read all that they need before they write, so overlaps cannot make threads race.
-  CubeData store(const Cube &destination, CubeData result) {
-    memory_.write(destination.extent(), result.bytes.view());
-    return result;
-  }
-
-  /// It runs with its SDP, which it feeds tile by tile.
-  OptionalCube execute(const ConvJob &) { return std::nullopt; }
-
-  OptionalCube execute(const SdpJob &job) {
-    Sdp sdp(job, context_);
-    if (job.source)
-      sdp.runFromMemory();
-    else
-      conv_.run(std::get<ConvJob>(layer_->operations.front().job), sdp);
-    return job.destination ? store(*job.destination, sdp.finish()) : sdp.finish();
-  }
-
-  OptionalCube execute(const PdpJob &job) {
-    const CubeData source = results_.empty() ? memory_.read(job.source) : *results_.back();
-    return store(job.destination, runPdp(job, source, context_));
-  }
-
-  OptionalCube execute(const CdpJob &job) {
-    return store(job.destination, runCdp(job, memory_.read(job.source), context_));
-  }
-
-  OptionalCube execute(const RubikJob &job) {
-    CubeData result = store(job.destination, runRubik(job, memory_.read(job.source)));
-    if (job.op.mode == RubikMode::Split)
-      result.width = job.source.width;
-    return result;
-  }
-
-  OptionalCube execute(const BdmaJob &job) {
-    for (const BdmaJob::Transfer &transfer : job.transfers)
-      memory_.write(transfer.to, memory_.gather(transfer.from));
-    return std::nullopt;
-  }
-
-  OptionalCube execute(const EmuJob &job) {
-    return store(job.destination,
-                 runEmu(job, memory_.read(job.source), memory_.gather(job.destination.extent())));
-  }
-
   SharedBytes readChecked(uint16_t id, uint64_t offset, uint64_t sizeBytes) const {
     if (id >= loadable_.memories.size() || offset > loadable_.memories[id].size ||
         sizeBytes > loadable_.memories[id].size - offset)
@@ -107,12 +47,13 @@ private:
     return memory_.snapshot({id, int64_t(offset)}, sizeBytes);
   }
 
-  void notify(const PlannedOperation &operation, OptionalCube cube) const {
+  void notify(size_t task, const PlannedOperation &operation,
+              LayerRunner::OptionalCube cube) const {
     const auto *descriptor = std::get_if<Operation>(&operation.descriptor);
     if (descriptor && descriptor->engine() == Engine::Sdp)
       cube->channels = std::get<SdpOp>(descriptor->op).src.channel;
     options_.afterOperation(
-        {layer_->task, operation.index, descriptor, std::get_if<EmuOp>(&operation.descriptor),
+        {task, operation.index, descriptor, std::get_if<EmuOp>(&operation.descriptor),
          [&](uint16_t id, uint64_t offset, uint64_t size) { return readChecked(id, offset, size); },
          [&]() -> OperationOutput {
            if (!cube)
@@ -124,10 +65,7 @@ private:
   const Loadable &loadable_;
   const Options &options_;
   SimulatedMemory memory_;
-  const EngineContext context_;
-  ConvEngine conv_;
-  const FusedOperations *layer_ = nullptr;
-  std::vector<OptionalCube> results_; ///< Of the layer's operations so far.
+  LayerRunner layers_;
 };
 
 } // namespace

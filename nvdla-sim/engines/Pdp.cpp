@@ -38,6 +38,7 @@ struct HalfExtreme : NoPadding {
 
 struct IntegerAverage {
   const PdpOp &op;
+  int64_t perColumn, perRow;
 
   static int64_t load(uint16_t element) { return int16_t(element); }
   static int64_t combine(int64_t a, int64_t b) { return a + b; }
@@ -45,8 +46,7 @@ struct IntegerAverage {
     return count == 0 ? sum : sum + int64_t(op.paddingValue[count - 1]) * times;
   }
   uint16_t finish(int64_t sum) const {
-    auto divide = [](int64_t value, int by) { return shiftRight(value * (65536 / by), 16); };
-    return divide(divide(sum, op.poolWidth + 1), op.poolHeight + 1);
+    return shiftRight(shiftRight(sum * perColumn, 16) * perRow, 16);
   }
 };
 
@@ -60,9 +60,10 @@ struct HalfAverage : NoPadding {
   }
 };
 
-/// The firmware's table, which holds the nearest fp17 numbers.
-float reciprocal17(int size) {
-  return roundTo17(1.0F / float(size));
+/// fp17 has a sign, 6 bits of exponent and 10 of fraction, and no subnormals.
+float fromFp17(uint32_t bits) {
+  const uint32_t sign = bits >> 16 << 31, magnitude = bits & 0xffff;
+  return floatOf(magnitude < 1 << 10 ? sign : sign | (magnitude + ((127 - 31) << 10)) << 13);
 }
 
 struct WindowRange {
@@ -127,13 +128,13 @@ CubeData pool(const Pooling &pooling, const PdpJob &job, const CubeData &source,
 CubeData runPdp(const PdpJob &job, const CubeData &source, const EngineContext &context) {
   const PdpOp &op = job.op;
   const bool isMax = op.poolMode == PoolMode::Max, isAverage = op.poolMode == PoolMode::Average;
+  const auto [perColumn, perRow] = job.reciprocals;
   if (op.precision != Precision::Fp16)
-    return isAverage ? pool(IntegerAverage{op}, job, source, context)
+    return isAverage ? pool(IntegerAverage{op, perColumn, perRow}, job, source, context)
                      : pool(IntegerExtreme{{}, isMax}, job, source, context);
   if (!isAverage)
     return pool(HalfExtreme{{}, isMax}, job, source, context);
-  return pool(HalfAverage{{}, reciprocal17(op.poolWidth + 1), reciprocal17(op.poolHeight + 1)}, job,
-              source, context);
+  return pool(HalfAverage{{}, fromFp17(perColumn), fromFp17(perRow)}, job, source, context);
 }
 
 } // namespace dlac::nvdla::sim

@@ -79,7 +79,9 @@ void SdpTile::fetch(const CubeData &cube, int components, int component) {
 void SdpTile::fetchOperands(size_t index) {
   const Sdp::Unit &unit = sdp_.units_[index];
   const SdpStageJob &stage = job_.stages[unit.stage];
-  const bool isAlu = unit.kind == Sdp::Unit::Kind::Alu, isPair = stage.type == StageType::Both;
+  const bool isAlu = unit.kind == Sdp::Unit::Kind::Alu;
+  const bool isInMemory = isAlu ? stage.aluIsInMemory : stage.multiplierIsInMemory;
+  const bool isPair = stage.aluIsInMemory && stage.multiplierIsInMemory;
   const bool isFloat = job_.sourcePrecision == Precision::Fp16;
   std::vector<float> &floats = floatOperands_[index];
   std::vector<int32_t> &integers = integerOperands_[index];
@@ -89,10 +91,10 @@ void SdpTile::fetchOperands(size_t index) {
   auto integerOperand = [&](int32_t value) -> int32_t {
     const Converter &converter = isAlu ? stage.aluCvt : stage.mulCvt;
     if (stage.isY)
-      return stage.operands && converter.enable ? convert(value, converter, 32) : value;
+      return isInMemory && converter.enable ? convert(value, converter, 32) : value;
     return isAlu ? shiftAndSaturate(int16_t(value), -stage.shiftValue, 32) : int16_t(value);
   };
-  if (!stage.operands) {
+  if (!isInMemory) {
     const int32_t bits = isAlu ? stage.aluOperand : stage.mulOperand;
     if (!isFloat)
       return integers.resize(size(), integerOperand(bits));
@@ -120,7 +122,7 @@ FloatOp SdpTile::floatOp(const Sdp::Unit &unit) const {
   if (unit.kind == Sdp::Unit::Kind::Relu)
     return FloatOp::Relu;
   if (unit.kind == Sdp::Unit::Kind::Multiplier)
-    return stage.act == Activation::Prelu ? FloatOp::Prelu : FloatOp::Multiply;
+    return stage.hasPrelu ? FloatOp::Prelu : FloatOp::Multiply;
   if (stage.aluType == AluOp::Max)
     return FloatOp::Maximum;
   return stage.aluType == AluOp::Min ? FloatOp::Minimum : FloatOp::Add;
@@ -154,7 +156,7 @@ void SdpTile::applyIntegerUnit(size_t index, int64_t *values) const {
     return each([&](int64_t x, size_t) { return lookUpInSdp(*job_.lut, int32_t(x)); });
   case Sdp::Unit::Kind::Multiplier:
     // What skips the multiplier also skips its saturation.
-    if (stage.act == Activation::Prelu && stage.usesMultiplier())
+    if (stage.hasPrelu && stage.usesMultiplier())
       return each([&](int64_t x, size_t i) {
         return x < 0 ? shiftAndSaturate(x * operands[i], shift, 32) : int32_t(x);
       });

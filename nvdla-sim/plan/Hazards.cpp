@@ -20,6 +20,11 @@ HazardTracker::HazardTracker(const Loadable &loadable)
   }
 }
 
+void HazardTracker::startTask() {
+  firstOfTask_ += visits_.size();
+  visits_.clear();
+}
+
 HazardTracker::Histories::iterator HazardTracker::splitAt(Histories &spans, int64_t offset) {
   const auto next = spans.upper_bound(offset);
   if (std::prev(next)->first != offset && ++spanCount_ > maxSpans)
@@ -60,7 +65,7 @@ std::optional<int64_t> HazardTracker::firstUnwritten(const DmaExtent &extent) co
 bool HazardTracker::isOrdered(int32_t id, const Visit &visit, const Clock &clock) const {
   if (id < firstOfTask_)
     return true;
-  const Visit &earlier = visits_[id];
+  const Visit &earlier = visitOf(id);
   const Access &a = earlier.access, &b = visit.access;
   // An engine's writes stay in order, but it reads ahead of them.
   if (a.isWrite && b.isWrite && a.queue == b.queue)
@@ -72,7 +77,7 @@ bool HazardTracker::isOrdered(int32_t id, const Visit &visit, const Clock &clock
 }
 
 HazardTracker::Conflicts HazardTracker::record(int32_t id, const Clock &clock) {
-  const Visit &visit = visits_[id];
+  const Visit &visit = visitOf(id);
   const DmaExtent runs = visit.access.extent.joined();
   Histories &spans = memories_[runs.start.memory];
   Conflicts conflicts;
@@ -109,32 +114,36 @@ HazardTracker::Conflicts HazardTracker::record(int32_t id, const Clock &clock) {
 
 void HazardTracker::report(const Visit &visit, const Conflicts &conflicts,
                            const Checker &checker) const {
+  if (conflicts.visits.empty() && !conflicts.overwritesDescriptors)
+    return;
   const Access &access = visit.access;
-  const uint16_t memory = access.extent.start.memory;
+  const std::string memory = checker.memory().nameOf(access.extent.start.memory);
   if (conflicts.overwritesDescriptors)
-    checker.warn(access.field, " overwrites the descriptors in memory ", memory);
+    checker.warn(access.field, " overwrites the descriptors in ", memory);
   for (int32_t id : conflicts.visits) {
-    const Visit &other = visits_[id];
+    const Visit &other = visitOf(id);
     if (&other == &visit)
       checker.warn(access.field, " has strides that make it overwrite itself");
     else if (other.operation == visit.operation)
       checker.warn(access.field, " overlaps ", other.access.field, " without being the same cube");
     else
-      checker.warn(access.field, access.isWrite ? " writes" : " reads", " bytes of memory ", memory,
+      checker.warn(access.field, access.isWrite ? " writes" : " reads", " bytes of ", memory,
                    " that ", other.label, other.access.isWrite ? " writes as " : " reads as ",
-                   other.access.field, ", and the dependency graph does not order the two");
+                   other.access.field, ", and ", orderer_, " does not order the two");
   }
 }
 
 void HazardTracker::add(const PlannedOperation &operation, const ScheduledOperation &order,
                         const Checker &checker) {
   for (const Access &access : operation.accesses) {
-    if (const auto byte = access.isWrite ? std::nullopt : firstUnwritten(access.extent))
-      checker.warn(access.field, " reads bytes that were never written, from byte ", *byte,
-                   " of memory ", access.extent.start.memory);
+    // The CPU reads whole buffers, gaps and all.
+    const bool needsData = !access.isWrite && access.queue != cpuQueue;
+    if (const auto byte = needsData ? firstUnwritten(access.extent) : std::nullopt)
+      checker.warn(access.field, " reads bytes that were never written, from ",
+                   checker.memory().nameOf({access.extent.start.memory, *byte}));
     visits_.push_back({operation.label, operation.index, order.queuePosition, access});
-    const Conflicts conflicts =
-        record(visits_.size() - 1, access.isWrite ? order.beforeWrites : order.beforeReads);
+    const Conflicts conflicts = record(firstOfTask_ + visits_.size() - 1,
+                                       access.isWrite ? order.beforeWrites : order.beforeReads);
     report(visits_.back(), conflicts, checker);
   }
 }

@@ -1,8 +1,8 @@
 // Follows who last wrote and read each byte, to find reads of bytes never written and accesses
-// that the dependency graph leaves unordered.
+// that the dependency graph or the driver leaves unordered.
 #pragma once
 
-#include "nvdla-sim/plan/Scheduler.h"
+#include "nvdla-sim/plan/EngineClocks.h"
 #include "nvdla-sim/plan/rules/Checker.h"
 
 #include <map>
@@ -12,10 +12,14 @@ namespace dlac::nvdla::sim {
 
 class HazardTracker {
 public:
+  /// For a driver, which maps its memories one by one.
+  HazardTracker() : orderer_("the driver") {}
   explicit HazardTracker(const Loadable &loadable);
 
+  void addMemory() { memories_.push_back({{0, ByteHistory()}}); }
+  void resetTotals() { spansMet_ = 0; }
   /// Tasks run one after another, so all that came before is ordered.
-  void startTask() { firstOfTask_ = visits_.size(); }
+  void startTask();
   /// Call in the order in which the operations run.
   void add(const PlannedOperation &operation, const ScheduledOperation &order,
            const Checker &checker);
@@ -57,8 +61,11 @@ private:
   Conflicts record(int32_t id, const Clock &clock);
   void report(const Visit &visit, const Conflicts &conflicts, const Checker &checker) const;
 
+  const Visit &visitOf(int32_t id) const { return visits_[id - firstOfTask_]; }
+
+  StringRef orderer_ = "the dependency graph";
   std::vector<Histories> memories_;
-  std::vector<Visit> visits_;
+  std::vector<Visit> visits_; ///< Of this task.
   int32_t firstOfTask_ = 0;
   int64_t spanCount_ = 0, spansMet_ = 0;
 };

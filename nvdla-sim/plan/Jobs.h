@@ -36,8 +36,9 @@ struct ConvJob {
 
 /// One of the SDP's three stages.
 struct SdpStageJob : SdpStage {
-  bool isY = false;
-  std::optional<Cube> operands; ///< Per channel, the cube is 1x1.
+  bool isY = false, hasPrelu = false;
+  bool aluIsInMemory = false, multiplierIsInMemory = false; ///< If both are, they come in pairs.
+  std::optional<Cube> operands;                             ///< Per channel, the cube is 1x1.
 
   bool usesAlu() const { return type == StageType::Alu || type == StageType::Both; }
   bool usesMultiplier() const { return type == StageType::Mul || type == StageType::Both; }
@@ -57,6 +58,8 @@ struct PdpJob {
   PdpOp op;
   Cube source; ///< Behind an SDP it has no place.
   Cube destination;
+  /// Of the window's width and height: 65536ths, or fp17 bits.
+  std::array<uint32_t, 2> reciprocals{};
 };
 
 struct CdpJob {

@@ -3,8 +3,8 @@
 #include "loadable/Annotations.h"
 #include "loadable/Codec.h"
 #include "nvdla-sim/memory/Tensors.h"
-#include "nvdla-sim/plan/Hazards.h"
-#include "nvdla-sim/plan/rules/Rules.h"
+#include "nvdla-sim/plan/ChainPlanner.h"
+#include "nvdla-sim/plan/Scheduler.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,8 +12,7 @@ namespace dlac::nvdla::sim {
 namespace {
 
 /// Over all submitted tasks.
-constexpr int64_t maxOperations = 1 << 18, maxConvSteps = 1 << 25;
-constexpr int64_t maxMultiplications = int64_t(1) << 44, maxMovedBytes = int64_t(1) << 38;
+constexpr int64_t maxOperations = 1 << 18;
 
 /// Files from before the format for 8-byte atoms have only their strides to tell by.
 bool hasOtherAtoms(const TensorDescriptor &tensor, const HardwareConfig &config) {
@@ -26,22 +25,23 @@ class LoadablePlanner {
 public:
   LoadablePlanner(const Loadable &loadable, const HardwareConfig &config, DescriptorLayout layout)
       : loadable_(loadable), config_(config), layout_(layout),
-        annotations_(readAnnotations(loadable)), memory_(loadable), hazards_(loadable) {}
+        annotations_(readAnnotations(loadable)), memory_(loadable), hazards_(loadable),
+        chains_(hazards_, "the loadable") {}
 
   Plan run() {
     checkMemories();
     checkDriverLimits(loadable_, plan_.warnings);
     for (const std::vector<uint16_t> &tasks : loadable_.submits)
       for (size_t task : tasks) {
-        const TaskContext context{loadable_, config_, memory_, plan_.warnings, task};
+        const TaskContext context{
+            config_,          Runtime::Linux, memory_, plan_.warnings, text("task ", task, ", "),
+            addressesOf(task)};
         if (loadable_.tasks[task].processor == Processor::Dla)
-          planDlaTask(context);
+          planDlaTask(task, context);
         else
-          planEmuTask(context);
+          planEmuTask(task, context);
       }
-    if (convBuffer_.holdsAnything())
-      plan_.warnings.push_back("the last convolution must clear skip_data_rls and skip_weight_rls, "
-                               "or the next run finds the buffer taken");
+    chains_.checkEnd(plan_.warnings);
     checkOutputs();
     return std::move(plan_);
   }
@@ -81,95 +81,50 @@ private:
     return text(kind, " ", index, annotations_.operationSuffix(task, index));
   }
 
-  Job planJob(const Operation &operation, const ScheduledOperation &order, const Job *feeder,
-              const Checker &checker) {
-    switch (operation.engine()) {
-    case Engine::Bdma:
-      return planBdma(std::get<BdmaOp>(operation.op), checker);
-    case Engine::Sdp:
-      return planSdp(std::get<SdpOp>(operation.op), std::get_if<ConvJob>(feeder), luts_, checker);
-    case Engine::Pdp:
-      return planPdp(std::get<PdpOp>(operation.op), std::get_if<SdpJob>(feeder), checker);
-    case Engine::Cdp:
-      return planCdp(std::get<CdpOp>(operation.op), luts_, checker);
-    case Engine::Rubik:
-      return planRubik(std::get<RubikOp>(operation.op), checker);
-    case Engine::Conv:
-      break;
-    }
-    ConvJob job = planConv(std::get<ConvOp>(operation.op), checker);
-    convBuffer_.admit(job, order.beforeReads[size_t(Engine::Conv)] < order.queuePosition, checker);
-    return job;
+  std::vector<MemoryOffset> addressesOf(size_t task) const {
+    std::vector<MemoryOffset> addresses;
+    for (uint16_t id : loadable_.tasks[task].addresses)
+      addresses.push_back(
+          {loadable_.addresses[id].memory, int64_t(loadable_.addresses[id].offset)});
+    return addresses;
   }
 
-  /// Adds an operation to the loadable's totals, and looks for its hazards.
-  void account(const PlannedOperation &operation, const ScheduledOperation &order,
-               const Checker &checker) {
-    auto spend = [&](int64_t &total, int64_t amount, int64_t most, StringRef unit) {
-      if (amount > most - total)
-        checker.fail("it takes the loadable past the simulator's limit of ", most, " ", unit);
-      total += amount;
-    };
-    if (const auto *conv = std::get_if<ConvJob>(&operation.job)) {
-      spend(convSteps_, conv->stepLanes.size(), maxConvSteps, "steps of kernels");
-      spend(multiplications_,
-            conv->output.pixelCount() * conv->output.channels * conv->kernelElements(),
-            maxMultiplications, "multiplications");
-    }
-    for (const Access &access : operation.accesses)
-      spend(movedBytes_, access.extent.movedBytes(), maxMovedBytes, "bytes read and written");
-    hazards_.add(operation, order, checker);
-  }
-
-  FusedOperations planChain(const TaskContext &context, const DlaProgram &program,
-                            ArrayRef<std::string> labels, const FusedChain &chain) {
-    std::vector<PlannedOperation> planned;
-    auto checkerOf = [&](PlannedOperation &operation) {
-      return Checker(context, operation, int(program.operations[operation.index].engine()));
-    };
-    for (const ScheduledOperation &order : chain) {
-      const Operation &operation = program.operations[order.index];
-      PlannedOperation next{order.index, labels[order.index], operation};
-      next.job = planJob(operation, order, planned.empty() ? nullptr : &planned.back().job,
-                         checkerOf(next));
-      planned.push_back(std::move(next));
-    }
-    // Only now are all sizes known to be modest, since the last operation bounds those before it.
-    for (size_t i = 0; i < chain.size(); ++i)
-      account(planned[i], chain[i], checkerOf(planned[i]));
-    return {context.task, std::move(planned)};
-  }
-
-  void planDlaTask(const TaskContext &context) {
-    DlaProgram program = decodeDlaTask(loadable_, context.task, layout_);
+  void planDlaTask(size_t task, const TaskContext &context) {
+    DlaProgram program = decodeDlaTask(loadable_, task, layout_);
     std::vector<std::string> labels, graphWarnings;
-    if (!plannedDlaTasks_.insert(context.task).second)
+    if (!plannedDlaTasks_.insert(task).second)
       graphWarnings.push_back(
           "the submit list names it again, when its dependency counts are spent");
     for (const Operation &operation : program.operations)
-      labels.push_back(label(context.task, labels.size(), name(operation.engine())));
-    const std::vector<FusedChain> chains = withContext(
-        text("task ", context.task), [&] { return schedule(program, labels, graphWarnings); });
+      labels.push_back(label(task, labels.size(), name(operation.engine())));
+    const std::vector<FusedChain> chains =
+        withContext(text("task ", task), [&] { return schedule(program, labels, graphWarnings); });
     for (const std::string &warning : graphWarnings)
-      plan_.warnings.push_back(text("task ", context.task, ", ", warning));
+      plan_.warnings.push_back(text("task ", task, ", ", warning));
 
-    luts_.startTask(program.luts);
+    chains_.setLuts(program.luts);
     hazards_.startTask();
-    for (const FusedChain &chain : chains)
-      plan_.layers.push_back(planChain(context, program, labels, chain));
+    for (const FusedChain &chain : chains) {
+      FusedOperations layer{task};
+      for (const ScheduledOperation &order : chain)
+        layer.operations.push_back(
+            {order.index, labels[order.index], program.operations[order.index]});
+      chains_.plan(layer.operations, chain, context);
+      plan_.layers.push_back(std::move(layer));
+    }
   }
 
-  void planEmuTask(const TaskContext &context) {
+  void planEmuTask(size_t task, const TaskContext &context) {
     size_t index = 0;
-    for (const EmuOp &op : decodeEmuTask(loadable_, context.task, layout_)) {
-      PlannedOperation next{index, label(context.task, index, name(op.kind)), op};
+    for (const EmuOp &op : decodeEmuTask(loadable_, task, layout_)) {
+      PlannedOperation next{index, label(task, index, name(op.kind)), op};
       const Checker checker(context, next, 0);
       next.job = planEmu(op, checker);
       if (index == 1 && layout_ == DescriptorLayout::Y2018)
         checker.warn("the 2018 runtime executes only the first operation of a CPU task");
       hazards_.startTask();
-      account(next, {index++}, checker);
-      plan_.layers.push_back({context.task, {std::move(next)}});
+      chains_.account(next, {index++}, checker);
+      plan_.layers.push_back({task, {std::move(next)}});
     }
   }
 
@@ -179,10 +134,9 @@ private:
   const Annotations annotations_;
   const SimulatedMemory memory_;
   HazardTracker hazards_;
-  ConvBufferRules convBuffer_;
-  LutRules luts_;
+  ChainPlanner chains_;
   std::set<size_t> plannedDlaTasks_;
-  int64_t operationCount_ = 0, convSteps_ = 0, multiplications_ = 0, movedBytes_ = 0;
+  int64_t operationCount_ = 0;
   Plan plan_;
 };
 

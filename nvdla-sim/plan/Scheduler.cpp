@@ -66,8 +66,6 @@ private:
   struct Queue {
     int next = none;
     std::deque<size_t> groups; ///< The operations that hold a register group, oldest first.
-    int32_t completedCount = 0;
-    Clock lastStart, lastEnd;
   };
 
   void warn(size_t index, const std::string &message) {
@@ -198,40 +196,26 @@ private:
     Clock started;
     for (size_t index : members) {
       const Operation &operation = operations_[index];
-      Queue &queue = queues_[size_t(operation.engine())];
-      queue.lastStart.join(states_[index].clock);
-      started.join(queue.lastStart);
-      // A convolution yields nothing until those before it have fetched all that they need.
-      if (operation.engine() == Engine::Conv)
-        started[dataFetchQueue] = started[weightFetchQueue] = queue.completedCount;
       const Link &parent = operation.fusedParent;
       if (!chain.empty() &&
           (size_t(parent.index) != chain.back().index || parent.event != Event::Enabled))
         warn(index, text("fused_parent must signal ", labels_[chain.back().index],
                          " on ENABLED, or that may start before this"));
-      chain.push_back({index, queue.completedCount, queue.lastStart, started});
+      chain.push_back(clocks_.start(index, operation.engine(), states_[index].clock, started));
     }
     for (size_t index : members)
       complete(index, started);
     return chain;
   }
 
-  /// `clock` gains this operation, since those downstream complete after it.
   void complete(size_t index, Clock &clock) {
     const int engine = int(operations_[index].engine());
     Queue &queue = queues_[engine];
-    const int32_t count = ++queue.completedCount;
+    clocks_.complete(Engine(engine), clock);
     if (engine == int(Engine::Conv)) {
-      for (const auto &[event, fetch] : {std::pair(Event::DataFetched, dataFetchQueue),
-                                         std::pair(Event::WeightsFetched, weightFetchQueue)}) {
-        Clock fetched = queue.lastStart;
-        fetched[fetch] = clock[fetch] = count;
-        raise(index, event, fetched);
-      }
+      raise(index, Event::DataFetched, clocks_.fetched(dataFetchQueue));
+      raise(index, Event::WeightsFetched, clocks_.fetched(weightFetchQueue));
     }
-    clock.join(queue.lastEnd);
-    clock[engine] = count;
-    queue.lastEnd = clock;
     states_[index].stage = Stage::Completed;
     queue.groups.pop_front();
     raise(index, Event::Completed, clock);
@@ -279,6 +263,7 @@ private:
   std::vector<std::string> &warnings_;
   std::vector<OperationState> states_;
   std::array<Queue, engineCount> queues_;
+  EngineClocks clocks_;
 };
 
 } // namespace

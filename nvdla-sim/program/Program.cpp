@@ -1,6 +1,8 @@
 #include "nvdla-sim/program/Program.h"
 
 #include "nvdla-sim/program/RuntimeFiles.h"
+#include "nvdla-sim/traces/Player.h"
+#include "nvdla-sim/traces/Server.h"
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 
@@ -11,12 +13,12 @@
 namespace dlac::nvdla::sim {
 namespace {
 
-void printWarnings(ArrayRef<std::string> warnings) {
+void printWarnings(ArrayRef<std::string> warnings, StringRef advice = "; --check lists them all") {
   constexpr size_t mostShown = 20;
   for (const std::string &warning : warnings.take_front(mostShown))
     warn(warning);
   if (warnings.size() > mostShown)
-    warn(text(warnings.size() - mostShown, " more; --check lists them all"));
+    warn(text(warnings.size() - mostShown, " more", advice));
 }
 
 /// NumPy's format, version 1.
@@ -44,10 +46,11 @@ void dumpOperation(StringRef folder, const CompletedOperation &done) {
              output);
 }
 
-Options optionsFrom(const ProgramArguments &arguments) {
+Options optionsFrom(const ProgramArguments &arguments, StringRef usualConfig = "nv_full") {
   const std::vector<std::string> sets = instructionSetNames();
-  Options options{loadConfig(arguments.config), DescriptorLayout(std::stoi(arguments.descriptors)),
-                  arguments.strict, arguments.threads,
+  Options options{loadConfig(arguments.config.empty() ? usualConfig : arguments.config),
+                  DescriptorLayout(std::stoi(arguments.descriptors)), arguments.strict,
+                  arguments.threads,
                   InstructionSet(llvm::find(sets, arguments.instructions) - sets.begin())};
   if (!arguments.dumpFolder.empty())
     options.afterOperation = [&](const CompletedOperation &done) {
@@ -105,31 +108,61 @@ void reportTiming(const ProgramArguments &arguments, const Timing &timing, Outpu
     printTimingTrace(timing, files.open(arguments.timingTrace));
 }
 
+bool wantsTiming(const ProgramArguments &arguments) {
+  return arguments.timingTable || !arguments.timingJson.empty() || !arguments.timingTrace.empty();
+}
+
+bool wantsRun(const ProgramArguments &arguments) {
+  return !arguments.inputs.empty() || !arguments.image.empty() || !arguments.outputPrefix.empty() ||
+         !arguments.dumpFolder.empty();
+}
+
+bool playTrace(const ProgramArguments &arguments) {
+  const Trace trace = readTrace(arguments.playedTrace);
+  const PlayResult result = play(trace, optionsFrom(arguments, trace.usualConfig));
+  printWarnings(result.warnings, "");
+  for (const std::string &failure : result.failures)
+    llvm::errs() << "failed: " << failure << "\n";
+  llvm::outs() << trace.path << ": " << result.checkCount - result.failures.size() << " of "
+               << result.checkCount << " checks passed\n";
+  return result.failures.empty();
+}
+
+bool driveRegisters(const ProgramArguments &arguments) {
+  if ((arguments.serves && !arguments.playedTrace.empty()) || !arguments.loadable.empty() ||
+      arguments.checkOnly || wantsRun(arguments) || wantsTiming(arguments))
+    refuse("--play and --serve each go alone, or with --config, --strict, --threads and "
+           "--instructions");
+  if (!arguments.serves)
+    return playTrace(arguments);
+  serve(stdin, llvm::outs(), optionsFrom(arguments), warn);
+  return true;
+}
+
 } // namespace
 
 std::vector<std::string> instructionSetNames() {
   return {"best", "scalar", "portable", "avx2", "avx512"};
 }
 
-void runSimulatorProgram(const ProgramArguments &arguments) {
+bool runSimulatorProgram(const ProgramArguments &arguments) {
+  if (arguments.serves || !arguments.playedTrace.empty())
+    return driveRegisters(arguments);
   if (arguments.loadable.empty())
     refuse("name a loadable; --help shows how");
   const Options options = optionsFrom(arguments);
   const Loadable loadable = readLoadable(arguments.loadable);
-  const bool wantsTiming =
-      arguments.timingTable || !arguments.timingJson.empty() || !arguments.timingTrace.empty();
-  const bool wantsRun = !arguments.inputs.empty() || !arguments.image.empty() ||
-                        !arguments.outputPrefix.empty() || !arguments.dumpFolder.empty();
   OutputFiles files;
   withContext(arguments.loadable, [&] {
     if (arguments.checkOnly)
       llvm::for_each(check(loadable, options), warn);
-    else if (wantsRun || !wantsTiming)
+    else if (wantsRun(arguments) || !wantsTiming(arguments))
       run(arguments, loadable, options, files);
-    if (wantsTiming)
+    if (wantsTiming(arguments))
       reportTiming(arguments, estimateTiming(loadable, options, arguments.system), files);
   });
   files.commit();
+  return true;
 }
 
 } // namespace dlac::nvdla::sim

@@ -7,7 +7,8 @@ namespace dlac::nvdla::sim {
 
 struct ProgramArguments {
   std::string loadable;
-  std::string config = "nv_full", descriptors = "2019", instructions = "best";
+  std::string config; ///< If empty, nv_full; or nv_small for a .cfg.
+  std::string descriptors = "2019", instructions = "best";
   bool strict = false, checkOnly = false;
   int threads = 0;
 
@@ -18,6 +19,9 @@ struct ProgramArguments {
   double normalize = 1;
   bool rawDump = false;
 
+  std::string playedTrace;
+  bool serves = false;
+
   bool timingTable = false;
   std::string timingJson, timingTrace;
   TimingSystem system;
@@ -27,6 +31,7 @@ struct ProgramArguments {
 std::vector<std::string> instructionSetNames();
 
 /// Writes all of its results or none, except that layers are dumped as they complete.
-void runSimulatorProgram(const ProgramArguments &arguments);
+/// False if a check of a trace fails.
+bool runSimulatorProgram(const ProgramArguments &arguments);
 
 } // namespace dlac::nvdla::sim

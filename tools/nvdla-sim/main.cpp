@@ -35,6 +35,17 @@ static void addRunOptions(Command &command, ProgramArguments &arguments) {
       .choices(instructionSetNames());
 }
 
+static void addRegisterOptions(Command &command, ProgramArguments &arguments) {
+  const StringRef group = "By registers, in place of a loadable";
+  command
+      .option("--play", arguments.playedTrace,
+              "Runs a NAME.cfg, by default on nv_small, or an input.txn; 1 if a check fails")
+      .valueName("TRACE")
+      .group(group);
+  command.flag("--serve", arguments.serves, "Answers a driver's requests on standard input")
+      .group(group);
+}
+
 static void addTimingOptions(Command &command, ProgramArguments &arguments) {
   const StringRef group = "Timing estimate (needs no input)";
   command.flag("--timing", arguments.timingTable, "Prints it by layer").group(group);
@@ -89,16 +100,17 @@ int main(int argc, char **argv) {
   ProgramArguments arguments;
   Command command("nvdla-sim", "Runs an NVDLA loadable, bit for bit as the hardware would");
   addRunOptions(command, arguments);
+  addRegisterOptions(command, arguments);
   addTimingOptions(command, arguments);
   addRuntimeOptions(command, arguments);
   command.examples(
       {"nvdla-sim model.nvdla --input input_0.bin --output-prefix out --strict",
        "nvdla-sim --loadable lenet.nvdla --image seven.pgm --normalize 255 --rawdump",
+       "nvdla-sim --play model.cfg --config nv_small --strict",
        "nvdla-sim model.nvdla --config nv_small --timing --clock 100 --bandwidth 0.8"});
   command.action([&] {
     useHugePages();
-    runSimulatorProgram(arguments);
-    return kSuccess;
+    return runSimulatorProgram(arguments) ? kSuccess : kWrongResult;
   });
   return command.runProgram(argc, argv);
 }

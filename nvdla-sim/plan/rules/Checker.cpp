@@ -3,7 +3,7 @@
 namespace dlac::nvdla::sim {
 
 std::string Checker::located(const std::string &message) const {
-  return text("task ", context_.task, ", ", operation_.label, ": ", message);
+  return text(context_.prefix, operation_.label, ": ", message);
 }
 
 void Checker::expectRange(StringRef field, int64_t value, int64_t least, int64_t most) const {
@@ -70,23 +70,24 @@ int64_t Checker::stride(StringRef field, int64_t bytes) const {
 }
 
 MemoryOffset Checker::exactPlace(StringRef field, int16_t position, int64_t offset) const {
-  const std::vector<uint16_t> &addresses = context_.loadable.tasks[context_.task].addresses;
+  const std::vector<MemoryOffset> &addresses = context_.addresses;
   if (position < 0 || size_t(position) >= addresses.size())
     fail(field, ".address is ", position, ", but the task has ", addresses.size(), " addresses");
-  const Address &address = context_.loadable.addresses[addresses[position]];
-  if (address.offset > maxMemoryBytes)
-    fail(field, " is out of bounds: its address has offset ", address.offset);
-  return {address.memory, int64_t(address.offset) + offset};
+  const MemoryOffset address = addresses[position];
+  if (uint64_t(address.offset) > maxMemoryBytes)
+    fail(field, " is out of bounds: its address has offset ", uint64_t(address.offset));
+  return {address.memory, address.offset + offset};
 }
 
 MemoryOffset Checker::place(StringRef field, const DataCube &cube) const {
   if (cube.type > Location::Sram)
     fail(field, ".type is ", int(cube.type), ", but it must be in memory (0 or 1)");
   MemoryOffset place = exactPlace(field, cube.address, cube.offset);
-  if (cube.type == Location::Sram ||
-      context_.loadable.memories[place.memory].domain != MemoryDomain::Dram)
+  if (hasFirmware() &&
+      (cube.type == Location::Sram || memory().region(place.memory).domain != MemoryDomain::Dram))
     warn(field, " is in SRAM, which NVIDIA's runtime never allocates");
-  place.offset = stride(text("the address of ", field), place.offset);
+  const int64_t address = memory().addressOf(place);
+  place.offset -= address - stride(text("the address of ", field), address);
   return place;
 }
 
@@ -108,12 +109,12 @@ Cube Checker::featureCube(StringRef field, const DataCube &descriptor, Shape sha
 }
 
 std::optional<std::string> Checker::overrun(StringRef field, const DmaExtent &extent) const {
-  const int64_t size = context_.loadable.memories[extent.start.memory].size;
+  const int64_t size = memory().region(extent.start.memory).size;
   const int64_t end = extent.start.offset + extent.extentBytes();
   if (extent.start.offset >= 0 && end <= size)
     return std::nullopt;
   return text(field, " is out of bounds: it spans bytes ", extent.start.offset, "..", end - 1,
-              " of memory ", extent.start.memory, ", which has ", size);
+              " of ", memory().nameOf(extent.start.memory), ", which has ", size);
 }
 
 void Checker::requireModest(StringRef field, int64_t bytes) const {
@@ -153,9 +154,10 @@ void Checker::expectInside(StringRef field, const DmaExtent &fetched) const {
 }
 
 std::optional<SharedBytes> Checker::constantBytes(const DmaExtent &extent) const {
-  if (!(context_.loadable.memories[extent.start.memory].flags & Memory::Set))
+  const MemoryRegion &region = memory().region(extent.start.memory);
+  if (region.contents.empty() && !region.busAddress)
     return std::nullopt;
-  return context_.initialMemory.read(extent.start, extent.runBytes);
+  return memory().read(extent.start, extent.runBytes);
 }
 
 } // namespace dlac::nvdla::sim

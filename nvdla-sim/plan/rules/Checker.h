@@ -15,11 +15,12 @@ inline constexpr int maxBatch = 32;
 inline constexpr int64_t maxTransferBytes = int64_t(1) << 30, maxTransferRuns = 1 << 22;
 
 struct TaskContext {
-  const Loadable &loadable;
   const HardwareConfig &config;
-  const SimulatedMemory &initialMemory;
+  Runtime runtime;
+  const SimulatedMemory &memory; ///< As it is before the operations run.
   std::vector<std::string> &warnings;
-  size_t task;
+  std::string prefix;                  ///< Of messages, such as "task 0, ".
+  std::vector<MemoryOffset> addresses; ///< What a descriptor's addresses are positions in.
 };
 
 class Checker {
@@ -29,6 +30,10 @@ public:
       : context_(context), operation_(operation), queue_(queue) {}
 
   const HardwareConfig &config() const { return context_.config; }
+  const SimulatedMemory &memory() const { return context_.memory; }
+  const RegisterDetails &details() const { return operation_.details; }
+  /// Whether NVIDIA's runtime and firmware stand between the operation and the hardware.
+  bool hasFirmware() const { return context_.runtime == Runtime::Linux; }
   int atomChannels(Precision precision) const { return config().atomBytes / bytesOf(precision); }
 
   /// For what cannot execute.
@@ -85,7 +90,7 @@ public:
   /// memory that it has, whatever its sizes and strides say.
   void requireMostlyUsed(StringRef field, int64_t bytes, int64_t usedBytes) const;
 
-  /// What a memory holds before the run, if the loadable says.
+  /// What a memory holds before the operation runs, if that is known.
   std::optional<SharedBytes> constantBytes(const DmaExtent &extent) const;
 
 private:

@@ -166,15 +166,21 @@ void planImagePlanes(ConvJob &job, const PixelLayout &layout, const Checker &che
     checker.fail("in_precision is ", name(op.inPrecision), " but data_format ", name(op.dataFormat),
                  " has ", name(layout.precision), " pixels");
   const MemoryOffset start = checker.place("src_data", op.src);
+  const int skipped = checker.details().pixelOffset;
   job.source = imagePlane(job, start, layout.firstPlaneBytes,
                           checker.stride("src_data.line_stride", op.src.lineStride));
+  job.source.start.offset += skipped * layout.firstPlaneBytes;
   if (layout.secondPlaneBytes == 0)
     return;
   if (op.offsetU < -int64_t(maxMemoryBytes) || op.offsetU > int64_t(maxMemoryBytes))
     checker.fail("offset_u is out of bounds: it is ", op.offsetU);
-  job.secondPlane =
-      imagePlane(job, {start.memory, start.offset + checker.stride("offset_u", op.offsetU)},
-                 layout.secondPlaneBytes, checker.stride("in_line_uv_stride", op.inLineUvStride));
+  const std::optional<DataCube> &plane = checker.details().secondPlane;
+  MemoryOffset second =
+      plane ? checker.place("src_data's second plane", *plane)
+            : MemoryOffset{start.memory, start.offset + checker.stride("offset_u", op.offsetU)};
+  second.offset += skipped * layout.secondPlaneBytes % checker.config().atomBytes;
+  job.secondPlane = imagePlane(job, second, layout.secondPlaneBytes,
+                               checker.stride("in_line_uv_stride", op.inLineUvStride));
 }
 
 void planImage(ConvJob &job, const Checker &checker) {
@@ -236,7 +242,7 @@ void planOutput(ConvJob &job, const Checker &checker) {
   if (op.dst.width == 1 && op.dst.height == 1) {
     checker.requireEqual("dst_data.line_stride", op.dst.lineStride, atomBytes,
                          "or the firmware rejects a 1x1 output");
-    if (atomBytes != 8 && atomBytes != 32)
+    if (checker.hasFirmware() && atomBytes != 8 && atomBytes != 32)
       checker.warn("the driver knows only atoms of 8 and 32 bytes, so with ", atomBytes,
                    " the firmware rejects a 1x1 output");
   } else if (op.batch > 1 && op.dst.height > 1) {

@@ -32,7 +32,8 @@ void planContract(RubikJob &job, Shape input, const Checker &checker) {
 DmaExtent planTransferSide(StringRef field, uint8_t type, int16_t address,
                            const BdmaTransfer &transfer, int64_t lineStride, int64_t surfaceStride,
                            const Checker &checker) {
-  if (lineStride < transfer.lineSize || surfaceStride < lineStride * transfer.lineRepeat)
+  if (checker.hasFirmware() &&
+      (lineStride < transfer.lineSize || surfaceStride < lineStride * transfer.lineRepeat))
     checker.fail(field, "_line and ", field,
                  "_surface must span a line and all lines, or the "
                  "firmware rejects them");
@@ -78,7 +79,7 @@ RubikJob planRubik(const RubikOp &op, const Checker &checker) {
     job.destination = planarCube("dst_data", op.dst, shape, op.precision, checker);
     job.destination.width = roundUp(shape.width, checker.atomChannels(op.precision));
   } else {
-    if (op.src.planeStride == 0)
+    if (checker.hasFirmware() && op.src.planeStride == 0)
       checker.fail("src_data.plane_stride is 0, which the firmware rejects");
     job.source = planarCube("src_data", op.src, shape, op.precision, checker);
     job.destination = checker.featureCube("dst_data", op.dst, shape, op.precision);

@@ -1,3 +1,4 @@
+#include "nvdla-sim/math/Float.h"
 #include "nvdla-sim/plan/rules/Rules.h"
 
 #include <bit>
@@ -71,6 +72,13 @@ void checkSplit(const PdpOp &op, const Checker &checker) {
                       "the sum of the partial widths");
 }
 
+/// As in the firmware's table, which in fp16 holds the nearest fp17 numbers.
+uint32_t reciprocalOf(int size, Precision precision) {
+  if (precision != Precision::Fp16)
+    return 65536 / size;
+  return (bitsOf(roundTo17(1.0F / float(size))) >> 13) - ((127 - 31) << 10);
+}
+
 Cube planFusedSource(const PdpOp &op, Shape shape, const CubeLayout &given,
                      const Checker &checker) {
   if (op.splitNum != 1)
@@ -88,7 +96,7 @@ PdpJob planPdp(const PdpOp &op, const SdpJob *feeder, const Checker &checker) {
   checker.requireFeature(checker.config().hasPdp, "a PDP");
   checker.requirePrecision("precision", op.precision);
   checker.requireCode("pool_mode", op.poolMode, PoolMode::Min);
-  checker.requireCount("split_num", op.splitNum, 64);
+  checker.requireCount("split_num", op.splitNum, checker.hasFirmware() ? 64 : 255);
   const Shape input = checker.shapeOf("src_data", op.src);
   Shape output = checker.shapeOf("dst_data", op.dst);
   checker.expectEqual("dst_data.channel", output.channels, input.channels, "that of src_data");
@@ -104,7 +112,10 @@ PdpJob planPdp(const PdpOp &op, const SdpJob *feeder, const Checker &checker) {
   const PdpJob job{op,
                    feeder ? planFusedSource(op, input, feeder->result, checker)
                           : checker.featureCube("src_data", op.src, input, op.precision),
-                   checker.featureCube("dst_data", op.dst, output, op.precision)};
+                   checker.featureCube("dst_data", op.dst, output, op.precision),
+                   checker.details().reciprocals.value_or(
+                       std::array{reciprocalOf(op.poolWidth + 1, op.precision),
+                                  reciprocalOf(op.poolHeight + 1, op.precision)})};
   if (op.splitNum == 1)
     checkLineBuffer(op, "dst_data.width", output.width, checker);
   else

@@ -66,14 +66,14 @@ Cube planInput(const char *field, const DataCube &descriptor, const CubeLayout &
   return cube;
 }
 
-Cube planOperands(const SdpOp &op, const StageFields &fields, Shape shape, const Checker &checker) {
-  const SdpStage &stage = fields.stage;
+Cube planOperands(const SdpOp &op, const SdpStageJob &stage, const StageFields &fields, Shape shape,
+                  const Checker &checker) {
   const Precision processing = processingPrecision(op);
   checker.requireCode(text(fields.name, ".precision"), stage.precision, Precision::Fp16);
   if (stage.precision == Precision::Int8 && processing != Precision::Int8)
     checker.warn(fields.name, ".precision is int8, but ", name(processing),
                  " data needs 16-bit operands");
-  const int components = stage.type == StageType::Both ? 2 : 1,
+  const int components = stage.aluIsInMemory + stage.multiplierIsInMemory,
             atom = checker.atomChannels(processing);
   shape.batch = 1;
   if (stage.mode == OperandMode::PerElement)
@@ -136,8 +136,14 @@ std::vector<SdpStageJob> planStages(const SdpOp &op, Shape shape, const Checker 
       continue;
     checkStageCodes(fields, checker);
     SdpStageJob stage{fields.stage, fields.isY};
-    if (stage.type != StageType::None && stage.mode != OperandMode::PerLayer)
-      stage.operands = planOperands(op, fields, shape, checker);
+    const RegisterDetails::SdpStage &details = checker.details().stages[&fields - all];
+    const bool fetches = stage.mode != OperandMode::PerLayer;
+    stage.hasPrelu = stage.act == Activation::Prelu || details.hasPrelu;
+    stage.aluIsInMemory = fetches && stage.usesAlu() && !details.aluIsInRegister;
+    stage.multiplierIsInMemory =
+        fetches && stage.usesMultiplier() && !details.multiplierIsInRegister;
+    if (stage.aluIsInMemory || stage.multiplierIsInMemory)
+      stage.operands = planOperands(op, stage, fields, shape, checker);
     checkStageRegisters(stage, fields.name, op.srcPrecision == Precision::Fp16, checker);
     stages.push_back(stage);
   }
@@ -153,7 +159,8 @@ Cube planDestination(const SdpOp &op, Shape shape, const Checker &checker) {
   if (shape.batch > 1) {
     cube.batchStride = checker.stride("batch_stride", op.batchStride);
     const int pair = 2 * checker.config().atomBytes;
-    checker.expectMultiple("in a batch, the address of dst_data", cube.start.offset, pair);
+    checker.expectMultiple("in a batch, the address of dst_data",
+                           checker.memory().addressOf(cube.start), pair);
     if (shape.width > 1 || shape.height > 1) {
       checker.expectMultiple("in a batch, dst_data.line_stride", cube.lineStride, pair);
       checker.expectMultiple("in a batch, dst_data.surf_stride", cube.surfaceStride, pair);
