@@ -46,6 +46,8 @@ struct Options {
   bool strict = false; ///< Refuse what would otherwise be a warning.
   int threads = 0;     ///< 0 for one per CPU.
   InstructionSet instructions = InstructionSet::Best;
+  /// On bare metal, the limits of NVIDIA's runtime and Linux driver are no rules.
+  Runtime runtime = Runtime::Linux;
 
   /// Called in the order of completion. The operations of a fused chain complete together, so a
   /// convolution's call already sees what its SDP or PDP wrote.

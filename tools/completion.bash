@@ -11,6 +11,9 @@ _dlac_programs() {
     fi
     if [[ $word == -* ]]; then
       words=$(awk '/^  -/ { gsub(",", " ", $1); print $1 }' <<<"$help")
+    elif [[ $previous == --config ]]; then
+      # Where nothing matches, the shell offers every file.
+      words="$(grep -o 'nv_[a-z0-9_]*' <<<"$help" | sort -u) $(compgen -G '*.spec') $(compgen -G '*.json')"
     else
       # An option with choices is listed as "-t,--target a|b|c=a". Other words are file names.
       words=$(awk -v option=",$previous," '/^  -/ && index("," $1 ",", option) && $2 ~ /\|/ {

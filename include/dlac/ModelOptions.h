@@ -23,7 +23,7 @@ struct ModelOptions {
   std::string target = "nvdla";
   /// "none" or "c".
   std::string fallback = "none";
-  /// "nv_full", "nv_large", "nv_small", or the path of a configuration file.
+  /// One of NVIDIA's names, such as "nv_small", or the path of a .spec or JSON file.
   std::string config = "nv_full";
   /// "fp16", "int8", or empty for the target's choice.
   std::string precision = {};

@@ -1,5 +1,6 @@
 #include "loadable/Config.h"
 
+#include "loadable/spec/Spec.h"
 #include "support/Json.h"
 #include "support/system/Files.h"
 
@@ -171,6 +172,23 @@ Config parseConfig(StringRef contents, StringRef defaultName) {
   return *config;
 }
 
+/// A pipe has no extension, and JSON cannot start with a comment or a directive.
+bool isSpec(StringRef path, StringRef contents) {
+  const StringRef extension = llvm::sys::path::extension(path), start = contents.ltrim();
+  return extension.equals_insensitive(".spec") ||
+         (!extension.equals_insensitive(".json") &&
+          (start.startswith("#") || start.startswith("/")));
+}
+
+/// People edit NVIDIA's files in place, and a loadable records only the name of its configuration.
+Config namedAfterFile(Config config, StringRef stem) {
+  const std::optional<Config> namesake = builtIn(stem);
+  config.name = namesake ? namesake->name : stem.str();
+  if (namesake && config != *namesake)
+    config.name += "-edited";
+  return config;
+}
+
 } // namespace
 
 std::vector<HardwareConfig> builtInConfigs() {
@@ -188,10 +206,13 @@ HardwareConfig loadConfig(StringRef nameOrPath) {
     return *config;
   if (!fileExists(nameOrPath))
     refuse("unknown configuration ", quoted(nameOrPath), "; give ", builtInConfigNames(),
-           " or the path of a JSON file");
+           " or the path of a .spec or JSON file");
   const std::string contents = readTextFile(nameOrPath);
-  return withContext(nameOrPath,
-                     [&] { return parseConfig(contents, llvm::sys::path::stem(nameOrPath)); });
+  const StringRef stem = llvm::sys::path::stem(nameOrPath);
+  return withContext(nameOrPath, [&] {
+    return isSpec(nameOrPath, contents) ? namedAfterFile(parseSpec(contents), stem)
+                                        : parseConfig(contents, stem);
+  });
 }
 
 } // namespace dlac::nvdla

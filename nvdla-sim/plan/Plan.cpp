@@ -23,18 +23,19 @@ bool hasOtherAtoms(const TensorDescriptor &tensor, const HardwareConfig &config)
 
 class LoadablePlanner {
 public:
-  LoadablePlanner(const Loadable &loadable, const HardwareConfig &config, DescriptorLayout layout)
-      : loadable_(loadable), config_(config), layout_(layout),
-        annotations_(readAnnotations(loadable)), memory_(loadable), hazards_(loadable),
-        chains_(hazards_, "the loadable") {}
+  LoadablePlanner(const Loadable &loadable, const HardwareConfig &config, const Options &options)
+      : loadable_(loadable), config_(config), layout_(options.descriptors),
+        runtime_(options.runtime), annotations_(readAnnotations(loadable)), memory_(loadable),
+        hazards_(loadable), chains_(hazards_, "the loadable") {}
 
   Plan run() {
     checkMemories();
-    checkDriverLimits(loadable_, plan_.warnings);
+    if (runtime_ == Runtime::Linux)
+      checkDriverLimits(loadable_, plan_.warnings);
     for (const std::vector<uint16_t> &tasks : loadable_.submits)
       for (size_t task : tasks) {
         const TaskContext context{
-            config_,          Runtime::Linux, memory_, plan_.warnings, text("task ", task, ", "),
+            config_,          runtime_, memory_, plan_.warnings, text("task ", task, ", "),
             addressesOf(task)};
         if (loadable_.tasks[task].processor == Processor::Dla)
           planDlaTask(task, context);
@@ -54,8 +55,8 @@ private:
                                       name(tensor.pixelFormat), " does not have the ",
                                       config_.atomBytes, "-byte atoms of ", config_.name));
     for (const Blob &blob : loadable_.blobs)
-      if (blob.processor == Processor::Dla && blob.role == BlobRole::Dependencies &&
-          !StringRef(blob.name).contains("dep_graph"))
+      if (runtime_ == Runtime::Linux && blob.processor == Processor::Dla &&
+          blob.role == BlobRole::Dependencies && !StringRef(blob.name).contains("dep_graph"))
         plan_.warnings.push_back(
             text("blob ", quoted(blob.name),
                  ": its name must contain "
@@ -120,7 +121,7 @@ private:
       PlannedOperation next{index, label(task, index, name(op.kind)), op};
       const Checker checker(context, next, 0);
       next.job = planEmu(op, checker);
-      if (index == 1 && layout_ == DescriptorLayout::Y2018)
+      if (checker.hasFirmware() && index == 1 && layout_ == DescriptorLayout::Y2018)
         checker.warn("the 2018 runtime executes only the first operation of a CPU task");
       hazards_.startTask();
       chains_.account(next, {index++}, checker);
@@ -131,6 +132,7 @@ private:
   const Loadable &loadable_;
   const HardwareConfig &config_;
   const DescriptorLayout layout_;
+  const Runtime runtime_;
   const Annotations annotations_;
   const SimulatedMemory memory_;
   HazardTracker hazards_;
@@ -151,8 +153,7 @@ std::optional<HardwareConfig> betterConfig(const Loadable &loadable, const Optio
         llvm::any_of(loadable.tensors, [&](auto &tensor) { return hasOtherAtoms(tensor, config); }))
       continue;
     try {
-      const size_t count =
-          LoadablePlanner(loadable, config, options.descriptors).run().warnings.size();
+      const size_t count = LoadablePlanner(loadable, config, options).run().warnings.size();
       if (count < warningCount) {
         warningCount = count;
         best = config;
@@ -171,7 +172,7 @@ std::string configHint(const HardwareConfig &better, const Options &options) {
 
 Plan planOrHint(const Loadable &loadable, const Options &options) {
   try {
-    return LoadablePlanner(loadable, options.config, options.descriptors).run();
+    return LoadablePlanner(loadable, options.config, options).run();
   } catch (const Error &error) {
     if (const auto better = betterConfig(loadable, options, SIZE_MAX))
       refuse(error.what(), "\n  ", configHint(*better, options));

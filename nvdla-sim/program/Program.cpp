@@ -52,6 +52,7 @@ Options optionsFrom(const ProgramArguments &arguments, StringRef usualConfig = "
                   DescriptorLayout(std::stoi(arguments.descriptors)), arguments.strict,
                   arguments.threads,
                   InstructionSet(llvm::find(sets, arguments.instructions) - sets.begin())};
+  options.runtime = arguments.runtime == "linux" ? Runtime::Linux : Runtime::BareMetal;
   if (!arguments.dumpFolder.empty())
     options.afterOperation = [&](const CompletedOperation &done) {
       dumpOperation(arguments.dumpFolder, done);

@@ -8,7 +8,7 @@ namespace dlac::nvdla::sim {
 struct ProgramArguments {
   std::string loadable;
   std::string config; ///< If empty, nv_full; or nv_small for a .cfg.
-  std::string descriptors = "2019", instructions = "best";
+  std::string descriptors = "2019", instructions = "best", runtime = "linux";
   bool strict = false, checkOnly = false;
   int threads = 0;
 

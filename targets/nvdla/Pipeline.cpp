@@ -114,9 +114,6 @@ ArrayRef<NetworkPass> networkPasses() {
        Legal},
       {"nvdla-finish-int8", "Fills the LUTs of int8 layers with integers",
        onNetwork<finishIntegerLayers>, Tabulated},
-      // After fusion, which the copy behind such a layer would stop.
-      {"nvdla-single-pixels", "Widens the 1x1 results that the firmware rejects",
-       onNetwork<widenSinglePixels>, Tabulated},
       // Before the modes, since Winograd mode needs to know whose memory it writes.
       {"nvdla-in-place", "Makes a copy's input an alias of its output", onNetwork<placeInPlace>,
        Tabulated},

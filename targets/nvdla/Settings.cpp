@@ -59,6 +59,24 @@ double positiveNumberOf(const CompileOptions &options, const std::string &name) 
   return numbers[0];
 }
 
+/// The driver takes its atom and its engines from the name in the device tree, and has three names.
+void requireLinuxDriver(const HardwareConfig &config) {
+  const bool hasExtras = config.hasCompression || config.hasBdma || config.hasRubik;
+  if (config.atomBytes == 32 || (config.atomBytes == 8 && !hasExtras))
+    return;
+  refuse("NVIDIA's Linux driver cannot run ", config.name, ": it knows ",
+         config.atomBytes == 8 ? "compression, BDMA and Rubik only with atoms of 32 bytes"
+                               : text("atoms of 8 and 32 bytes, not of ", config.atomBytes),
+         "; use --runtime baremetal");
+}
+
+/// A register program is written for the map of the configuration's base.
+void requireRegisterMap(const HardwareConfig &config) {
+  if (config.registerMap == RegisterMap::Fixed && (config.atomBytes != 32 || config.bankCount > 16))
+    refuse(config.name, " has the registers of nv_full, which hold only atoms of 32 bytes and 16 ",
+           "banks; give it another \"base\"");
+}
+
 Hardware readHardware(const CompileOptions &options) {
   Hardware hardware{loadConfig(options.option("--config"))};
   if (options.precision == "fp16" && !hardware.config.hasFp16)
@@ -67,6 +85,7 @@ Hardware readHardware(const CompileOptions &options) {
     hardware.precision = Precision::Int8;
   if (options.option("--runtime") == "baremetal")
     hardware.runtime = Runtime::BareMetal;
+  (hardware.isUnderLinux() ? requireLinuxDriver : requireRegisterMap)(hardware.config);
   hardware.hasRuntimeOf2018 = options.option("--descriptors") == "2018";
   hardware.clockMHz = positiveNumberOf(options, "--clock");
   hardware.dramBytesPerCycle =
@@ -114,7 +133,7 @@ std::vector<TargetOption> nvdlaOptions() {
   std::vector<TargetOption> options{
       {.name = "--config",
        .valueName = "CONFIG",
-       .help = builtInConfigNames() + ", or a configuration file",
+       .help = builtInConfigNames() + ", or a .spec or JSON file",
        .defaultValue = "nv_full",
        .mayNameFile = true},
       {"--runtime", "RUNTIME", "What drives the hardware", "linux", {"linux", "baremetal"}},

@@ -74,6 +74,12 @@ TEST(Damage, ToACalibrationTableIsSurvived) {
   expectDamageIsSurvived("table", "TRT-8601-EntropyCalibration2\nx: 3c010a14\ny: 3d010a14\n");
 }
 
+TEST(Damage, ToASpecFileIsSurvived) {
+  expectDamageIsSurvived("spec",
+                         "#define A (2)\n#if A > 1 && !defined(B) /* c */\n#undef A\n#endif\n" +
+                             readTextFile("tests/unit/loadable/board.spec"));
+}
+
 TEST(Damage, ToATensorFileIsSurvived) {
   const Tensor tensor = Tensor::ofFloats({2, 2}, {1, 2, 3, 4});
   expectDamageIsSurvived("tensor", encodeTensorProto(tensor, "x"));

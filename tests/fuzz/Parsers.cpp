@@ -6,6 +6,7 @@
 #include "ir/ops/Window.h"
 #include "ir/text/Text.h"
 #include "kernels/Evaluator.h"
+#include "loadable/spec/Spec.h"
 #include "nvdla-sim/Simulator.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
@@ -149,6 +150,8 @@ bool feedParser(StringRef parser, StringRef contents) {
       exercise(*parseGraph(contents), targetFor(contents));
     else if (parser == "loadable")
       simulate(contents);
+    else if (parser == "spec")
+      nvdla::parseSpec(contents);
     else if (parser == "table")
       calibrateWith(contents);
     else if (parser == "tensor")

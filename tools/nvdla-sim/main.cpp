@@ -19,11 +19,15 @@ static void addRunOptions(Command &command, ProgramArguments &arguments) {
       .valueName("P");
   command
       .option("--config", arguments.config,
-              nvdla::builtInConfigNames() + ", or a configuration file")
+              nvdla::builtInConfigNames() + ", or a .spec or JSON file")
       .valueName("C");
   command
       .option("--descriptors", arguments.descriptors, "2018 for ONNC and NVIDIA's regression files")
       .choices({"2018", "2019"});
+  command
+      .option("--runtime", arguments.runtime,
+              "On bare metal, the limits of NVIDIA's software do not apply")
+      .choices({"linux", "baremetal"});
   command.flag("--strict", arguments.strict, "Makes every broken rule of the hardware an error");
   command.flag("--check", arguments.checkOnly, "Checks the rules and computes nothing");
   command.option("--dump-layers", arguments.dumpFolder, "Writes every layer's output as .npy")

@@ -5,6 +5,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <bit>
+#include <utility>
 
 namespace dlac::nvdla::backend {
 
@@ -38,6 +39,15 @@ void requireLoadable(const Loadable &loadable) {
   if (cpuTasks > driver::kTolerableCpuTasks)
     warn(text("NVIDIA's runtime waits up to 500 ms for each of the model's ", cpuTasks,
               " Softmax tasks; --fallback c is quicker"));
+}
+
+void requireAddressable(const Loadable &loadable, const HardwareConfig &config) {
+  uint64_t bytes = 0;
+  for (const Memory &memory : loadable.memories)
+    bytes += memory.size;
+  if (std::cmp_greater(std::bit_width(bytes), config.addressBits))
+    refuse("the model takes ", bytes >> 20, " MiB, more than the ", config.addressBits,
+           "-bit addresses of ", config.name, " reach; make the model or its inputs smaller");
 }
 
 } // namespace dlac::nvdla::backend

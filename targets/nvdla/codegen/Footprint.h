@@ -1,6 +1,7 @@
 // What a loadable takes from NVIDIA's runtime and Linux driver while it is loaded.
 #pragma once
 
+#include "loadable/Config.h"
 #include "loadable/Loadable.h"
 
 namespace dlac::nvdla::backend {
@@ -18,5 +19,7 @@ Footprint footprintOf(const Loadable &loadable);
 
 /// Refuses a loadable that the stock runtime and driver cannot load.
 void requireLoadable(const Loadable &loadable);
+/// Refuses one whose memories do not fit the hardware's addresses.
+void requireAddressable(const Loadable &loadable, const HardwareConfig &config);
 
 } // namespace dlac::nvdla::backend

@@ -17,8 +17,8 @@ constexpr int64_t kDriverBytesPerOperation = 2048;
 
 uint32_t checkedBytes(int64_t bytes) {
   if (bytes > limit::kMemoryBytes)
-    refuse("the model needs ", bytes >> 20, " MiB, and NVIDIA's driver has ",
-           driver::kPoolBytes >> 20, "; make it smaller, or use --target c");
+    refuse("the model needs ", bytes >> 20, " MiB in one memory, and a descriptor reaches ",
+           limit::kMemoryBytes >> 20, "; make it smaller, or use --target c");
   return uint32_t(bytes);
 }
 
@@ -55,9 +55,12 @@ TensorDescriptor describePort(const Network &network, const NamedView &port) {
 Memories::Memories(const Network &network, int64_t stagingBytes)
     : network_(network), stagingBytes_(stagingBytes) {
   const auto ports = int64_t(network.inputs.size() + network.outputs.size());
-  if (ports > driver::kOpenFiles)
+  if (network.hardware.isUnderLinux() && ports > driver::kOpenFiles)
     refuse("the model has ", ports, " inputs and outputs, and NVIDIA's runtime takes one of ",
            driver::kOpenFiles, " open files for each; join some, or use --target c");
+  if (constexpr int64_t most = INT16_MAX - kFirstPort; ports > most)
+    refuse("the model has ", ports, " inputs and outputs, and the limit is ", most,
+           "; join some, or use --target c");
   checkedBytes(network.poolBytes);
 }
 
@@ -143,7 +146,7 @@ std::vector<Memories::Block> Memories::smallestBlocks() const {
     last.size = std::max(last.size, feature.end() - last.begin);
   }
   for (const auto &[offset, bytes] : constants_) {
-    requireOneMemory("a constant", int64_t(bytes.size()));
+    requireOneMemory("a constant", int64_t(bytes.size()), network_.hardware);
     blocks.push_back({kConstants, {offset, int64_t(bytes.size())}});
   }
   if (stagingBytes_ > 0)
@@ -177,7 +180,7 @@ void Memories::addTo(LoadableBuilder &builder, int64_t operations) {
     driverBytes += driverBytesFor(block.bytes.size);
   for (const NamedView &port : llvm::concat<const NamedView>(network_.inputs, network_.outputs))
     driverBytes += driverBytesFor(network_.storedBytes(*port.view.feature));
-  if (driverBytes > driver::kPoolBytes)
+  if (network_.hardware.isUnderLinux() && driverBytes > driver::kPoolBytes)
     addInBins(builder);
   else
     for (Block &block : blocks_)

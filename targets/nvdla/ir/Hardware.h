@@ -79,8 +79,11 @@ struct Hardware {
   /// The kernels that the multipliers work on at once.
   int64_t groupKernels() const { return config.atomicK / elementBytes(); }
 
-  /// The firmware takes a convolution's 1x1 output only with an atom that the driver knows.
-  bool convolvesToOnePixel() const { return atomBytes() == 8 || atomBytes() == 32; }
+  /// Whether the limits in `driver` hold.
+  bool isUnderLinux() const { return runtime == Runtime::Linux; }
+  int64_t largestMemoryBytes() const {
+    return isUnderLinux() ? driver::kLargestMemoryBytes : limit::kMemoryBytes;
+  }
 };
 
 } // namespace dlac::nvdla::backend

@@ -53,7 +53,8 @@ public:
     std::vector<uint16_t> addresses;
     for (const auto &[start, position] : starts_)
       addresses.push_back(addressOf(start));
-    requireAddresses(*commands.back().layer);
+    if (settings_.hardware.isUnderLinux())
+      requireAddresses(*commands.back().layer);
     if (commands.front().operation())
       addDlaTask(commands, addresses);
     else
@@ -68,13 +69,16 @@ public:
       const Feature &feature = *port.view.feature;
       if (port.scale)
         annotations_.scaledPorts.push_back({tensor, scaleOfBuffer(port)});
-      else if (feature.quantParams && (!feature.pixels || feature.pixels->means.empty()))
+      else if (feature.quantParams && !feature.holdsUsersPixels())
         annotations_.quantization.push_back(
             {port.name, feature.quantParams.scale, feature.quantParams.zeroPoint});
       ++tensor;
     }
     emitted_.loadable = builder_.finish();
-    requireLoadable(emitted_.loadable);
+    if (settings_.hardware.isUnderLinux())
+      requireLoadable(emitted_.loadable);
+    else
+      requireAddressable(emitted_.loadable, settings_.hardware.config);
     annotate(emitted_.loadable, annotations_);
     return std::move(emitted_);
   }

@@ -86,6 +86,42 @@ void keepTaps(Layer &layer, WindowAxis Window2d::*axis, Span kept) {
   windowAxis.pad -= kept.begin * windowAxis.dilation;
 }
 
+/// Copies just what a convolution reads, padding included, to a feature that it then reads instead.
+/// The copies are appended to the network's layers.
+void isolateInput(Network &network, Layer &layer, const ReceptiveField &rows,
+                  const ReceptiveField &columns) {
+  Window2d &window2d = layer.as<Convolution>()->window2d;
+  if (window2d.images > budget::kLayersPerNode)
+    refuseOverBudget(layer.name, budget::kLayersPerNode, "layers for one node");
+  const Span channels{0, layer.input.channels.size};
+  const int64_t height = rows.paddedSize(), width = columns.paddedSize();
+  const Box padded = network.addFeature(channels.size, window2d.images * height, width).whole();
+  padded.feature->quantParams = layer.input.feature->quantParams;
+  auto clear = [&](Span someRows, Span someColumns) {
+    if (someRows.size == 0 || someColumns.size == 0)
+      return;
+    const Box zeros =
+        network.addConstant({ElementType::F32, {channels.size, someRows.size, someColumns.size}});
+    zeros.feature->quantParams = padded.feature->quantParams;
+    network.addCopy(layer.name, zeros, padded.slice(channels, someRows, someColumns));
+  };
+  for (int64_t image = 0; image < window2d.images; ++image) {
+    const Span middle{image * height + rows.padBefore, rows.input.size};
+    const Span inside{columns.padBefore, columns.input.size};
+    const Span source{image * layer.input.rows.size / window2d.images + rows.input.begin,
+                      middle.size};
+    if (middle.size > 0 && inside.size > 0)
+      network.addCopy(layer.name, layer.input.slice(channels, source, columns.input),
+                      padded.slice(channels, middle, inside));
+    clear({image * height, rows.padBefore}, {0, width});
+    clear({middle.end(), rows.padAfter}, {0, width});
+    clear(middle, {0, columns.padBefore});
+    clear(middle, {inside.end(), columns.padAfter});
+  }
+  layer.input = padded;
+  window2d.rows.pad = window2d.columns.pad = 0;
+}
+
 class Legalizer {
 public:
   Legalizer(Network &network, const Settings &settings)
@@ -238,40 +274,6 @@ private:
 };
 
 } // namespace
-
-void isolateInput(Network &network, Layer &layer, const ReceptiveField &rows,
-                  const ReceptiveField &columns) {
-  Window2d &window2d = layer.as<Convolution>()->window2d;
-  if (window2d.images > budget::kLayersPerNode)
-    refuseOverBudget(layer.name, budget::kLayersPerNode, "layers for one node");
-  const Span channels{0, layer.input.channels.size};
-  const int64_t height = rows.paddedSize(), width = columns.paddedSize();
-  const Box padded = network.addFeature(channels.size, window2d.images * height, width).whole();
-  padded.feature->quantParams = layer.input.feature->quantParams;
-  auto clear = [&](Span someRows, Span someColumns) {
-    if (someRows.size == 0 || someColumns.size == 0)
-      return;
-    const Box zeros =
-        network.addConstant({ElementType::F32, {channels.size, someRows.size, someColumns.size}});
-    zeros.feature->quantParams = padded.feature->quantParams;
-    network.addCopy(layer.name, zeros, padded.slice(channels, someRows, someColumns));
-  };
-  for (int64_t image = 0; image < window2d.images; ++image) {
-    const Span middle{image * height + rows.padBefore, rows.input.size};
-    const Span inside{columns.padBefore, columns.input.size};
-    const Span source{image * layer.input.rows.size / window2d.images + rows.input.begin,
-                      middle.size};
-    if (middle.size > 0 && inside.size > 0)
-      network.addCopy(layer.name, layer.input.slice(channels, source, columns.input),
-                      padded.slice(channels, middle, inside));
-    clear({image * height, rows.padBefore}, {0, width});
-    clear({middle.end(), rows.padAfter}, {0, width});
-    clear(middle, {0, columns.padBefore});
-    clear(middle, {inside.end(), columns.padAfter});
-  }
-  layer.input = padded;
-  window2d.rows.pad = window2d.columns.pad = 0;
-}
 
 void legalizeLayers(Network &network, const Settings &settings) {
   Legalizer legalizer(network, settings);

@@ -25,11 +25,14 @@ MemoryPlan sideBySide(ArrayRef<LiveBuffer> buffers) {
   return plan;
 }
 
+MemoryPlan inOnePiece(ArrayRef<LiveBuffer> buffers, bool reusesMemory) {
+  return reusesMemory ? planMemory(buffers, kFeatureAlignmentBytes) : sideBySide(buffers);
+}
+
 /// What the plan puts past the driver's largest memory is planned anew behind the rest. So no
 /// buffer crosses the seam, and the pool can be divided there.
 MemoryPlan withSeams(ArrayRef<LiveBuffer> buffers, bool reusesMemory) {
-  MemoryPlan plan =
-      reusesMemory ? planMemory(buffers, kFeatureAlignmentBytes) : sideBySide(buffers);
+  MemoryPlan plan = inOnePiece(buffers, reusesMemory);
   std::vector<size_t> positions;
   std::vector<LiveBuffer> beyond;
   int64_t seam = 0;
@@ -58,7 +61,8 @@ Allocation allocate(const Network &network, const LayerOrder &order, bool reuses
     allocation.features.push_back(owner);
     buffers.push_back({network.storedBytes(*owner), range});
   }
-  allocation.plan = withSeams(buffers, reusesMemory);
+  allocation.plan =
+      (network.hardware.isUnderLinux() ? withSeams : inOnePiece)(buffers, reusesMemory);
   return allocation;
 }
 

@@ -15,16 +15,8 @@ void chooseInputFormats(Network &network, const Settings &settings);
 /// steps fit the SDP.
 void legalizeLayers(Network &network, const Settings &settings);
 
-/// Copies just what a convolution reads, padding included, to a feature that it then reads instead.
-/// The copies are appended to the network's layers.
-void isolateInput(Network &network, Layer &layer, const ReceptiveField &rows,
-                  const ReceptiveField &columns);
-
 /// Moves element-wise layers into the SDP pass of the layer that computes their input.
 void fuseSteps(Network &network, const Settings &settings);
-
-/// Gives a second column to each convolution whose output the firmware would reject.
-void widenSinglePixels(Network &network, const Settings &settings);
 
 /// Lets a feature that is copied into another one live there instead.
 void placeInPlace(Network &network, const Settings &settings);

@@ -110,6 +110,7 @@ private:
   Buffers simulate(const Buffers &inputs, const RunOptions &options) const {
     sim::Options simulation{network_.hardware.config, compiled_.settings.descriptors, true,
                             options.threads};
+    simulation.runtime = network_.hardware.runtime;
     Trace trace(compiled_);
     if (options.onLayer)
       simulation.afterOperation = [&](const sim::CompletedOperation &done) { trace.record(done); };

@@ -129,8 +129,6 @@ private:
     if (plan_.mode == Mode::Winograd)
       return std::min(inputs - kWinogradBlock, byPixels) / kWinogradBlock * kWinogradBlock;
     const int64_t height = layer_.input.rows.size / conv_.window2d.images;
-    if (awaitsSecondColumn_ && inputs < rows.extent())
-      return 0;
     int64_t middle =
         std::min(plan_.skipsRows ? inputs : mostOutputs(rows, height, inputs), byPixels);
     if (rows.stride > limit::kConvStride && !plan_.skipsRows)
@@ -153,9 +151,8 @@ private:
     const std::vector<AxisTile> columnTiles = tileColumns(layer_, plan_);
     int64_t entries = 0, widest = 0;
     for (const AxisTile &columns : columnTiles) {
-      const ReceptiveField read =
-          awaitsSecondColumn_ ? ReceptiveField{{0, columns.head.paddedSize() + 1}} : columns.head;
-      entries = std::max(entries, entriesPerSlice(read, largest_.lanes, plan_.mode, hardware_));
+      entries =
+          std::max(entries, entriesPerSlice(columns.head, largest_.lanes, plan_.mode, hardware_));
       widest = std::max({widest, columns.head.input.size, columns.middle.input.size});
     }
     const bool isWinograd = plan_.mode == Mode::Winograd;
@@ -193,9 +190,6 @@ private:
     if (plan_.mode == Mode::Winograd &&
         std::min(rows.output.size, columns.output.size) < 2 * kWinogradBlock)
       return false;
-    if (rows.middle.input.size * columns.middle.input.size == 1 &&
-        !hardware_.convolvesToOnePixel() && !awaitsSecondColumn_)
-      return false;
     if (rows.head.input.size * columns.head.input.size == 1 && hasStridedPixels(layer_.input) &&
         largest_.lanes > hardware_.atomLanes())
       return false;
@@ -208,8 +202,6 @@ private:
   const Hardware hardware_;
   const Connectivity connectivity_;
   const CostModel cost_;
-  /// The plan must still fit once the input has that column, and all its padding, in memory.
-  const bool awaitsSecondColumn_ = needsSecondColumn(layer_, hardware_);
 
   ConvPlan plan_;
   int64_t chunkCount_ = 0;
@@ -255,22 +247,12 @@ bool suitsWinograd(const WindowAxis &windowAxis) {
          windowAxis.pad <= 1;
 }
 
-bool needsSecondColumn(const Layer &layer, const Hardware &hardware) {
-  const auto *conv = layer.as<Convolution>();
-  if (!conv || hardware.convolvesToOnePixel())
-    return false;
-  // A longer stride than the hardware has takes a tile for each row.
-  const WindowAxis &rows = conv->window2d.rows;
-  return conv->window2d.columns.outputs == 1 &&
-         (rows.outputs == 1 || rows.stride > limit::kConvStride);
-}
-
 std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &settings) {
   if (!isExpressible(layer))
     return std::nullopt;
   if (!layer.input.feature->pixels)
     return Search(layer, settings, Mode::Direct).run();
-  if (!suitsImageMode(layer, settings.hardware) || needsSecondColumn(layer, settings.hardware))
+  if (!suitsImageMode(layer, settings.hardware))
     return std::nullopt;
   return Search(layer, settings, Mode::Image).run();
 }

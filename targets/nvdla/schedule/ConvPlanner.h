@@ -12,9 +12,6 @@ bool hasLegalPadding(const WindowAxis &windowAxis, int64_t inputSize);
 bool hasLegalTaps(const WindowAxis &windowAxis);
 bool suitsWinograd(const WindowAxis &windowAxis);
 
-/// Whether it is a convolution whose tiles are single pixels, on hardware that cannot have those.
-bool needsSecondColumn(const Layer &layer, const Hardware &hardware);
-
 /// In direct mode, or in image mode if the input is an image. Nothing if no tiling makes it fit.
 std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &settings);
 /// Nothing if Winograd mode does not apply, or if its whole blocks would not fit the output.

@@ -181,7 +181,7 @@ public:
     int64_t cycles = 0;
     for (size_t i = 0; i + 1 < arrangements_.size(); ++i)
       cycles += Copier(scheduler_, passAt(i).loops).cycles();
-    return 2 * bytes_ <= driver::kLargestMemoryBytes && cycles < direct.cycles();
+    return 2 * bytes_ <= scheduler_.hardware.largestMemoryBytes() && cycles < direct.cycles();
   }
 
   void schedule() const {

@@ -156,11 +156,11 @@ void LayerScheduler::add(Tile tile) const {
   schedule.tiles.push_back(std::move(tile));
 }
 
-void requireOneMemory(StringRef what, int64_t bytes) {
-  if (bytes > driver::kLargestMemoryBytes)
-    refuse(what, " takes ", ceilDiv(bytes, int64_t(1) << 20),
-           " MiB in one piece, and NVIDIA's driver gives at most ",
-           driver::kLargestMemoryBytes >> 20, "; make the tensor smaller, or use --target c");
+void requireOneMemory(StringRef what, int64_t bytes, const Hardware &hardware) {
+  if (bytes > hardware.largestMemoryBytes())
+    refuse(what, " takes ", ceilDiv(bytes, int64_t(1) << 20), " MiB in one piece, and ",
+           hardware.isUnderLinux() ? "NVIDIA's driver gives" : "a descriptor reaches", " at most ",
+           hardware.largestMemoryBytes() >> 20, "; make the tensor smaller, or use --target c");
 }
 
 int64_t Schedule::cycles() const {
@@ -172,10 +172,10 @@ int64_t Schedule::cycles() const {
 
 Schedule buildSchedule(const Network &network, const Settings &settings) {
   for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
-    requireOneMemory(quoted(port.name), network.storedBytes(*port.view.feature));
+    requireOneMemory(quoted(port.name), network.storedBytes(*port.view.feature), network.hardware);
   for (const Layer &layer : network.layers)
     requireOneMemory(text("the result of ", layer.name),
-                     network.storedBytes(layer.output.feature->owner()));
+                     network.storedBytes(layer.output.feature->owner()), network.hardware);
   Schedule schedule;
   for (const Layer &layer : network.layers)
     scheduleLayer({network, layer, settings, schedule});

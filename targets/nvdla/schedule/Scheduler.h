@@ -24,7 +24,7 @@ struct LayerScheduler {
 void scheduleCopy(const LayerScheduler &scheduler);
 void scheduleRearrangement(const LayerScheduler &scheduler);
 
-/// Refuses what is too large for one of the driver's memories.
-void requireOneMemory(StringRef what, int64_t bytes);
+/// Refuses what is too large for one memory.
+void requireOneMemory(StringRef what, int64_t bytes, const Hardware &hardware);
 
 } // namespace dlac::nvdla::backend

@@ -20,6 +20,7 @@ echo "${COMPREPLY[@]}"
         ("dlac run --precision ", ["fp16", "int8"]),
         ("dlac run -t n", ["nvdla"]),
         ("dlac run --fallback ", ["none", "c"]),
+        ("dlac compile --config nv_me", ["nv_medium_1024_full", "nv_medium_512"]),
         ("dlac compile mod", []),
         ("nvdla-sim --str", ["--strict"]),
         ("onni --dry", ["--dry-run"]),

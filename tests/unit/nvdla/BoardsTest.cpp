@@ -144,6 +144,21 @@ TEST(Boards, WhatTheDriverCannotHoldIsRefused) {
   EXPECT_TRUE(isRefused([&] { compile(all.graph); }, "rounds each memory up to a power of two"));
 }
 
+TEST(Boards, BareMetalIsBoundOnlyByTheAddresses) {
+  const TargetOptions bareMetal{{"--runtime", "baremetal"}};
+  Model large, ports, huge;
+  large.output(spread(large, 513)).output(spread(large, 513));
+  EXPECT_NO_THROW(compile(large.graph, bareMetal));
+  for (int i = 0; i < 501; ++i)
+    ports.output(ports.unary(UnaryFn::Relu, ports.input({1, 4})));
+  EXPECT_NO_THROW(compile(ports.graph, bareMetal));
+  for (int i = 0; i < 5; ++i)
+    huge.output(spread(huge, 900));
+  EXPECT_TRUE(isRefused(
+      [&] { compile(huge.graph, bareMetal, configWith("nv_full", R"("address_bits": 32)")); },
+      "more than the 32-bit addresses"));
+}
+
 TEST(Boards, BinsFillPowersOfTwo) {
   const auto bins = nvdla::backend::packIntoBins(std::vector(29, 32 * kMebibyte), 256);
   EXPECT_EQ(bins.sizeBytes,

@@ -54,6 +54,8 @@ CompiledModel compileInInt8(const Graph &graph, StringRef config, CompileOptions
   PassManager passes({.verifyEach = true});
   options.precision = "int8";
   options.targetOptions["--config"] = config.str();
+  if (nvdla::loadConfig(config).atomBytes == 16)
+    options.targetOptions.try_emplace("--runtime", "baremetal");
   return compileGraph(graph.clone(), {.compile = std::move(options)}, passes);
 }
 
@@ -195,19 +197,23 @@ bool needsFp16Hardware(const Node &node) {
   return node.as<SoftmaxOp>() && node.as<SoftmaxOp>()->logarithm;
 }
 
-void forEachRandomGraph(StringRef config, llvm::function_ref<std::string(Model &)> findFault) {
-  for (const uint64_t seed : testSeeds(120)) {
+void forEachRandomGraph(StringRef config, llvm::function_ref<std::string(Model &)> findFault,
+                        uint64_t count = 120, bool lacksPart = false) {
+  for (const uint64_t seed : testSeeds(count)) {
     Model model(seed);
     growRandomGraph(model);
-    const bool mayBeRefused = llvm::any_of(model.graph.nodes(), [&](const Node &node) {
-      return node.as<LayerNormOp>() || (config != "nv_full" && needsFp16Hardware(node));
-    });
+    const bool mayBeRefused =
+        lacksPart || llvm::any_of(model.graph.nodes(), [&](const Node &node) {
+          return node.as<LayerNormOp>() || (config != "nv_full" && needsFp16Hardware(node));
+        });
     std::string fault;
     try {
       fault = findFault(model);
     } catch (const Error &error) {
-      if (!mayBeRefused || !StringRef(error.what()).contains("not supported by the nvdla target"))
-        fault = error.what();
+      const StringRef message = error.what();
+      if (!(mayBeRefused && message.contains("not supported by the nvdla target")) &&
+          !(lacksPart && message.contains("the SDP of custom cannot do")))
+        fault = message;
     }
     EXPECT_TRUE(fault.empty()) << "seed " << seed << " on " << config.str() << ": " << fault << "\n"
                                << printGraph(model.graph, PrintedConstants::Small);
@@ -250,10 +256,46 @@ TEST(Int8RandomGraphs, CalibratedOnNvLargeWithoutPdpAndCdp) {
   });
 }
 
-TEST(Int8RandomGraphs, CalibratedWithOtherAtomsAndFewBanks) {
-  expectCalibratedGraphsWork(configWith(
-      "nv_small",
-      R"("atom_bytes": 16, "atomic_c": 32, "atomic_k": 16, "entry_bytes": 32, "bank_count": 8, "bank_entries": 128)"));
+/// Each of NVIDIA's configurations, and edited ones. One that lacks a part may refuse an operator.
+TEST(Int8RandomGraphs, CalibratedOnOtherConfigurations) {
+  struct Variant {
+    const char *base, *keys;
+    bool lacksPart = false;
+  };
+  const Variant variants[] = {{"nv_large", ""},
+                              {"nv_small_256", ""},
+                              {"nv_small_256_full", ""},
+                              {"nv_medium_512", ""},
+                              {"nv_medium_1024_full", ""},
+                              {"nv_small", R"("bank_count": 16, "bank_entries": 128)"},
+                              {"nv_medium_512", R"("bank_count": 8, "bank_entries": 128)"},
+                              {"nv_medium_512", R"("atomic_c": 64, "entry_bytes": 64)"},
+                              {"nv_small_256", R"("atomic_k": 16)"},
+                              {"nv_small", R"("sdp_x2": false)", true},
+                              {"nv_small_256", R"("sdp_x1": false, "pdp": false)", true},
+                              {"nv_small", R"("cdp": false)", true},
+                              {"nv_small_256_full", R"("sdp_x2": false, "sdp_lut": false)", true},
+                              {"nv_large", R"("sdp_x1": false, "sdp_x2": false)", true}};
+  for (const Variant &variant : variants) {
+    SCOPED_TRACE(text(variant.base, " ", variant.keys));
+    const std::string config =
+        *variant.keys ? configWith(variant.base, variant.keys) : variant.base;
+    forEachRandomGraph(
+        config,
+        [&](Model &model) { return faultOf(calibrated(model, config), model.graph, model); }, 20,
+        variant.lacksPart);
+  }
+}
+
+TEST(Int8Configurations, ThatTheLinuxDriverCannotRunNeedBareMetal) {
+  Model model;
+  model.output(model.conv(model.input({1, 8, 4, 4}), 8, same(1)));
+  const auto refuses = [&](StringRef config, const char *runtime, StringRef words) {
+    return isRefused([&] { calibrated(model, config, {{"--runtime", runtime}}); }, words);
+  };
+  EXPECT_TRUE(refuses("nv_medium_512", "linux", "not of 16; use --runtime baremetal"));
+  EXPECT_TRUE(refuses(configWith("nv_small", R"("compression": true)"), "linux", "compression"));
+  EXPECT_TRUE(refuses(configWith("nv_full", R"("bank_count": 32)"), "baremetal", "another \"base"));
 }
 
 TEST(Int8Configurations, FirstLayersAvoidTheFaultsOfImageMode) {
@@ -278,9 +320,8 @@ TEST(Int8Configurations, FirstLayersAvoidTheFaultsOfImageMode) {
   }
 }
 
-TEST(Int8Configurations, AtomsOfSixteenBytesConvolveToTwoPixels) {
-  const std::string config = configWith(
-      "nv_small", R"("atom_bytes": 16, "atomic_c": 32, "atomic_k": 16, "entry_bytes": 32)");
+TEST(Int8Configurations, AtomsOfSixteenBytesConvolveToOnePixel) {
+  const std::string config = "nv_medium_512";
   const std::pair<Ints, Window> cases[] = {{{1, 40, 1, 1}, same(1)},
                                            {{1, 3, 5, 5}, Window::dense({5, 5})},
                                            {{3, 20, 2, 2}, same(3, 2)},

@@ -51,13 +51,14 @@ TEST(BoardRules, AStrideLongerThanAnEntryIsWholeEntries) {
 TEST(BoardRules, AtomsOfSixteenBytesHaveNoOutputOfOnePixel) {
   HardwareConfig config = loadConfig("nv_small");
   config.atomBytes = config.atomicC = config.atomicK = config.entryBytes = 16;
-  auto refusal = [&](int width) {
+  auto refusal = [&](int width, Runtime runtime = Runtime::Linux) {
     Draft draft(1, config);
     addConv(draft, directConv(draft, {Int8, {width}, {}, 16, 16}));
-    return strictRefusal(draft.finish(), {.config = config});
+    return strictRefusal(draft.finish(), {.config = config, .runtime = runtime});
   };
   EXPECT_TRUE(mentions(refusal(1), "with 16 the firmware rejects a 1x1 output"));
   EXPECT_EQ(refusal(2), "");
+  EXPECT_EQ(refusal(1, Runtime::BareMetal), "");
 }
 
 TEST(BoardRules, ACpuTaskOf2018HasOneOperation) {
@@ -102,6 +103,7 @@ TEST(BoardRules, EachMemoryHoldsAnOpenFile) {
   EXPECT_EQ(strictRefusal(loadable), "");
   loadable.memories.push_back({.size = 32});
   EXPECT_TRUE(mentions(strictRefusal(loadable), "each of the 1021 memories holds an open file"));
+  EXPECT_EQ(strictRefusal(loadable, {.runtime = Runtime::BareMetal}), "");
 }
 
 TEST(BoardRules, MemoriesComeFromOneGibibyteInPowersOfTwo) {

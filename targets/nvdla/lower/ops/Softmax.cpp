@@ -49,7 +49,7 @@ std::string runtimeViolation(const Node &node, const Hardware &hardware) {
   return rows > mostRows ? text("the runtime takes at most ", mostRows, " rows") : "";
 }
 
-/// Each task costs half a second and several open files.
+/// Under Linux each task costs half a second and several open files.
 bool isOneOfMany(const Node &node) {
   int64_t count = 0;
   return llvm::any_of(node.graph().nodes(), [&](const Node &other) {
@@ -73,7 +73,7 @@ Operand lowerSoftmaxBySteps(Context &context, const Operand &x, const SoftmaxOp 
 Operand lowerSoftmax(Context &context, const Node &node) {
   const Operand x = context.operand(node.input());
   if (!runtimeViolation(node, context.network().hardware).empty() ||
-      (!context.isInt8() && isOneOfMany(node)))
+      (!context.isInt8() && context.network().hardware.isUnderLinux() && isOneOfMany(node)))
     return lowerSoftmaxBySteps(context, x, *node.as<SoftmaxOp>());
   const int64_t axis = node.as<SoftmaxOp>()->axis, length = x.shape[axis];
   const Layout layout = layoutOf(x.shape, axis);

@@ -1,0 +1,51 @@
+// A board with the choices of nv_small.
+
+// Convolution
+#define MAC_ATOMIC_C_SIZE_8
+#define MAC_ATOMIC_K_SIZE_8
+#define FEATURE_DATA_TYPE_INT8
+#define WEIGHT_DATA_TYPE_INT8
+#define CBUF_BANK_NUMBER_32
+#define CBUF_BANK_WIDTH_8
+#define CBUF_BANK_DEPTH_512
+#define RETIMING_DISABLE
+
+// SDP
+#define SDP_BS_ENABLE
+#define SDP_BS_THROUGHPUT_1
+#define SDP_BN_ENABLE
+#define SDP_BN_THROUGHPUT_1
+#define SDP_EW_DISABLE
+#define SDP_EW_THROUGHPUT_x
+#define SDP_LUT_DISABLE
+
+// Pooling and LRN
+#define CDP_ENABLE
+#define PDP_ENABLE
+#define CDP_THROUGHPUT_1
+#define PDP_THROUGHPUT_1
+
+// Memory
+#define MEMORY_ATOMIC_SIZE_8
+#define MEM_ADDRESS_WIDTH_32
+#define NUM_DMA_READ_CLIENTS_7
+#define NUM_DMA_WRITE_CLIENTS_3
+#define PRIMARY_MEMIF_WIDTH_64
+#define PRIMARY_MEMIF_MAX_BURST_LENGTH_1
+#define PRIMARY_MEMIF_LATENCY_64
+
+// What it lacks
+#define SECONDARY_MEMIF_DISABLE
+#define SECONDARY_MEMIF_WIDTH_x
+#define SECONDARY_MEMIF_MAX_BURST_LENGTH_x
+#define SECONDARY_MEMIF_LATENCY_x
+#define BATCH_DISABLE
+#define MAX_BATCH_SIZE_x
+#define WINOGRAD_DISABLE
+#define WEIGHT_COMPRESSION_DISABLE
+#define BDMA_DISABLE
+#define RUBIK_DISABLE
+#define RUBIK_RESHAPE_DISABLE
+#define RUBIK_CONTRACT_DISABLE
+
+#include "projects.spec"
