@@ -57,10 +57,11 @@ layer(nvdla-sim ${base} loadable)
 layer(targets/nvdla ${graph} quant target loadable nvdla-sim/Simulator nvdla-sim/timing/Timing)
 stages(targets/nvdla IN_ORDER ir legalize lower schedule passes codegen output
        USING ${graph} quant target loadable targets/nvdla/Settings)
+layer(targets/nvdla/export ${base} ir/Type kernels/Sources loadable nvdla-sim/Simulator)
 layer(targets/c ${graph} target)
 stages(targets/c IN_ORDER ir pack select passes emit run USING ${graph} target)
 
 layer(api ${lib} targets/Builtin)
-layer(tools ${lib} loadable nvdla-sim targets/Builtin)
+layer(tools ${lib} loadable nvdla-sim targets/Builtin targets/nvdla/export/Export)
 layer(compat/onnc ${lib} tools/dlac/Flags targets/Builtin)
 layer(python dlac)

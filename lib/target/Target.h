@@ -133,6 +133,8 @@ public:
 
   virtual StringRef name() const = 0;
   virtual std::vector<TargetOption> options() const { return {}; }
+  /// Whether it also reads this option of another target's.
+  virtual bool borrows(StringRef /*option*/, const CompileOptions &) const { return false; }
   /// Whether one program can serve several input sizes.
   virtual bool takesSymbolicInputs() const { return false; }
   /// Whether it reads a precision and a calibration table. Others compute in the model's types.

@@ -59,8 +59,7 @@ bool roundsCoarsely(const Node &node) {
 
 ProgramOptions programOptions(const CompileOptions &options) {
   const std::string &name = options.option("--name");
-  if (!isIdentifier(name))
-    refuse("--name ", quoted(name), " is not a C identifier; use letters, digits and underscores");
+  requireIdentifier("--name", name);
   return {.text = {.name = name,
                    .embedsWeights = options.option("--weights") == "embed",
                    .inputNotes = options.inputNotes},

@@ -65,6 +65,10 @@ public:
   bool choosesPrecision() const override { return true; }
   std::vector<TargetOption> options() const override { return backend::nvdlaOptions(); }
 
+  bool borrows(StringRef option, const CompileOptions &options) const override {
+    return options.option("--runtime") == "baremetal" && (option == "--name" || option == "--main");
+  }
+
   std::vector<Pass> passes(const CompileOptions &options) const override {
     return backend::graphPasses(options);
   }

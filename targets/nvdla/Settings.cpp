@@ -168,6 +168,10 @@ Settings readSettings(const CompileOptions &options) {
   settings.featureInputs = options.option("--input-format") == "feature";
   settings.pixels = readPixels(options);
   settings.fp16Layers = readFp16Layers(options, settings.hardware);
+  if (const auto name = options.targetOptions.find("--name"); name != options.targetOptions.end())
+    settings.name = name->second;
+  if (const auto main = options.targetOptions.find("--main"); main != options.targetOptions.end())
+    settings.hasMain = main->second == "on";
   // In int8 a feature between two steps is a rounding, and may have no range.
   if (settings.hardware.precision == Precision::Int8)
     settings.optimizations.set(size_t(Optimization::FuseSteps));

@@ -42,6 +42,9 @@ struct Settings {
   std::optional<std::map<size_t, int64_t>> imageChannelAxes;
   /// Nodes, operators and results that stay in fp16 when the rest is int8.
   std::vector<std::string> fp16Layers;
+  /// For bare-metal code, the C target's --name and --main.
+  std::string name = "model";
+  bool hasMain = false;
 
   bool uses(Optimization optimization) const { return optimizations[size_t(optimization)]; }
 };

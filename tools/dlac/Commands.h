@@ -6,6 +6,7 @@
 namespace dlac {
 
 void addCompileCommand(Command &program);
+void addExportCommand(Command &program);
 void addRunCommand(Command &program);
 void addVerifyCommand(Command &program);
 void addTestCommand(Command &program);

@@ -3,6 +3,7 @@
 #include "compile/OptionValues.h"
 #include "support/system/Process.h"
 #include "target/Registry.h"
+#include "target/Support.h"
 
 namespace dlac {
 
@@ -82,13 +83,18 @@ BuildOptions BuildFlags::buildOptions() const {
   options.import = shapes_.importOptions();
   options.ioLayout = parseIoLayout(ioLayout_);
   options.fallback = fallback_ == "none" ? "" : fallback_;
-  for (const TargetFlag &flag : targetFlags_) {
-    if (!flag.isSet && flag.value == flag.option.defaultValue)
-      continue;
-    if (choosesTarget_ && flag.target->name() != options.target &&
-        flag.target->name() != options.fallback)
-      warn(text(flag.option.name, " applies to --target ", flag.target->name(), " only"));
+  const auto given = llvm::make_filter_range(targetFlags_, [](const TargetFlag &flag) {
+    return flag.isSet || flag.value != flag.option.defaultValue;
+  });
+  for (const TargetFlag &flag : given)
     options.compile.targetOptions[flag.option.name] = flag.isSet ? "on" : flag.value;
+  for (const TargetFlag &flag : given) {
+    if (!choosesTarget_ || flag.target->name() == options.target ||
+        flag.target->name() == options.fallback)
+      continue;
+    const Target &chosen = findTarget(options.target);
+    if (!chosen.borrows(flag.option.name, withDefaults(options.compile, chosen)))
+      warn(text(flag.option.name, " applies to --target ", flag.target->name(), " only"));
   }
   return options;
 }

@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
                     "dlac run model.onnx --input cat.png --output-dir out",
                     "dlac verify model.onnx", "dlac compile --help"});
   addCompileCommand(program);
+  addExportCommand(program);
   addRunCommand(program);
   addVerifyCommand(program);
   addTestCommand(program);

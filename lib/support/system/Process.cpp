@@ -47,6 +47,11 @@ std::vector<std::string> splitCommand(StringRef command) {
   return {words.begin(), words.end()};
 }
 
+std::string environment(const char *variable, StringRef fallback) {
+  const char *value = std::getenv(variable);
+  return value && *value ? value : fallback.str();
+}
+
 int availableCpus() {
   return int(llvm::hardware_concurrency().compute_thread_count());
 }

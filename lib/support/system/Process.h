@@ -21,6 +21,9 @@ ProcessResult runProcess(ArrayRef<std::string> arguments, unsigned timeLimitSeco
 /// Splits a command that a user typed into words, honouring quotes and backslashes.
 std::vector<std::string> splitCommand(StringRef command);
 
+/// The variable's value, or `fallback` if it is unset or empty.
+std::string environment(const char *variable, StringRef fallback = {});
+
 /// The number of CPUs that this process may use.
 int availableCpus();
 

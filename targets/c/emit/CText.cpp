@@ -3,7 +3,6 @@
 #include "kernels/Sources.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Format.h>
 
 #include <charconv>
 #include <cmath>
@@ -14,35 +13,7 @@ ArrayRef<EmbeddedFile> cTargetFiles();
 
 namespace dlac::c {
 
-/// C99 promises string literals of 4,095 characters.
-constexpr size_t kMostProseBytes = 500;
 constexpr size_t kColumns = 100;
-
-std::string escaped(StringRef prose) {
-  std::string result;
-  llvm::raw_string_ostream os(result);
-  for (size_t i = 0; i < std::min(prose.size(), kMostProseBytes); ++i) {
-    const char c = prose[i];
-    const StringRef pair = i > 0 ? prose.substr(i - 1, 2) : "";
-    const bool isSyntax = c == '"' || c == '\\' || pair == "??" || pair == "*/" || pair == "/*";
-    if (isSyntax || !llvm::isPrint(c))
-      os << llvm::format("\\%03o", uint8_t(c));
-    else
-      os << c;
-  }
-  return prose.size() > kMostProseBytes ? result + "..." : result;
-}
-
-bool isIdentifier(StringRef word) {
-  return !word.empty() && !llvm::isDigit(word[0]) && identifierPart(word) == word;
-}
-
-std::string identifierPart(StringRef name) {
-  std::string result = name.str();
-  for (char &c : result)
-    c = llvm::isAlnum(c) ? c : '_';
-  return result;
-}
 
 template <class Real>
 static std::string shortestLiteral(Real value, StringRef suffix) {
@@ -64,16 +35,7 @@ std::string scalarLiteral(const Tensor &scalar) {
 }
 
 std::string fixedText(StringRef fileName, StringRef prefix) {
-  std::string result;
-  for (StringRef rest = embeddedText(cTargetFiles(), fileName); !rest.empty();) {
-    if (rest.consume_front("model_"))
-      result += text(prefix, "_");
-    else if (rest.consume_front("MODEL_"))
-      result += prefix.upper() + "_";
-    else
-      result += std::exchange(rest, rest.drop_front()).front();
-  }
-  return result;
+  return withPrefix(embeddedText(cTargetFiles(), fileName), prefix);
 }
 
 void CodeWriter::close(StringRef tail) {

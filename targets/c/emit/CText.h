@@ -2,14 +2,9 @@
 #pragma once
 
 #include "ir/Tensor.h"
+#include "support/CNames.h"
 
 namespace dlac::c {
-
-/// Any text, made safe inside a string literal or a comment of either kind.
-std::string escaped(StringRef prose);
-bool isIdentifier(StringRef word);
-/// The name with each character that an identifier cannot hold replaced by an underscore.
-std::string identifierPart(StringRef name);
 
 std::string realLiteral(double value);
 /// The only element of a tensor of an arithmetic type.

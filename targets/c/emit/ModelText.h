@@ -3,6 +3,8 @@
 
 #include "targets/c/emit/Layers.h"
 
+#include <map>
+
 namespace dlac::c {
 
 struct TextOptions {

@@ -2,8 +2,8 @@
 
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
+#include "support/system/Companions.h"
 #include "support/system/OutputFile.h"
-#include "targets/c/emit/Companions.h"
 #include "targets/c/run/LayerProfiles.h"
 
 #include <llvm/Support/Format.h>

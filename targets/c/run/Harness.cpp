@@ -4,15 +4,8 @@
 #include "support/system/OutputFile.h"
 #include "support/system/Process.h"
 
-#include <cstdlib>
-
 namespace dlac::c {
 namespace {
-
-std::string environment(const char *variable, StringRef fallback = {}) {
-  const char *value = std::getenv(variable);
-  return value && *value ? value : fallback.str();
-}
 
 /// The flags to try in turn. Not every compiler has OpenMP or knows -march=native.
 std::vector<std::string> flagChoices(const BuildOptions &build) {

@@ -5,12 +5,15 @@
 #include "support/system/Files.h"
 #include "support/system/Process.h"
 #include "targets/nvdla/output/Packing.h"
+#include "targets/nvdla/runtime/BareMetalCode.h"
 #include "targets/nvdla/runtime/LayerProfiles.h"
 #include "targets/nvdla/runtime/Trace.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Format.h>
+
+#include <mutex>
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -38,6 +41,8 @@ public:
       : compiled_(std::move(compiled)), network_(*compiled_.network) {}
 
   void write(StringRef path) const override {
+    if (isBareMetal())
+      return writeBareMetalCode(compiled_, bareMetalOptions(compiled_.settings), path);
     OutputFiles files;
     writeLoadable(compiled_.emitted.loadable, files.open(path));
     files.commit();
@@ -47,6 +52,8 @@ public:
     const Buffers packed = packInputs(inputs);
     if (!options.keepFolder.empty())
       writeForRunner(options.keepFolder, packed);
+    if (!options.keepFolder.empty() && isBareMetal())
+      write(options.keepFolder);
     const Buffers outputs = runBuffers(packed, options);
     if (!options.keepFolder.empty()) {
       OutputFiles files;
@@ -63,7 +70,14 @@ public:
   }
 
   Buffers runBuffers(const Buffers &inputs, const RunOptions &options) const override {
-    return options.runner.empty() ? simulate(inputs, options) : callRunner(inputs, options);
+    if (!options.runner.empty())
+      return callRunner(inputs, options.runner);
+    if (!isBareMetal())
+      return simulate(inputs, options);
+    // Registers name no layers, so those are followed on the loadable.
+    if (options.onLayer)
+      simulate(inputs, options);
+    return runOnSimulatedBoard(inputs);
   }
 
   const Compiled &compiled() const override { return compiled_; }
@@ -100,6 +114,8 @@ public:
   }
 
 private:
+  bool isBareMetal() const { return network_.hardware.runtime == Runtime::BareMetal; }
+
   Buffers packInputs(ArrayRef<Tensor> inputs) const {
     Buffers buffers;
     for (auto [port, input] : llvm::zip(network_.inputs, inputs))
@@ -107,10 +123,15 @@ private:
     return buffers;
   }
 
-  Buffers simulate(const Buffers &inputs, const RunOptions &options) const {
-    sim::Options simulation{network_.hardware.config, compiled_.settings.descriptors, true,
-                            options.threads};
+  sim::Options strictSimulation() const {
+    sim::Options simulation{network_.hardware.config, compiled_.settings.descriptors, true};
     simulation.runtime = network_.hardware.runtime;
+    return simulation;
+  }
+
+  Buffers simulate(const Buffers &inputs, const RunOptions &options) const {
+    sim::Options simulation = strictSimulation();
+    simulation.threads = options.threads;
     Trace trace(compiled_);
     if (options.onLayer)
       simulation.afterOperation = [&](const sim::CompletedOperation &done) { trace.record(done); };
@@ -128,21 +149,41 @@ private:
     files.commit();
   }
 
-  Buffers callRunner(const Buffers &inputs, const RunOptions &options) const {
+  Buffers runOnSimulatedBoard(const Buffers &inputs) const {
+    std::call_once(boardOnce_, [&] {
+      // The registers cannot show a read of bytes never written, since the whole arena is cleaned.
+      sim::check(compiled_.emitted.loadable, strictSimulation());
+      board_.emplace(compiled_);
+    });
+    return runOnFiles({board_->program()}, {}, "the bare-metal code", inputs, ScratchFolder());
+  }
+
+  Buffers callRunner(const Buffers &inputs, std::vector<std::string> command) const {
     const ScratchFolder folder;
-    writeForRunner(folder.path(), inputs);
-    std::vector<std::string> command = options.runner;
+    writeForRunner(folder.path(), {});
     command.push_back(folder.file(kLoadableName));
+    // A runner need not know the options that are at their defaults.
+    std::vector<std::string> options;
+    if (compiled_.settings.configName != HardwareConfig().name)
+      options.insert(options.end(), {"--config", compiled_.settings.configName});
+    if (compiled_.settings.descriptors == DescriptorLayout::Y2018)
+      options.insert(options.end(), {"--descriptors", "2018"});
+    return runOnFiles(command, options, text("the runner ", quoted(command.front())), inputs,
+                      folder);
+  }
+
+  /// The command takes its buffers as nvdla-sim does, before `options`.
+  Buffers runOnFiles(std::vector<std::string> command, ArrayRef<std::string> options,
+                     StringRef subject, const Buffers &inputs, const ScratchFolder &folder) const {
+    OutputFiles files;
+    addBuffers(files, folder.file("input_"), inputs);
+    files.commit();
     for (size_t i = 0; i < inputs.size(); ++i)
       command.insert(command.end(), {"--input", bufferPath(folder.file("input_"), i)});
     command.insert(command.end(), {"--output-prefix", folder.file("output_")});
-    // A runner need not know the options that are at their defaults.
-    if (compiled_.settings.configName != HardwareConfig().name)
-      command.insert(command.end(), {"--config", compiled_.settings.configName});
-    if (compiled_.settings.descriptors == DescriptorLayout::Y2018)
-      command.insert(command.end(), {"--descriptors", "2018"});
+    llvm::append_range(command, options);
     if (const ProcessResult result = runProcess(command); result.status != 0)
-      refuse("the runner ", quoted(command.front()), " failed with status ", result.status, ":\n",
+      refuse(subject, " failed with status ", result.status, ":\n",
              StringRef(result.output).rtrim());
 
     Buffers outputs;
@@ -159,6 +200,8 @@ private:
 
   const Compiled compiled_;
   const Network &network_;
+  mutable std::once_flag boardOnce_;
+  mutable std::optional<SimulatedBoard> board_;
 };
 
 } // namespace

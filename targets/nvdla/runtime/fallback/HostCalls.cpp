@@ -1,27 +1,19 @@
 #include "targets/nvdla/runtime/fallback/HostCalls.h"
 
 #include "ir/ops/Control.h"
-#include "support/system/Files.h"
+#include "support/CNames.h"
 #include "targets/nvdla/codegen/Footprint.h"
-#include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/runtime/BareMetalCode.h"
 #include "targets/nvdla/runtime/fallback/device/dlac_device.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/SmallString.h>
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Format.h>
 
 namespace dlac::nvdla::backend {
 namespace {
 
 std::string stringLiteral(StringRef contents) {
-  std::string literal = "\"";
-  for (const char c : contents)
-    literal += llvm::isAlnum(c) || StringRef("/._- ").contains(c)
-                   ? std::string(1, c)
-                   : text(llvm::format("\\%03o", uint8_t(c)));
-  return literal + "\"";
+  return text("\"", escaped(contents), "\"");
 }
 
 /// By which a program knows its loadable's file. The file is streamed, so no weight is copied.
@@ -40,28 +32,10 @@ std::string fingerprintLiteral(const Loadable &loadable) {
   return text(llvm::format_hex(stream.fingerprint, 18), "u");
 }
 
-/// Nothing if there are no numbers.
-std::string floatArray(StringRef name, ArrayRef<double> numbers) {
-  std::string list;
-  for (size_t i = 0; i < numbers.size(); ++i)
-    list += text(i % 5 == 0 ? "\n      " : " ", llvm::format("%.8eF,", numbers[i]));
-  return list.empty() ? "" : text("  static const float ", name, "[] = {", list, "};\n");
-}
-
-/// The program may run in another folder than the compiler did.
-std::string configArgument(StringRef nameOrPath) {
-  llvm::SmallString<128> argument = nameOrPath;
-  if (fileExists(nameOrPath))
-    llvm::sys::fs::make_absolute(argument);
-  return argument.str().str();
-}
-
 class CallBuilder {
 public:
   CallBuilder(const HostCall &call, const Compiled &compiled, Builder &host)
-      : call_(call), settings_(compiled.settings), network_(*compiled.network), host_(host),
-        fingerprint_(fingerprintLiteral(compiled.emitted.loadable)),
-        footprint_(footprintOf(compiled.emitted.loadable)) {}
+      : call_(call), compiled_(compiled), network_(*compiled.network), host_(host) {}
 
   Node &addNodes(std::vector<Value *> &ports) {
     for (size_t index = 0; index < ports.size(); ++index) {
@@ -82,53 +56,21 @@ public:
   }
 
 private:
-  int64_t bufferBytes(const NamedView &port) const {
-    return network_.storedBytes(*port.view.feature);
-  }
+  bool isBareMetal() const { return network_.hardware.runtime == Runtime::BareMetal; }
   TensorType bufferType(const NamedView &port) const {
-    return {ElementType::U8, {bufferBytes(port)}};
-  }
-
-  /// The initialiser of its dlac_port. A port's pixels are in their own order, around one factor
-  /// of channels at most.
-  std::string portRecord(const NamedView &port) const {
-    Feature &feature = *port.view.feature;
-    int64_t outer = 1;
-    for (const Factor &factor : port.view.factors) {
-      if (factor.isChannel)
-        break;
-      outer *= factor.size;
-    }
-    const Addressing offsetOf(network_, feature);
-    const int64_t lanes = network_.hardware.at(feature.precision).atomLanes();
-    return text("{.outer = ", outer, ", .channels = ", feature.channels,
-                ", .inner = ", feature.height * feature.width / outer, ", .width = ", feature.width,
-                ", .lanes = ", lanes, ",\n      .pixel_bytes = ", offsetOf(0, 1),
-                ", .line_bytes = ", offsetOf(0, feature.width),
-                ", .surface_bytes = ", offsetOf(lanes, 0), ", .buffer_bytes = ", bufferBytes(port),
-                feature.quantParams
-                    ? text(",\n      .scale = ", llvm::format("%.9g", feature.quantParams.scale),
-                           ", .zero_point = ", feature.quantParams.zeroPoint)
-                    : "",
-                feature.quantParams.source == QuantParams::Source::Model ? ", .saturates = 1" : "",
-                port.scale ? text(",\n      .scale_stride = ", port.scale.stride,
-                                  ", .scale_count = ", port.scale.scales.size(),
-                                  ", .scales = scales, .offsets = offsets")
-                           : "",
-                ",\n      .name = ", stringLiteral(port.name), "}");
+    return {ElementType::U8, {network_.storedBytes(*port.view.feature)}};
   }
 
   Value *convert(StringRef verb, size_t index, const NamedView &port, Value *from, TensorType to) {
     const std::string name = text(call_.stem, "_", verb, "_", index);
-    const std::string body =
-        text(floatArray("scales", port.scale.scales), floatArray("offsets", port.scale.offsets),
-             "  static const dlac_port port = ", portRecord(port), ";\n",
-             verb == "pack" ? text("  return dlac_pack",
-                                   port.view.feature->holdsUsersPixels() ? "_pixels" : "",
-                                   "(&port, inputs[0], outputs[0]);\n")
-                            : "  dlac_unpack(&port, inputs[0], outputs[0]);\n  return 0;\n");
-    CustomOp op = CustomOp::withBody(name, body);
-    op.sharedSource = "#include \"dlac_convert.h\"";
+    exporter::Port described = describeForC(network_, port);
+    // The host casts.
+    if (described.kind == exporter::Port::Kind::Numbers)
+      described.element = ElementType::F32;
+    const auto body = verb == "pack" ? exporter::packingBody : exporter::unpackingBody;
+    CustomOp op = CustomOp::withBody(name, body(described, "inputs[0]", "outputs[0]"));
+    op.sharedSource =
+        text(isBareMetal() ? "#define DLAC_BARE_METAL\n" : "", "#include \"dlac_convert.h\"");
     op.results = {std::move(to)};
     Node &node = host_.addNode(std::move(op), {from});
     node.origin = {verb.str(), port.name.empty() ? name : port.name};
@@ -136,19 +78,12 @@ private:
   }
 
   CustomOp runOp() const {
-    Ints bytes;
-    for (const NamedView &port : llvm::concat<const NamedView>(network_.inputs, network_.outputs))
-      bytes.push_back(bufferBytes(port));
     CustomOp op = CustomOp::withBody(
         call_.stem + "_on_device",
-        text("  static const size_t bytes[] = {", joined(bytes),
-             "};\n  static const dlac_loadable loadable = {", stringLiteral(call_.fileName()), ", ",
-             stringLiteral(configArgument(settings_.configName)), ", ",
-             settings_.descriptors == DescriptorLayout::Y2018 ? "\"2018\", " : "\"2019\", ",
-             network_.inputs.size(), ", ", network_.outputs.size(), ", bytes, ", fingerprint_, ", ",
-             footprint_.openFiles, ", ", footprint_.driverBytes,
-             "};\n  return dlac_device_run(&loadable, inputs, outputs);\n"));
-    op.sharedSource = "#include \"dlac_device.h\"";
+        isBareMetal() ? text("  return ", call_.stem, "_run_part(inputs, outputs);\n")
+                      : deviceCall(call_, compiled_));
+    op.sharedSource =
+        isBareMetal() ? exporter::partSignature(call_.stem) + ";" : "#include \"dlac_device.h\"";
     op.buildFlags = call_.buildFlags;
     for (const NamedView &port : network_.outputs)
       op.results.push_back(bufferType(port));
@@ -156,14 +91,27 @@ private:
   }
 
   const HostCall &call_;
-  const Settings &settings_;
+  const Compiled &compiled_;
   const Network &network_;
   Builder &host_;
-  const std::string fingerprint_;
-  const Footprint footprint_;
 };
 
 } // namespace
+
+std::string deviceCall(const HostCall &call, const Compiled &compiled) {
+  const Network &network = *compiled.network;
+  const Footprint footprint = footprintOf(compiled.emitted.loadable);
+  Ints bytes;
+  for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
+    bytes.push_back(network.storedBytes(*port.view.feature));
+  return text("  static const size_t bytes[] = {", joined(bytes),
+              "};\n  static const dlac_loadable loadable = {", stringLiteral(call.fileName()), ", ",
+              stringLiteral(exporter::configArgument(compiled.settings.configName)), ", \"",
+              int(compiled.settings.descriptors), "\", ", network.inputs.size(), ", ",
+              network.outputs.size(), ", bytes, ", fingerprintLiteral(compiled.emitted.loadable),
+              ", ", footprint.openFiles, ", ", footprint.driverBytes,
+              "};\n  return dlac_device_run(&loadable, inputs, outputs);\n");
+}
 
 Node &addHostCall(const HostCall &call, const Compiled &compiled, std::vector<Value *> &ports,
                   Builder &host) {

@@ -20,4 +20,7 @@ struct HostCall {
 Node &addHostCall(const HostCall &call, const Compiled &compiled, std::vector<Value *> &ports,
                   Builder &host);
 
+/// The body of a C function that passes its `inputs` and `outputs` to dlac_device_run.
+std::string deviceCall(const HostCall &call, const Compiled &compiled);
+
 } // namespace dlac::nvdla::backend

@@ -11,6 +11,7 @@
 #include "support/system/OutputFile.h"
 #include "targets/nvdla/legalize/Ports.h"
 #include "targets/nvdla/lower/Precisions.h"
+#include "targets/nvdla/runtime/BareMetalCode.h"
 #include "targets/nvdla/runtime/NvdlaProgram.h"
 #include "targets/nvdla/runtime/fallback/HostCalls.h"
 #include "targets/nvdla/runtime/fallback/PixelInputs.h"
@@ -33,6 +34,7 @@ constexpr double kSecondsPerConvertedElement = 4e-9;
 void addRuntimeFiles(StringRef folder, OutputFiles &files) {
   for (const EmbeddedFile &file : deviceRuntimeFiles())
     files.add(joinPath(folder, file.name), file.text);
+  exporter::addConversionHeaders(folder, files);
 }
 
 /// The host refuses a tensor that does not fit its port. That is the data's fault, not the call's.
@@ -148,6 +150,12 @@ public:
   }
 
   void addFiles(StringRef folder, OutputFiles &files) const override {
+    if (isBareMetal()) {
+      std::vector<const Loadable *> parts;
+      for (const auto &subgraph : subgraphs_)
+        parts.push_back(&subgraph->compiled().emitted.loadable);
+      return exporter::addBareMetalParts(parts, bareMetalOptions(settings_), folder, files);
+    }
     addRuntimeFiles(folder, files);
     for (size_t subgraph = 0; subgraph < subgraphs_.size(); ++subgraph)
       writeLoadable(subgraphs_[subgraph]->compiled().emitted.loadable,
@@ -156,6 +164,8 @@ public:
 
   void serve(const RunOptions &options,
              llvm::function_ref<void(const RunOptions &)> runHost) const override {
+    if (isBareMetal())
+      writeFile(relayPath(), relaySource());
     std::vector<LastRun> lastRuns(subgraphs_.size());
     RunOptions hostOptions{options.threads, options.keepFolder};
     hostOptions.onDeviceCall = [&](StringRef name, const Buffers &inputs) {
@@ -170,10 +180,27 @@ private:
     Buffers inputs, outputs;
   };
 
+  bool isBareMetal() const { return settings_.hardware.runtime == Runtime::BareMetal; }
+  std::string relayPath() const { return runtimeFolder_.file("parts.c"); }
+
+  /// When dlac runs the host, each part comes back to it, so that its layers can be followed.
+  std::string relaySource() const {
+    std::string source =
+        "#include \"dlac_board.h\"\n#include \"dlac_device.h\"\n#include <stdio.h>\n"
+        "void dlac_board_report(const char *problem, const char *subject) {\n"
+        "  fprintf(stderr, \"dlac: %s: %s\\n\", problem, subject);\n}\n";
+    for (size_t subgraph = 0; subgraph < subgraphs_.size(); ++subgraph)
+      source += text(exporter::partSignature(callOf(subgraph).stem), " {\n",
+                     deviceCall(callOf(subgraph), subgraphs_[subgraph]->compiled()), "}\n");
+    return source;
+  }
+
   HostCall callOf(size_t subgraph) const {
     std::string flags = "-DHARNESS_IS_DEVICE -I";
     llvm::raw_string_ostream os(flags);
     llvm::sys::printArg(os, runtimeFolder_.path(), /*Quote=*/true);
+    if (isBareMetal())
+      llvm::sys::printArg(os << " ", relayPath(), /*Quote=*/true);
     return {text(options_.option("--name"), "_", subgraph), flags};
   }
 

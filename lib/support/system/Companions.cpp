@@ -1,4 +1,4 @@
-#include "targets/c/emit/Companions.h"
+#include "support/system/Companions.h"
 
 #include "support/system/Files.h"
 
@@ -10,7 +10,7 @@
 #include <map>
 #include <unistd.h>
 
-namespace dlac::c {
+namespace dlac {
 namespace {
 
 namespace path = llvm::sys::path;
@@ -66,4 +66,4 @@ std::vector<std::string> findCompanions(StringRef headerPath) {
   return companions;
 }
 
-} // namespace dlac::c
+} // namespace dlac

@@ -5,7 +5,7 @@
 
 #include "support/system/OutputFile.h"
 
-namespace dlac::c {
+namespace dlac {
 
 /// The comment for the header's end, which lists all that `files` holds so far. Empty for none.
 std::string listCompanions(const OutputFiles &files);
@@ -14,4 +14,4 @@ std::string listCompanions(const OutputFiles &files);
 /// header in the folder lists them too.
 std::vector<std::string> findCompanions(StringRef headerPath);
 
-} // namespace dlac::c
+} // namespace dlac

@@ -1,0 +1,23 @@
+# Builds the model in this folder, for a board or for the simulator:
+#
+#   make -f dlac.mk libmodel.a CC=riscv64-unknown-elf-gcc CFLAGS='-Os -march=rv32imc -mabi=ilp32'
+#   make -f dlac.mk model_simulator
+#
+# A board's program links the library, and implements dlac_board.h. The simulator's program is MAIN,
+# of which --main writes an example. For a model compiled with --name, give that NAME.
+NAME ?= model
+MAIN ?= $(NAME)_main.c
+CFLAGS ?= -O2
+
+SOURCES = @SOURCES@ dlac_nvdla.c dlac_cpu_tasks.c
+INCLUDED = $(wildcard dlac_*.h $(NAME)*.h $(NAME)*.weights)
+
+$(NAME)_simulator: $(MAIN) $(NAME)_simulator.c $(SOURCES) $(INCLUDED)
+	$(CC) -I. $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(filter-out $(INCLUDED),$^) $(LDLIBS) -lm -o $@
+
+# Always made anew, since the compiler may be another than last time.
+.PHONY: lib$(NAME).a
+lib$(NAME).a:
+	$(CC) $(CPPFLAGS) -ffunction-sections -fdata-sections $(CFLAGS) -c $(SOURCES)
+	$(RM) $@
+	$(AR) rcs $@ $(addsuffix .o,$(basename $(SOURCES)))
