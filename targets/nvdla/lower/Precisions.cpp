@@ -60,6 +60,12 @@ std::string integerViolation(const Node &node, const Hardware &hardware) {
   if (binary && binary->fn == BinaryFn::Div && !node.input(1)->constant() &&
       chainsEndingIn(node).empty())
     return "int8 cannot divide by a tensor";
+  // One stage brings the input to the other operand's unit, and the next one applies that.
+  if (binary && !(hardware.config.hasSdpX1 && hardware.config.hasSdpX2) &&
+      (binary->fn == BinaryFn::PRelu ||
+       !(node.input(0)->constant() || node.input(1)->constant())) &&
+      chainsEndingIn(node).empty())
+    return "in int8 it needs both of the SDP's stages BS and BN (sdp_x1 and sdp_x2)";
   if (const auto *lrn = node.as<LrnOp>(); lrn && !fitsCdp(*lrn, node.input()->size(1), hardware))
     return "in int8 it needs the CDP, and a size of 3, 5, 7 or 9";
   return {};

@@ -149,7 +149,10 @@ public:
 
 private:
   [[noreturn]] void refuseSteps(const Layer &layer) const {
-    refuse(layer.name, ": the SDP of ", hardware_.config.name, " cannot do ", summarize(layer));
+    refuse(layer.name, ": the SDP of ", hardware_.config.name, " cannot do ", summarize(layer),
+           hardware_.config.hasSdpX1 && hardware_.config.hasSdpX2
+               ? ""
+               : "; that takes both of its stages BS and BN (sdp_x1 and sdp_x2), or --target c");
   }
 
   void addInPasses(Layer layer) {

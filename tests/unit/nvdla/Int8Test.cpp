@@ -287,6 +287,13 @@ TEST(Int8RandomGraphs, CalibratedOnOtherConfigurations) {
   }
 }
 
+TEST(Int8Configurations, WithOneStageLeaveASumOfTensorsToTheFallback) {
+  Model model;
+  Value *x = model.input({1, 8, 4, 4});
+  model.output(model.binary(BinaryFn::Add, model.conv(x, 8, same(1)), x));
+  EXPECT_REFUSED(calibrated(model, configWith("nv_small", R"("sdp_x2": false)")), "--fallback c");
+}
+
 TEST(Int8Configurations, ThatTheLinuxDriverCannotRunNeedBareMetal) {
   Model model;
   model.output(model.conv(model.input({1, 8, 4, 4}), 8, same(1)));
