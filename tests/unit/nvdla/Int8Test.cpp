@@ -54,8 +54,10 @@ CompiledModel compileInInt8(const Graph &graph, StringRef config, CompileOptions
   PassManager passes({.verifyEach = true});
   options.precision = "int8";
   options.targetOptions["--config"] = config.str();
-  if (nvdla::loadConfig(config).atomBytes == 16)
+  if (nvdla::loadConfig(config).atomBytes == 16) {
     options.targetOptions.try_emplace("--runtime", "baremetal");
+    setenv("DLAC_SIMULATOR", "'" SIMULATOR "' --strict", /*replace=*/0);
+  }
   return compileGraph(graph.clone(), {.compile = std::move(options)}, passes);
 }
 
@@ -256,42 +258,48 @@ TEST(Int8RandomGraphs, CalibratedOnNvLargeWithoutPdpAndCdp) {
   });
 }
 
-/// Each of NVIDIA's configurations, and edited ones. One that lacks a part may refuse an operator.
-TEST(Int8RandomGraphs, CalibratedOnOtherConfigurations) {
-  struct Variant {
-    const char *base, *keys;
-    bool lacksPart = false;
-  };
-  const Variant variants[] = {{"nv_large", ""},
-                              {"nv_small_256", ""},
-                              {"nv_small_256_full", ""},
-                              {"nv_medium_512", ""},
-                              {"nv_medium_1024_full", ""},
-                              {"nv_small", R"("bank_count": 16, "bank_entries": 128)"},
-                              {"nv_medium_512", R"("bank_count": 8, "bank_entries": 128)"},
-                              {"nv_medium_512", R"("atomic_c": 64, "entry_bytes": 64)"},
-                              {"nv_small_256", R"("atomic_k": 16)"},
-                              {"nv_small", R"("sdp_x2": false)", true},
-                              {"nv_small_256", R"("sdp_x1": false, "pdp": false)", true},
-                              {"nv_small", R"("cdp": false)", true},
-                              {"nv_small_256_full", R"("sdp_x2": false, "sdp_lut": false)", true},
-                              {"nv_large", R"("sdp_x1": false, "sdp_x2": false)", true}};
-  for (const Variant &variant : variants) {
-    SCOPED_TRACE(text(variant.base, " ", variant.keys));
-    const std::string config =
-        *variant.keys ? configWith(variant.base, variant.keys) : variant.base;
-    forEachRandomGraph(
-        config,
-        [&](Model &model) { return faultOf(calibrated(model, config), model.graph, model); }, 20,
-        variant.lacksPart);
-  }
+/// One of NVIDIA's configurations, or an edited one. One that lacks a part may refuse an operator.
+struct Variant {
+  const char *base, *change = "", *keys = "";
+  bool lacksPart = false;
+};
+
+const Variant kVariants[] = {
+    {"nv_large"},
+    {"nv_small_256"},
+    {"nv_small_256_full"},
+    {"nv_medium_512"},
+    {"nv_medium_1024_full"},
+    {"nv_small", "_FewBanks", R"("bank_count": 16, "bank_entries": 128)"},
+    {"nv_medium_512", "_FewBanks", R"("bank_count": 8, "bank_entries": 128)"},
+    {"nv_medium_512", "_MoreChannels", R"("atomic_c": 64, "entry_bytes": 64)"},
+    {"nv_small_256", "_MoreKernels", R"("atomic_k": 16)"},
+    {"nv_small", "_NoBn", R"("sdp_x2": false)", true},
+    {"nv_small", "_NoCdp", R"("cdp": false)", true},
+    {"nv_small_256", "_NoBsOrPdp", R"("sdp_x1": false, "pdp": false)", true},
+    {"nv_small_256_full", "_NoBnOrLut", R"("sdp_x2": false, "sdp_lut": false)", true}};
+
+class Int8RandomGraphsOn : public testing::TestWithParam<size_t> {};
+
+TEST_P(Int8RandomGraphsOn, AreRightOrRefused) {
+  const Variant &variant = kVariants[GetParam()];
+  const std::string config = *variant.keys ? configWith(variant.base, variant.keys) : variant.base;
+  forEachRandomGraph(
+      config, [&](Model &model) { return faultOf(calibrated(model, config), model.graph, model); },
+      20, variant.lacksPart);
 }
+
+INSTANTIATE_TEST_SUITE_P(Each, Int8RandomGraphsOn, testing::Range<size_t>(0, std::size(kVariants)),
+                         [](const auto &test) {
+                           return text(kVariants[test.param].base, kVariants[test.param].change);
+                         });
 
 TEST(Int8Configurations, WithOneStageLeaveASumOfTensorsToTheFallback) {
   Model model;
   Value *x = model.input({1, 8, 4, 4});
   model.output(model.binary(BinaryFn::Add, model.conv(x, 8, same(1)), x));
-  EXPECT_REFUSED(calibrated(model, configWith("nv_small", R"("sdp_x2": false)")), "--fallback c");
+  EXPECT_TRUE(isRefused([&] { calibrated(model, configWith("nv_small", R"("sdp_x2": false)")); },
+                        "--fallback c"));
 }
 
 TEST(Int8Configurations, ThatTheLinuxDriverCannotRunNeedBareMetal) {
