@@ -1,26 +1,15 @@
 // Classifies one picture with the digits network, with no operating system and no heap.
 
+#include "../digits/seven.h"
 #include "board.h"
 #include "model.h"
-
-// examples/digits/seven.png
-static const uint8_t picture[8][8] = {
-    {0, 0, 16, 223, 255, 255, 239, 16}, //
-    {0, 0, 175, 223, 128, 207, 175, 0}, //
-    {0, 0, 239, 96, 0, 223, 48, 0},     //
-    {0, 0, 80, 16, 80, 207, 16, 0},     //
-    {0, 0, 0, 207, 255, 255, 143, 0},   //
-    {0, 0, 32, 255, 239, 143, 16, 0},   //
-    {0, 0, 0, 175, 143, 0, 0, 0},       //
-    {0, 0, 48, 255, 32, 0, 0, 0},
-};
 
 static char arena[MODEL_ARENA_BYTES] __attribute__((aligned(64)));
 
 int main(void) {
   float pixels[64], probabilities[10];
   for (int i = 0; i < 64; ++i)
-    pixels[i] = picture[i / 8][i % 8] / 255.0F;
+    pixels[i] = seven[i / 8][i % 8] / 255.0F;
 
   const void *inputs[] = {pixels};
   void *outputs[] = {probabilities};

@@ -1,0 +1,66 @@
+"""dlac export: traces, and what it refuses."""
+
+import re
+
+import pytest
+from small_models import DIGITS, contents
+
+IMAGE = DIGITS / "test_data_set_0/input_0.pb"
+TRACES = {"cfg": "out/model.cfg", "txn": "out/input.txn"}
+
+
+@pytest.fixture(autouse=True)
+def loadable(dlac):
+    dlac("calibrate", DIGITS / "model.onnx", "--data", DIGITS, "-o", "table.json")
+    small = ("--config", "nv_small", "--calibration", "table.json")
+    dlac("run", DIGITS / "model.onnx", *small, "--input", IMAGE, "--output-dir", ".", "--keep", ".")
+
+
+def play(dlac, kind, status=0):
+    return dlac("--play", TRACES[kind], "--config", "nv_small", "--strict", program="nvdla-sim", status=status)
+
+
+@pytest.mark.parametrize("kind", TRACES)
+def test_a_trace_passes_until_a_weight_changes(dlac, tmp_path, kind):
+    dlac("export", "model.nvdla", "--format", kind, "--input", "input_0.bin", "-o", "out")
+    play(dlac, kind)
+    # The last layer is a CPU task, so this also shows that its input is checked.
+    weights = tmp_path / "out/weights.dat"
+    weights.write_text(re.sub(r"(?<= )0x0[1-3](?= 0x)", "0x04", weights.read_text()))
+    play(dlac, kind, status=1)
+
+
+@pytest.mark.parametrize("kind", TRACES)
+def test_without_inputs_a_trace_has_seeded_ones(dlac, tmp_path, kind):
+    assert "random" in dlac("export", "model.nvdla", "--format", kind, "-o", "out")
+    play(dlac, kind)
+    dlac("export", "model.nvdla", "--format", kind, "-o", "again")
+    assert contents(tmp_path / "out") == contents(tmp_path / "again")
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        (["model.nvdla", "--format", "baremetal", "--config", "nv_small_256"], "it was built for nv_small"),
+        (["model.nvdla", "--format", "baremetal", "--descriptors", "2018"], "2019"),
+        (["model.nvdla", "--format", "baremetal", "--name", "my-net"], "not a C identifier"),
+        (["model.nvdla", "--format", "baremetal", "--name", "dlac_nvdla"], "the driver's own names"),
+        (["model.nvdla", "--format", "txn", "--input", "table.json"], "model.nvdla: input 0 has"),
+        (["model.nvdla", "--format", "cfg", "--input", "missing.bin"], "missing.bin"),
+        (["table.json", "--format", "cfg"], "table.json"),
+    ],
+)
+def test_a_refusal_leaves_the_earlier_output(dlac, tmp_path, arguments, words):
+    for kind in "baremetal", "cfg", "txn":
+        dlac("export", "model.nvdla", "--format", kind, "-o", "out")
+    before = contents(tmp_path / "out")
+    assert words in dlac("export", *arguments, "-o", "out", status=2)
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_configuration_of_ones_own_must_be_given_again(dlac, tmp_path):
+    (tmp_path / "mine.json").write_text('{"version": 1, "base": "nv_small", "bank_entries": 128}')
+    dlac("compile", DIGITS / "model.onnx", "--config", "mine.json", "--calibration", "table.json", "-o", "mine.nvdla")
+    assert "built for 'mine'" in dlac("export", "mine.nvdla", "--format", "cfg", "-o", "out", status=2)
+    dlac("export", "mine.nvdla", "--format", "cfg", "--config", "mine.json", "-o", "out")
+    dlac("--play", "out/model.cfg", "--config", "mine.json", "--strict", program="nvdla-sim")

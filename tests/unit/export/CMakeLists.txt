@@ -1,0 +1,1 @@
+dlac_add_unit_tests(export_tests USES dlac_target_nvdla dlac_sim_layers)
