@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from int8_tools import call, parser_with_dlac
 
 

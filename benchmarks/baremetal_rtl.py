@@ -24,12 +24,14 @@ def raw_outputs(folder: Path) -> dict[str, bytes]:
 
 def outcome(dlac: Path, case: Path, config: str, rtl: str, folder: Path) -> str:
     def attempt(*arguments: object, **variables: str) -> subprocess.CompletedProcess[str]:
-        command = [dlac, *map(str, arguments), "--threads=1"]
+        command = [*map(str, (dlac, *arguments)), "--threads=1"]
         return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
 
     model, table = case / "model.onnx", folder / "table.json"
     settings = json.loads((case / "case.json").read_text()) if (case / "case.json").exists() else {}
-    shapes = [f"--input-shape={name}={'x'.join(map(str, sizes))}" for name, sizes in settings.get("input_shapes", {}).items()]
+    shapes = [
+        f"--input-shape={name}={'x'.join(map(str, sizes))}" for name, sizes in settings.get("input_shapes", {}).items()
+    ]
     if attempt("calibrate", model, *shapes, "--data", case, "-o", table).returncode:
         return "refused"
     inputs = sorted((case / "test_data_set_0").glob("input_*.pb"), key=lambda path: int(path.stem[6:]))

@@ -18,7 +18,8 @@ void addCompileCommand(Command &program) {
        "dlac compile resnet.onnx -o small.nvdla --config nv_small --calibration ranges.json"});
   command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
   command
-      .option("-o,--output", arguments->output, "The loadable; a folder for C or with --fallback c")
+      .option("-o,--output", arguments->output,
+              "The loadable; a folder for C, bare metal or a fallback")
       .valueName("PATH")
       .required();
   arguments->build.addTo(command);

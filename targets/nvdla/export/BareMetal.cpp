@@ -36,7 +36,7 @@ std::string simulatorBoard(const BareMetalOptions &options) {
 /// `sources` are the model's own, as make spells them.
 void addDriver(const BareMetalOptions &options, StringRef sources, StringRef folder,
                OutputFiles &files) {
-  for (StringRef name : {"dlac_nvdla.h", "dlac_nvdla.c", "dlac_cpu_tasks.c"})
+  for (StringRef name : {"dlac_board.h", "dlac_nvdla.h", "dlac_nvdla.c", "dlac_cpu_tasks.c"})
     files.add(joinPath(folder, name), fixedFile(name));
   addConversionHeaders(folder, files);
   const auto [before, after] = fixedFile("dlac.mk").split("@SOURCES@");
@@ -224,8 +224,12 @@ std::string partSignature(StringRef stem) {
   return text("int ", stem, "_run_part(const void *const inputs[], void *const outputs[])");
 }
 
+StringRef boardHeader() {
+  return fixedFile("dlac_board.h");
+}
+
 void addConversionHeaders(StringRef folder, OutputFiles &files) {
-  for (StringRef name : {"dlac_board.h", "dlac_half.h", "dlac_convert.h"})
+  for (StringRef name : {"dlac_half.h", "dlac_convert.h"})
     files.add(joinPath(folder, name), fixedFile(name));
 }
 

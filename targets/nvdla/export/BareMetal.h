@@ -32,7 +32,10 @@ void addBareMetalParts(ArrayRef<const Loadable *> parts, const BareMetalOptions 
 /// The function that runs a part on raw buffers.
 std::string partSignature(StringRef stem);
 
-/// dlac_convert.h and what it includes.
+/// The text of dlac_board.h.
+StringRef boardHeader();
+
+/// dlac_convert.h, and what it includes under an operating system.
 void addConversionHeaders(StringRef folder, OutputFiles &files);
 
 /// A --config that holds in any working directory.

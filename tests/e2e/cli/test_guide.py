@@ -1,3 +1,4 @@
+import functools
 import importlib.util
 import os
 import re
@@ -5,32 +6,42 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from small_models import DIGITS, PROJECT
+from small_models import DIGITS, PROJECT, read_tensor
 
-BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", (PROJECT / "docs/guide.md").read_text(), re.MULTILINE | re.DOTALL)
 INTERPRETERS = {"python": [sys.executable, "-c"], "sh": ["bash", "-euc"]}
+
+
+def blocks_of(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", (PROJECT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+BLOCKS = blocks_of("guide.md")
+
+
+def run_in(request, folder, language, code):
+    """Runs a block of a page, and returns what it printed."""
+    if language == "c":
+        (folder / "board.c").write_text(code)
+        return ""
+    if "import torch" in code:
+        if not importlib.util.find_spec("torch"):
+            # PyTorch exported this one, and it has the same input.
+            shutil.copy(DIGITS / "model.onnx", folder)
+            return ""
+        code = f"import torch; torch.manual_seed(0)\n{code}"
+    path = f"{request.config.getoption('programs').resolve()}{os.pathsep}{os.environ['PATH']}"
+    command = [*INTERPRETERS[language], code]
+    result = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert result.returncode == 0, code + result.stdout + result.stderr
+    return result.stdout
 
 
 @pytest.fixture(scope="module")
 def run_block(request, tmp_path_factory):
-    """Runs a block of the guide in the folder where the earlier ones ran, and returns what it printed."""
-    folder = tmp_path_factory.mktemp("guide")
-    path = f"{request.config.getoption('programs').resolve()}{os.pathsep}{os.environ['PATH']}"
-
-    def run(language, code):
-        if "import torch" in code:
-            if not importlib.util.find_spec("torch"):
-                # PyTorch exported this one, and it has the same input.
-                shutil.copy(DIGITS / "model.onnx", folder)
-                return ""
-            code = f"import torch; torch.manual_seed(0)\n{code}"
-        command = [*INTERPRETERS[language], code]
-        result = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-        assert result.returncode == 0, code + result.stdout + result.stderr
-        return result.stdout
-
-    return run
+    """Runs a block of the guide in the folder where the earlier ones ran."""
+    return functools.partial(run_in, request, tmp_path_factory.mktemp("guide"))
 
 
 def classes_in(printed):
@@ -50,3 +61,12 @@ def test_the_simulator_and_both_programs_of_the_guide_agree(host_classes):
 def test_the_board_agrees_with_them(run_block, host_classes):
     (block,) = [block for block in BLOCKS if "NVDLA_UMD" in block[1]]
     assert classes_in(run_block(*block)) == host_classes[:1]
+
+
+@pytest.mark.skipif(not shutil.which("riscv64-unknown-elf-gcc"), reason="it needs riscv64-unknown-elf-gcc")
+def test_the_bare_metal_page_ends_in_firmware(request, tmp_path):
+    for language, code in blocks_of("bare-metal.md"):
+        run_in(request, tmp_path, language, code)
+    expected = read_tensor(tmp_path / "out/output_0.pb").ravel()
+    np.testing.assert_allclose(np.fromfile(tmp_path / "scores0.bin", np.float32), expected, rtol=1e-6)
+    assert (tmp_path / "board/model.weights").read_bytes() in (tmp_path / "firmware.elf").read_bytes()

@@ -165,7 +165,7 @@ public:
   void serve(const RunOptions &options,
              llvm::function_ref<void(const RunOptions &)> runHost) const override {
     if (isBareMetal())
-      writeFile(relayPath(), relaySource());
+      writeRelay();
     std::vector<LastRun> lastRuns(subgraphs_.size());
     RunOptions hostOptions{options.threads, options.keepFolder};
     hostOptions.onDeviceCall = [&](StringRef name, const Buffers &inputs) {
@@ -184,7 +184,7 @@ private:
   std::string relayPath() const { return runtimeFolder_.file("parts.c"); }
 
   /// When dlac runs the host, each part comes back to it, so that its layers can be followed.
-  std::string relaySource() const {
+  void writeRelay() const {
     std::string source =
         "#include \"dlac_board.h\"\n#include \"dlac_device.h\"\n#include <stdio.h>\n"
         "void dlac_board_report(const char *problem, const char *subject) {\n"
@@ -192,7 +192,8 @@ private:
     for (size_t subgraph = 0; subgraph < subgraphs_.size(); ++subgraph)
       source += text(exporter::partSignature(callOf(subgraph).stem), " {\n",
                      deviceCall(callOf(subgraph), subgraphs_[subgraph]->compiled()), "}\n");
-    return source;
+    writeFile(relayPath(), source);
+    writeFile(runtimeFolder_.file("dlac_board.h"), exporter::boardHeader());
   }
 
   HostCall callOf(size_t subgraph) const {

@@ -9,7 +9,14 @@ from small_models import PROJECT
 
 EXAMPLE = PROJECT / "examples/bare-metal"
 CPUS = {
-    "rv32": ("qemu-riscv32", "riscv64-unknown-elf-gcc", "-march=rv32imac", "-mabi=ilp32", "-mno-relax", "-Wl,--no-relax"),
+    "rv32": (
+        "qemu-riscv32",
+        "riscv64-unknown-elf-gcc",
+        "-march=rv32imac",
+        "-mabi=ilp32",
+        "-mno-relax",
+        "-Wl,--no-relax",
+    ),
     "cortex-a53": ("qemu-aarch64", "aarch64-linux-gnu-gcc", "-fno-pie"),
 }
 TOOLS = [tool for words in CPUS.values() for tool in words[:2]]
@@ -32,7 +39,9 @@ def test_it_reads_the_seven(request, built, cpu):
     subprocess.run([*compiler, *flags, *sources, "-lgcc", "-o", built / cpu], check=True)
     serve = [request.config.getoption("programs") / "nvdla-sim", "--serve", "--config", "nv_small", "--strict"]
     with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as device:
-        result = subprocess.run([emulator, built / cpu], stdin=device.stdout, stdout=device.stdin, stderr=subprocess.PIPE)
+        result = subprocess.run(
+            [emulator, built / cpu], stdin=device.stdout, stdout=device.stdin, stderr=subprocess.PIPE
+        )
     assert (result.returncode, result.stderr, device.returncode) == (0, b"digit: 7\n", 0)
 
 
