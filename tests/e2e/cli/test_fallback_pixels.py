@@ -71,7 +71,7 @@ def test_the_program_takes_pixels(dlac, request, tmp_path, nhwc, cpu_reads_image
     assert ("A8B8G8R8" in dlac("inspect", "out/model_0.nvdla")) != (nhwc and cpu_reads_image)
     assert ("convert 'x as pixels'" in (tmp_path / "out/model.c").read_text()) == cpu_reads_image
     assert run_on_pixels(request, tmp_path, PIXELS) == 0
-    for index, (y, bound) in enumerate(zip(expected, [5e-3, 1e-5])):
+    for index, (y, bound) in enumerate(zip(expected, [5e-3, 1e-5], strict=False)):
         assert error_of(output_of(tmp_path, index), y) < bound
 
 
