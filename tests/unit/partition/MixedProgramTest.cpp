@@ -1,7 +1,7 @@
 #include "partition/Placement.h"
 #include "support/Half.h"
 #include "targets/Builtin.h"
-#include "targets/nvdla/runtime/fallback/device/dlac_convert.h"
+#include "targets/nvdla/export/c/dlac_convert.h"
 #include "tests/unit/kernels/Tensors.h"
 #include "verify/Compare.h"
 #include "verify/Verify.h"

@@ -54,7 +54,7 @@ static inline void dlac_clear(void *to, size_t bytes) {
 
 DLAC_ELEMENTS(f64, double, (float), (double))
 DLAC_ELEMENTS(f16, uint16_t, dlac_from_half, dlac_to_half)
-DLAC_ELEMENTS(bool, uint8_t, (float), (_Bool))
+DLAC_ELEMENTS(bool, uint8_t, (float), 0 !=)
 DLAC_INTEGERS(i64, int64_t)
 DLAC_INTEGERS(u64, uint64_t)
 DLAC_INTEGERS(i32, int32_t)
