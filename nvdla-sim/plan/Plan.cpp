@@ -146,9 +146,13 @@ private:
 std::optional<HardwareConfig> betterConfig(const Loadable &loadable, const Options &options,
                                            size_t warningCount) {
   std::optional<HardwareConfig> best;
-  if (readAnnotations(loadable).config == options.config.name)
+  const auto builtFor = readAnnotations(loadable).config;
+  if (builtFor == options.config.name)
     return best;
-  for (const HardwareConfig &config : builtInConfigs()) {
+  // Several may suit it equally, and then the one that dlac noted comes first.
+  std::vector<HardwareConfig> configs = builtInConfigs();
+  std::ranges::stable_partition(configs, [&](auto &config) { return config.name == builtFor; });
+  for (const HardwareConfig &config : configs) {
     if (config.name == options.config.name ||
         llvm::any_of(loadable.tensors, [&](auto &tensor) { return hasOtherAtoms(tensor, config); }))
       continue;

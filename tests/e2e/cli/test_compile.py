@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from onnx import helper
 from small_models import DIGITS, PROJECT, contents, save_model
@@ -20,6 +21,19 @@ def test_a_missing_or_truncated_model_is_named(dlac, tmp_path, target):
     (tmp_path / "half.onnx").write_bytes(MODEL.read_bytes()[:20_000])
     assert "truncated" in dlac("compile", "half.onnx", "--target", target, "-o", "out", status=2)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_simulator_names_the_configuration_of_a_loadable(dlac, tmp_path):
+    spec = PROJECT / "tests/unit/loadable/board.spec"
+    (tmp_path / "data").mkdir()
+    np.save(tmp_path / "data/x.npy", np.linspace(0, 1, 64, dtype=np.float32).reshape(1, 4, 4, 4))
+    relu = helper.make_node("Relu", ["x"], ["y"])
+    save_model(tmp_path / "relu.onnx", [relu], {"x": [1, 4, 4, 4]}, {"y": [1, 4, 4, 4]})
+    dlac("calibrate", "relu.onnx", "--data", "data", "-o", "table")
+    dlac("compile", "relu.onnx", "--calibration", "table", "--config", "nv_small_256", "-o", "relu.nvdla")
+    check = ("relu.nvdla", "--check", "--strict")
+    assert "pass --config nv_small_256" in dlac(*check, program="nvdla-sim", status=2)
+    dlac(*check, "--config", spec, program="nvdla-sim")
 
 
 def test_every_unsupported_node_is_listed_at_once(dlac, tmp_path):
