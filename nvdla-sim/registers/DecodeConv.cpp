@@ -65,13 +65,14 @@ private:
     const bool isOneRun = op_.src.width == 1 && op_.src.height == 1 && cdma.flag("D_DAIN_MAP", 16);
     op_.src.surfStride = isOneRun ? atomBytes : cdma.get("D_SURF_STRIDE");
     op_.batchStride = cdma.get("D_BATCH_STRIDE");
-    if (!cdma.flag("D_DAIN_MAP") || isWinograd())
-      return;
-    op_.fetchGrain = cdma.count("D_FETCH_GRAIN");
-    if (op_.fetchGrain > 1 && op_.src.height > 1)
-      decoder_.checker().requireEqual("CDMA.D_LINE_STRIDE", op_.src.lineStride,
-                                      op_.src.width * atomBytes,
-                                      "since line_packed fetches several lines as one run");
+    const bool isPacked = op_.src.lineStride == op_.src.width * atomBytes;
+    if (cdma.flag("D_DAIN_MAP") && !isWinograd())
+      op_.fetchGrain = cdma.count("D_FETCH_GRAIN");
+    if (!isPacked && op_.fetchGrain > 1 && op_.src.height > 1)
+      decoder_.checker().fail(
+          "CDMA's line_packed fetches several lines as one run, but they have gaps");
+    decoder_.checker().expectEqual("CDMA's line_packed", cdma.flag("D_DAIN_MAP"), isPacked,
+                                   "as the line stride has it, or NVIDIA's C model stops");
   }
 
   void decodeImage() {
@@ -130,6 +131,9 @@ private:
       decoder_.checker().requireEqual("CSC.D_ATOMICS", csc.get("D_ATOMICS"), pixels - 1,
                                       "the output's pixels less one");
     op_.dst.lineStride = pixels == 1 ? decoder_.config().atomBytes : cacc.get("D_LINE_STRIDE");
+    if (decoder_.config().registerMap == RegisterMap::Fixed)
+      decoder_.checker().expectEqual("CACC's line_packed", cacc.flag("D_DATAOUT_MAP"), pixels == 1,
+                                     "since the SDP takes only a 1x1 output packed");
     op_.outCvt.truncate = cacc.get("D_CLIP_CFG");
   }
 

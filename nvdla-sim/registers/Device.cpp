@@ -227,7 +227,8 @@ bool Device::isPolled(uint32_t offset) const {
 }
 
 bool Device::advance(uint32_t preferredBits) {
-  return !std::exchange(isBufferFlushed_, true) || pipelines_.advance(preferredBits);
+  const bool wasFlushed = std::exchange(isBufferFlushed_, true);
+  return pipelines_.advance(preferredBits) || !wasFlushed;
 }
 
 bool Device::advance() {

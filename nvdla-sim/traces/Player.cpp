@@ -14,13 +14,13 @@
 namespace dlac::nvdla::sim {
 namespace {
 
-std::vector<uint8_t> patternBytes(const TraceCommand &command) {
+std::vector<uint8_t> patternBytes(TraceCommand::Pattern pattern, const BusRange &range) {
   using enum TraceCommand::Pattern;
   constexpr uint8_t constants[] = {0, 0xff, 0xa5, 0x5a, 0, 0};
-  std::vector<uint8_t> bytes(command.range.sizeBytes, constants[int(command.pattern)]);
-  std::minstd_rand random(command.line);
-  for (size_t i = 0; command.pattern >= Address && i < bytes.size(); ++i)
-    bytes[i] = command.pattern == Address ? command.range.address + i : random() >> 8;
+  std::vector<uint8_t> bytes(range.sizeBytes, constants[int(pattern)]);
+  std::minstd_rand random(range.address);
+  for (size_t i = 0; pattern >= Address && i < bytes.size(); ++i)
+    bytes[i] = pattern == Address ? range.address + i : random() >> 8;
   return bytes;
 }
 
@@ -202,11 +202,20 @@ private:
     check(wrongCount == 0, wrongCount, " of ", compared, " bytes differ from the file; ", first);
   }
 
+  void fill(const TraceCommand &command, const Observed &observed) {
+    constexpr uint64_t pieceBytes = 1 << 20;
+    const auto [domain, address, size] = command.range;
+    for (uint64_t done = 0; done < size; done += pieceBytes) {
+      const BusRange piece{domain, address + done, std::min(pieceBytes, size - done)};
+      pipelines_.load(piece, patternBytes(command.pattern, piece), observed);
+    }
+  }
+
   void accessMemory(const TraceCommand &command, const Observed &observed) {
     const BusRange &range = command.range;
     pipelines_.bus().extentOf(range);
     if (command.kind == Kind::Fill)
-      return pipelines_.load(range, patternBytes(command), observed);
+      return fill(command, observed);
     if (command.kind == Kind::Load)
       return forEachPiece(command, [&](uint64_t offset, ArrayRef<uint8_t> bytes) {
         pipelines_.load({range.domain, range.address + offset, bytes.size()}, bytes, observed);

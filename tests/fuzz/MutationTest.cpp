@@ -80,6 +80,45 @@ TEST(Damage, ToASpecFileIsSurvived) {
                              readTextFile("tests/unit/loadable/board.spec"));
 }
 
+TEST(Damage, ToATraceIsSurvived) {
+  std::string bytes;
+  for (int byte = 0; byte < 32; ++byte)
+    bytes += " 0x3f";
+  const std::string cfg = R"(mem_init(pri_mem, 0x80000000, 0x100, ADDR);
+mem_load(pri_mem, 0x80000000, "in.dat");
+reg_write(NVDLA_SDP_RDMA.D_SRC_DMA_CFG_0, 0x1);
+reg_write(NVDLA_SDP_RDMA.D_SRC_BASE_ADDR_LOW_0, 0x80000000);
+reg_write(NVDLA_SDP_RDMA.D_FEATURE_MODE_CFG_0, 0x0);
+reg_write(NVDLA_SDP.D_DST_DMA_CFG_0, 0x1);
+reg_write(NVDLA_SDP.D_DST_BASE_ADDR_LOW_0, 0x80000080);
+reg_write(NVDLA_SDP_RDMA.D_OP_ENABLE_0, 0x1);
+reg_write(NVDLA_SDP.D_OP_ENABLE_0, 0x1);
+intr_notify(SDP_0, done);
+check_crc(done, 1, 0x80000080, 0x8, 0x6522df69);
+)"
+                          "\f{\n{offset:0x0, size:2, payload:0x01 0x02} ,\n}\n";
+  const std::string txn = R"(load_mem 0x80000000 0x20 in.dat
+write_reg 0xffff1000 0x80000000
+write_reg 0xffff1002 0x50000000
+write_reg 0xffff1005 0x1
+write_reg 0xffff100c 0x1
+write_reg 0xffff100d 0x1
+wait
+read_reg 0xffff0003 0x40 0x40
+dump_mem 0x50000000 0x20 in.dat
+)"
+                          "\f" +
+                          bytes;
+  for (const auto &[format, good] : {std::pair("cfg", cfg), {"txn", txn}}) {
+    expectDamageIsSurvived(format, good);
+    std::mt19937 random(1);
+    int refusals = 0;
+    for (int mutation = 0; mutation < kMutations; ++mutation)
+      refusals += !feedParser(format, withOtherLine(good, random));
+    EXPECT_TRUE(refusals > 0 && refusals < kMutations) << refusals;
+  }
+}
+
 TEST(Damage, ToATensorFileIsSurvived) {
   const Tensor tensor = Tensor::ofFloats({2, 2}, {1, 2, 3, 4});
   expectDamageIsSurvived("tensor", encodeTensorProto(tensor, "x"));

@@ -1,6 +1,7 @@
 #include "tests/fuzz/Mutations.h"
 
 #include <google/protobuf/unknown_field_set.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <bit>
 #include <cmath>
@@ -76,6 +77,24 @@ std::string withOtherNumber(std::string text, std::mt19937 &random) {
     text.replace(start, text.find_first_not_of(kDigits, start) - start,
                  std::to_string(awkwardInteger(random)));
   return text;
+}
+
+std::string withOtherLine(std::string text, std::mt19937 &random) {
+  auto lineStart = [&] { return text.rfind('\n', random() % (text.size() + 1)) + 1; };
+  const size_t start = lineStart(), end = std::min(text.find('\n', start), text.size());
+  const std::string line = text.substr(start, end + 1 - start);
+  const size_t number = line.rfind("0x");
+  if (const auto lot = random() % 8; lot < 3 || number == std::string::npos) {
+    if (lot != 0)
+      text.erase(start, line.size());
+    if (lot != 1)
+      text.insert(lineStart(), line);
+    return text;
+  }
+  char *after = nullptr;
+  const uint32_t old = std::strtoul(&line[number], &after, 16);
+  const uint32_t value = random() % 4 == 0 ? awkwardInteger(random) : old ^ 1U << random() % 32;
+  return text.replace(start + number, after - &line[number], "0x" + llvm::utohexstr(value));
 }
 
 std::string withOtherField(const std::string &message, std::mt19937 &random) {

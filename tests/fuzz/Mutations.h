@@ -12,4 +12,7 @@ std::string withOtherNumber(std::string text, std::mt19937 &random);
 /// Changes, drops or repeats one field of a Protobuf message, at any depth.
 std::string withOtherField(const std::string &message, std::mt19937 &random);
 
+/// With one line repeated, dropped or moved, or with another value for its last hexadecimal number.
+std::string withOtherLine(std::string text, std::mt19937 &random);
+
 } // namespace dlac

@@ -13,6 +13,7 @@
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "targets/Builtin.h"
+#include "tests/fuzz/Traces.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -152,6 +153,8 @@ bool feedParser(StringRef parser, StringRef contents) {
       simulate(contents);
     else if (parser == "spec")
       nvdla::parseSpec(contents);
+    else if (parser == "cfg" || parser == "txn")
+      playTrace(parser, contents);
     else if (parser == "table")
       calibrateWith(contents);
     else if (parser == "tensor")

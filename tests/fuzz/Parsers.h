@@ -5,8 +5,8 @@
 
 namespace dlac {
 
-/// Gives `contents` to the parser "onnx", "ir", "loadable", "spec", "table" or "tensor", and says
-/// whether it accepted them. Anything but acceptance or a refusal is a fault.
+/// Gives `contents` to the parser "onnx", "ir", "loadable", "spec", "cfg", "txn", "table" or
+/// "tensor", and says whether it accepted them. Anything but acceptance or a refusal is a fault.
 bool feedParser(StringRef parser, StringRef contents);
 
 } // namespace dlac

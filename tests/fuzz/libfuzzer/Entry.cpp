@@ -21,6 +21,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room, 
     return LLVMFuzzerMutate(data, size, room);
   const bool isProtobuf = parser() == "onnx" || (parser() == "tensor" && random() % 2);
   const std::string contents(data, size);
+  if (parser() == "cfg" || parser() == "txn")
+    return dlac::withOtherLine(contents, random).copy(data, room);
   return (isProtobuf ? dlac::withOtherField(contents, random)
                      : dlac::withOtherNumber(contents, random))
       .copy(data, room);
