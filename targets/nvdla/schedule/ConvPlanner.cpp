@@ -159,6 +159,8 @@ private:
     if (widest > limit::kCubeSize ||
         entries > (isWinograd ? limit::kWinogradSliceEntries : limit::kSliceEntries))
       return;
+    if (plan_.mode == Mode::Image)
+      plan_.dataBanks = std::min(plan_.dataBanks, mostImageBanks(entries, hardware_));
     plan_.rows = mostRows(entries, widest);
     if (plan_.rows <= 0 || !isWorthPricing(int64_t(columnTiles.size())))
       return;

@@ -5,6 +5,8 @@ namespace {
 
 /// The RTL asserts that it never pads more, and its counters overflow at twice as much.
 constexpr int64_t kMostPaddingAtoms = 7;
+/// The RTL of every configuration asserts that pixels stay within nv_full's 15 banks of 256.
+constexpr int64_t kMostImageEntries = 3840;
 
 int64_t rowLanes(const Layer &layer) {
   return layer.as<Convolution>()->window2d.columns.kernel * layer.input.feature->pixels->components;
@@ -37,6 +39,11 @@ bool suitsImageMode(const Layer &layer, const Hardware &hardware) {
          rowLanes(layer) <= limit::kImageKernelChannels && !hasMiscountedStep(layer, hardware) &&
          !jumpsAcrossEntries(layer, hardware) &&
          paddingBytes <= kMostPaddingAtoms * hardware.atomBytes();
+}
+
+int64_t mostImageBanks(int64_t sliceEntries, const Hardware &hardware) {
+  const int64_t bankEntries = hardware.config.bankEntries;
+  return std::max(kMostImageEntries / bankEntries, ceilDiv(sliceEntries, bankEntries));
 }
 
 void padKernelForImageMode(Layer &layer, const Hardware &hardware) {

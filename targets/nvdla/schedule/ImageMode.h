@@ -13,4 +13,7 @@ bool suitsImageMode(const Layer &layer, const Hardware &hardware);
 /// is then whole, and takes no longer.
 void padKernelForImageMode(Layer &layer, const Hardware &hardware);
 
+/// The data banks that pixels may use, where one row takes this many entries.
+int64_t mostImageBanks(int64_t sliceEntries, const Hardware &hardware);
+
 } // namespace dlac::nvdla::backend

@@ -1,5 +1,7 @@
 """The C of --runtime baremetal, on the simulator."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -188,3 +190,12 @@ def test_other_hardware_is_refused(dlac, tmp_path, built, device, words):
         (tmp_path / "out/model_simulator.c").read_text().replace("0x160000000", "0x60000000")
     )
     assert words in run(build(tmp_path / "out"), *TENSORS, status=2, DLAC_SIMULATOR="sh other.sh")
+
+
+@pytest.mark.parametrize("width, banks", [(224, 7), (7680, 8)])
+def test_pixels_stay_in_the_entries_that_the_rtl_asserts_unless_one_row_cannot(dlac, tmp_path, width, banks):
+    save_conv(tmp_path, noise(1, 3, 40, width))
+    dlac("calibrate", "model.onnx", "--data", ".", "-o", "table.json")
+    options = ["--input-format", "rgba8", "--pixel-mean", "128", "--pixel-scale", "0.04"]
+    dlac("compile", "model.onnx", "--config", "nv_small", "--calibration", "table.json", *options, "-o", "model.nvdla")
+    assert set(re.findall(r"A8B8G8R8 .*?data_bank=(\d+)", dlac("inspect", "model.nvdla"))) == {str(banks)}
