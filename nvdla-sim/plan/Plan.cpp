@@ -151,7 +151,8 @@ std::optional<HardwareConfig> betterConfig(const Loadable &loadable, const Optio
     return best;
   // Several may suit it equally, and then the one that dlac noted comes first.
   std::vector<HardwareConfig> configs = builtInConfigs();
-  std::ranges::stable_partition(configs, [&](auto &config) { return config.name == builtFor; });
+  std::stable_partition(configs.begin(), configs.end(),
+                        [&](auto &config) { return config.name == builtFor; });
   for (const HardwareConfig &config : configs) {
     if (config.name == options.config.name ||
         llvm::any_of(loadable.tensors, [&](auto &tensor) { return hasOtherAtoms(tensor, config); }))
