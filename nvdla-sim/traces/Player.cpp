@@ -328,7 +328,8 @@ private:
 std::optional<std::string> betterConfigHint(const Trace &trace, const Options &options,
                                             WorkLimits limits) {
   std::optional<std::string> hint;
-  size_t fewest = SIZE_MAX;
+  std::pair<bool, size_t> best{true, SIZE_MAX};
+  const RegisterMap usualMap = loadConfig(trace.usualConfig).registerMap;
   for (const HardwareConfig &config : builtInConfigs()) {
     if (config == options.config)
       continue;
@@ -336,8 +337,9 @@ std::optional<std::string> betterConfigHint(const Trace &trace, const Options &o
     other.config = config;
     try {
       const PlayResult result = Player(trace, other, limits).run();
-      if (result.failures.empty() && result.checkCount > 0 && result.warnings.size() < fewest) {
-        fewest = result.warnings.size();
+      const std::pair misfit(config.registerMap != usualMap, result.warnings.size());
+      if (result.failures.empty() && result.checkCount > 0 && misfit < best) {
+        best = misfit;
         hint = text("\n  the trace evidently needs another configuration than ",
                     options.config.name, "; it passes with --config ", config.name);
       }

@@ -134,7 +134,7 @@ TEST_F(Traces, ATraceForAnotherConfigurationSaysWhich) {
   const std::string withY =
       asCfg(sdpCopy(bufferA, bufferB) + Writes{{"SDP.D_DP_EW_CFG", 0x52}} + startSdp);
   EXPECT_REFUSED(run("t.cfg", memory + withY + "intr_notify(SDP_0, copied);\n" + goodCrc),
-                 "it passes with --config ");
+                 "it passes with --config nv_large");
   EXPECT_REFUSED(run("t.cfg", "reg_read_check(NVDLA_CFGROM.CFGROM_CDMA_BASE_ATOMIC_M_0, 16);"),
                  "it passes with --config nv_medium_512");
 }
