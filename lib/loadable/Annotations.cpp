@@ -32,6 +32,13 @@ static bool fromJSON(const json::Value &value, Annotations::ScaledPort &entry, j
   return false;
 }
 
+static bool fromJSON(const json::Value &value, Annotations::ModelPort &port, json::Path path) {
+  json::ObjectMapper object(value, path);
+  return object && object.map("type", port.type) && object.map("sizes", port.sizes) &&
+         object.map("outer", port.outer) && object.map("channels", port.channels) &&
+         object.map("saturates", port.saturates) && object.map("takes_pixels", port.takesPixels);
+}
+
 PortScale Annotations::scaleOf(int64_t tensor) const {
   const auto entry = llvm::find_if(scaledPorts, [&](auto &port) { return port.tensor == tensor; });
   return entry == scaledPorts.end() ? PortScale() : entry->scale;
@@ -79,6 +86,15 @@ void annotate(Loadable &loadable, const Annotations &annotations) {
                                        {"offsets", scale.offsets}});
   if (!scaledPorts.empty())
     object["scaled_ports"] = std::move(scaledPorts);
+  json::Array modelPorts;
+  for (const Annotations::ModelPort &port : annotations.modelPorts)
+    modelPorts.push_back(json::Object{{"type", port.type},
+                                      {"sizes", port.sizes},
+                                      {"outer", port.outer},
+                                      {"channels", port.channels},
+                                      {"saturates", port.saturates},
+                                      {"takes_pixels", port.takesPixels}});
+  object["model_ports"] = std::move(modelPorts);
   const std::string contents = text(json::Value(std::move(object)));
   loadable.blobs.push_back(
       {blobName.str(), std::vector<uint8_t>(contents.begin(), contents.end())});
@@ -101,6 +117,7 @@ Annotations readAnnotations(const Loadable &loadable) {
     Annotations result;
     if (version < formatVersion || !object.map("config", result.config) ||
         !object.mapOptional("scaled_ports", result.scaledPorts) ||
+        !object.mapOptional("model_ports", result.modelPorts) ||
         !object.map("quantization", result.quantization) ||
         !object.map("operation_names", result.operationNames))
       refuse(llvm::toString(root.getError()));

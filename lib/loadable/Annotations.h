@@ -22,10 +22,21 @@ struct Annotations {
     PortScale scale;
   };
 
+  /// A port as the model has it: [outer, channels, inner], where outer x inner are the buffer's
+  /// pixels. Readers that do not know these lose nothing that they had.
+  struct ModelPort {
+    std::string type; ///< Such as f32.
+    std::vector<int64_t> sizes;
+    int64_t outer = 1, channels = 1;
+    bool saturates = false;   ///< The model's own quantisation clips to the port's range.
+    bool takesPixels = false; ///< Those of --input-format, in the tensor's place.
+  };
+
   std::string config; ///< The name of the configuration that it was built for.
   std::vector<Quantization> quantization;
   std::vector<std::vector<std::string>> operationNames; ///< By task, then by operation.
   std::vector<ScaledPort> scaledPorts;
+  std::vector<ModelPort> modelPorts; ///< By tensor, or empty.
 
   /// Empty if the tensor has none.
   PortScale scaleOf(int64_t tensor) const;

@@ -30,6 +30,7 @@ public:
     CompileOptions hostOptions = options;
     hostOptions.precision = hostOptions.calibration = "";
     hostOptions.inputNotes = accelerator_->inputNotes();
+    hostOptions.isReentrant = accelerator_->isReentrant();
     passes.step(
         "split", [&] { host.legalize(*split.graph, hostOptions, passes); },
         [&] { return printGraph(*split.graph, PrintedConstants::Small); });

@@ -45,6 +45,7 @@ public:
   }
   /// As in CompileOptions.
   virtual std::map<size_t, std::string> inputNotes() const { return {}; }
+  virtual bool isReentrant() const { return true; }
 
   /// Compiles the next subgraph, adds the nodes that run it to the host, and returns the one among
   /// them that stands for the subgraph's own work. `ports` are the host's values for the subgraph's

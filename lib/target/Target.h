@@ -43,6 +43,8 @@ struct CompileOptions {
   bool hasFallback = false;
   /// By position, lines on what an input holds where its type does not tell, for generated code.
   std::map<size_t, std::string> inputNotes;
+  /// False if generated code calls a device that cannot take turns by itself.
+  bool isReentrant = true;
 
   const std::string &option(const std::string &name) const { return targetOptions.at(name); }
 };

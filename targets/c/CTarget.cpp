@@ -62,7 +62,8 @@ ProgramOptions programOptions(const CompileOptions &options) {
   requireIdentifier("--name", name);
   return {.text = {.name = name,
                    .embedsWeights = options.option("--weights") == "embed",
-                   .inputNotes = options.inputNotes},
+                   .inputNotes = options.inputNotes,
+                   .isReentrant = options.isReentrant},
           .hasMain = options.option("--main") == "on"};
 }
 

@@ -90,6 +90,9 @@ private:
 
   std::string declarations() const {
     std::string result = fixedText("interface.h", name_);
+    result += options_.isReentrant
+                  ? "// Calls with different arenas may run at the same time.\n"
+                  : "// Only one call may run at a time, of any model on the device.\n";
     if (hasSymbolicPorts(graph_))
       result += fixedText("symbolic_interface.h", name_);
     result += signature() + ";\n";

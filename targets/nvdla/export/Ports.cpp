@@ -59,21 +59,57 @@ Port layoutOf(const TensorDescriptor &tensor, uint64_t memoryBytes, const Hardwa
           .bufferBytes = raw.bufferBytes};
 }
 
+void takePixels(Port &port) {
+  // Only fp16 has pixels of 2 and of 8 bytes.
+  const bool isFp16 = port.pixelBytes == 2 || port.pixelBytes == 8;
+  port.kind = Port::Kind::Pixels;
+  port.element = isFp16 ? ElementType::F16 : ElementType::U8;
+  port.sizes = {port.outer * port.inner / port.width, port.width,
+                port.pixelBytes / (isFp16 ? 2 : 1)};
+}
+
 /// Bytes whose meaning the loadable does not record stay bytes.
 void describeBytes(Port &port, const TensorDescriptor &tensor, bool isInput,
                    const Annotations &annotations) {
   port.scale = 1;
-  if (const Annotations::Quantization *quantization = annotations.quantizationOf(tensor.name);
-      quantization && !port.portScale) {
-    port.scale = quantization->scale;
-    port.zeroPoint = quantization->zeroPoint;
-  } else if (isInput && tensor.pixelFormat < PixelFormat::Feature && !port.portScale) {
-    port.kind = Port::Kind::Pixels;
-    port.element = ElementType::U8;
-    port.sizes = {tensor.h, tensor.w, port.lanes};
-  } else if (!port.portScale) {
+  if (port.portScale)
+    return;
+  // An input and an output may share a name, and the inputs come first.
+  const Annotations::Quantization *found = nullptr;
+  for (const Annotations::Quantization &entry : annotations.quantization)
+    if (entry.tensor == tensor.name && !(found && isInput))
+      found = &entry;
+  if (found) {
+    port.scale = found->scale;
+    port.zeroPoint = found->zeroPoint;
+  } else if (isInput && tensor.pixelFormat < PixelFormat::Feature) {
+    takePixels(port);
+  } else {
     port.element = ElementType::I8;
   }
+}
+
+bool fitsBuffer(const Annotations::ModelPort &model, const Port &port) {
+  int64_t count = 1;
+  for (int64_t size : model.sizes)
+    count = checkedMul(count, std::max<int64_t>(size, 0));
+  return model.outer > 0 && port.inner % model.outer == 0 && model.channels > 0 &&
+         model.channels <= port.channels && count == model.channels * port.inner &&
+         (!model.takesPixels || port.lanes <= 4);
+}
+
+/// A loadable's scales go by channel and pixel.
+PortScale scaleInTensorOrder(const Port &port) {
+  PortScale scale;
+  for (int64_t outer = 0; outer < port.outer; ++outer)
+    for (int64_t channel = 0; channel < port.channels; ++channel)
+      for (int64_t inner = 0; inner < port.inner; ++inner) {
+        const size_t index =
+            port.portScale.indexOf((channel * port.outer + outer) * port.inner + inner);
+        scale.scales.push_back(port.portScale.scales[index]);
+        scale.offsets.push_back(port.portScale.offsets[index]);
+      }
+  return scale.shortened();
 }
 
 /// Nothing if there are no numbers.
@@ -115,6 +151,22 @@ int64_t Port::tensorBytes() const {
   return product(sizes) * elementBytes(element);
 }
 
+void Port::takeShape(const Annotations::ModelPort &model) {
+  using enum ElementType;
+  kind = Kind::Numbers;
+  element = F32;
+  for (ElementType convertible : {F64, F16, I64, I32, I16, I8, U64, U32, U16, U8, Bool})
+    if (text(convertible) == model.type)
+      element = convertible;
+  sizes.assign(model.sizes.begin(), model.sizes.end());
+  outer = model.outer;
+  channels = model.channels;
+  inner /= outer;
+  saturates = model.saturates;
+  if (model.takesPixels)
+    takePixels(*this);
+}
+
 std::vector<Port> portsOf(const Loadable &loadable, const HardwareConfig &config) {
   const Annotations annotations = readAnnotations(loadable);
   std::vector<Port> ports;
@@ -128,14 +180,15 @@ std::vector<Port> portsOf(const Loadable &loadable, const HardwareConfig &config
       port.portScale = annotations.scaleOf(memory.tensor);
       if (tensor.type == TensorType::Int8)
         describeBytes(port, tensor, !(memory.flags & Memory::Output), annotations);
+      if (memory.tensor >= annotations.modelPorts.size())
+        continue;
+      if (!fitsBuffer(annotations.modelPorts[memory.tensor], port))
+        refuse("the shape that is recorded for ", quoted(tensor.name), " does not fit its buffer");
+      port.takeShape(annotations.modelPorts[memory.tensor]);
+      if (port.portScale)
+        port.portScale = scaleInTensorOrder(port);
     }
   return ports;
-}
-
-ElementType convertibleType(ElementType element) {
-  using enum ElementType;
-  constexpr ElementType convertible[] = {F64, F16, I64, I32, I16, I8, U64, U32, U16, U8, Bool};
-  return llvm::is_contained(convertible, element) ? element : F32;
 }
 
 std::string packingBody(const Port &port, StringRef tensor, StringRef buffer) {

@@ -29,13 +29,13 @@ struct Port {
   PortScale portScale;
 
   int64_t tensorBytes() const;
+  /// From [channels, pixels] to the model's shape, and its type if generated C can convert that.
+  void takeShape(const Annotations::ModelPort &model);
 };
 
-/// The inputs and then the outputs, as [channels, height, width]: all that a loadable tells.
+/// The inputs and then the outputs, as the model has them if dlac recorded that, and otherwise as
+/// [channels, height, width].
 std::vector<Port> portsOf(const Loadable &loadable, const HardwareConfig &config);
-
-/// The type itself if generated C can convert it, and otherwise f32.
-ElementType convertibleType(ElementType element);
 
 /// The bodies of C functions that return 0, or 1 for a value that does not fit. `tensor` and
 /// `buffer` are expressions. They need dlac_convert.h.

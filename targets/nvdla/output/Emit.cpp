@@ -72,6 +72,7 @@ public:
       else if (feature.quantParams && !feature.holdsUsersPixels())
         annotations_.quantization.push_back(
             {port.name, feature.quantParams.scale, feature.quantParams.zeroPoint});
+      annotations_.modelPorts.push_back(modelPortOf(port));
       ++tensor;
     }
     emitted_.loadable = builder_.finish();

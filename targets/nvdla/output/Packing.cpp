@@ -33,4 +33,22 @@ PortScale scaleOfBuffer(const NamedView &port) {
   return buffer.shortened();
 }
 
+Annotations::ModelPort modelPortOf(const NamedView &port) {
+  const Feature &feature = *port.view.feature;
+  // A port's pixels are in their own order, around one factor of channels at most.
+  int64_t outer = 1;
+  for (const Factor &factor : port.view.factors) {
+    if (factor.isChannel)
+      break;
+    outer *= factor.size;
+  }
+  const Ints sizes = port.type.sizes();
+  return {text(port.type.element),
+          {sizes.begin(), sizes.end()},
+          outer,
+          feature.channels,
+          feature.quantParams.source == QuantParams::Source::Model,
+          feature.holdsUsersPixels()};
+}
+
 } // namespace dlac::nvdla::backend

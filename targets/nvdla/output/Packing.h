@@ -1,6 +1,7 @@
 // Between a tensor's real numbers and the buffer that holds it.
 #pragma once
 
+#include "loadable/Annotations.h"
 #include "targets/nvdla/ir/Numbers.h"
 
 namespace dlac::nvdla::backend {
@@ -13,5 +14,8 @@ void unpackPort(const Network &network, const NamedView &port, ArrayRef<uint8_t>
 /// The scale of a port that has one, as a loadable records it: with its quantisation parameters
 /// taken in, and for the elements by channel, row and column.
 PortScale scaleOfBuffer(const NamedView &port);
+
+/// How the model's tensor lies in the port's buffer.
+Annotations::ModelPort modelPortOf(const NamedView &port);
 
 } // namespace dlac::nvdla::backend

@@ -1,9 +1,9 @@
 // A compiled model as bare-metal code: written for a board, or built and run on the host.
 #pragma once
 
-#include "support/system/Files.h"
 #include "targets/nvdla/Pipeline.h"
 #include "targets/nvdla/export/BareMetal.h"
+#include "targets/nvdla/runtime/BufferFiles.h"
 
 namespace dlac::nvdla::backend {
 
@@ -20,10 +20,17 @@ class SimulatedBoard {
 public:
   explicit SimulatedBoard(const Compiled &compiled);
 
-  /// It takes --input and --output-prefix.
-  std::string program() const { return folder_.file("program"); }
+  /// Through model_run_raw.
+  Buffers runRaw(const Buffers &inputs) const;
+  /// Through model_run, which gives the types that it can. Pixels come from the packed inputs.
+  Tensors runTensors(ArrayRef<Tensor> inputs, const Buffers &packed, Buffers &rawOutputs) const;
 
 private:
+  /// Gives the outputs that it wrote.
+  Buffers run(ArrayRef<std::string> options, const Buffers &inputs,
+              const ScratchFolder &files) const;
+
+  const Network &network_;
   ScratchFolder folder_;
 };
 

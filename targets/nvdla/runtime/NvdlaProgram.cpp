@@ -2,8 +2,6 @@
 
 #include "ir/ops/Elementwise.h"
 #include "kernels/Evaluator.h"
-#include "support/system/Files.h"
-#include "support/system/Process.h"
 #include "targets/nvdla/output/Packing.h"
 #include "targets/nvdla/runtime/BareMetalCode.h"
 #include "targets/nvdla/runtime/LayerProfiles.h"
@@ -22,10 +20,6 @@ namespace {
 constexpr double kInt8Tolerance = 0.05;
 
 constexpr char kLoadableName[] = "model.nvdla";
-
-std::string bufferPath(StringRef prefix, size_t index) {
-  return text(prefix, index, ".bin");
-}
 
 Tensor converted(const Tensor &tensor, ElementType to) {
   if (tensor.element() == to)
@@ -54,30 +48,28 @@ public:
       writeForRunner(options.keepFolder, packed);
     if (!options.keepFolder.empty() && isBareMetal())
       write(options.keepFolder);
-    const Buffers outputs = runBuffers(packed, options);
+    Buffers outputs;
+    Tensors tensors;
+    if (isBareMetal() && options.runner.empty()) {
+      tensors = boardFor(packed, options).runTensors(inputs, packed, outputs);
+    } else {
+      outputs = runBuffers(packed, options);
+      tensors = unpackOutputs(outputs);
+    }
     if (!options.keepFolder.empty()) {
       OutputFiles files;
       addBuffers(files, joinPath(options.keepFolder, "output_"), outputs);
       files.commit();
     }
-    Tensors tensors;
-    for (auto [port, bytes] : llvm::zip(network_.outputs, outputs)) {
-      Tensor floats(ElementType::F32, port.type.sizes());
-      unpackPort(network_, port, bytes, floats.mutableData<float>());
-      tensors.push_back(converted(floats, port.type.element));
-    }
+    for (auto [port, tensor] : llvm::zip(network_.outputs, tensors))
+      tensor = converted(tensor, port.type.element);
     return tensors;
   }
 
   Buffers runBuffers(const Buffers &inputs, const RunOptions &options) const override {
     if (!options.runner.empty())
       return callRunner(inputs, options.runner);
-    if (!isBareMetal())
-      return simulate(inputs, options);
-    // Registers name no layers, so those are followed on the loadable.
-    if (options.onLayer)
-      simulate(inputs, options);
-    return runOnSimulatedBoard(inputs);
+    return isBareMetal() ? boardFor(inputs, options).runRaw(inputs) : simulate(inputs, options);
   }
 
   const Compiled &compiled() const override { return compiled_; }
@@ -123,6 +115,15 @@ private:
     return buffers;
   }
 
+  Tensors unpackOutputs(const Buffers &outputs) const {
+    Tensors tensors;
+    for (auto [port, bytes] : llvm::zip(network_.outputs, outputs)) {
+      Tensor &floats = tensors.emplace_back(ElementType::F32, port.type.sizes());
+      unpackPort(network_, port, bytes, floats.mutableData<float>());
+    }
+    return tensors;
+  }
+
   sim::Options strictSimulation() const {
     sim::Options simulation{network_.hardware.config, compiled_.settings.descriptors, true};
     simulation.runtime = network_.hardware.runtime;
@@ -149,13 +150,16 @@ private:
     files.commit();
   }
 
-  Buffers runOnSimulatedBoard(const Buffers &inputs) const {
+  /// Registers name no layers, so it first follows those on the loadable if they are asked for.
+  const SimulatedBoard &boardFor(const Buffers &inputs, const RunOptions &options) const {
+    if (options.onLayer)
+      simulate(inputs, options);
     std::call_once(boardOnce_, [&] {
       // The registers cannot show a read of bytes never written, since the whole arena is cleaned.
       sim::check(compiled_.emitted.loadable, strictSimulation());
       board_.emplace(compiled_);
     });
-    return runOnFiles({board_->program()}, {}, "the bare-metal code", inputs, ScratchFolder());
+    return *board_;
   }
 
   Buffers callRunner(const Buffers &inputs, std::vector<std::string> command) const {
@@ -168,29 +172,15 @@ private:
       options.insert(options.end(), {"--config", compiled_.settings.configName});
     if (compiled_.settings.descriptors == DescriptorLayout::Y2018)
       options.insert(options.end(), {"--descriptors", "2018"});
-    return runOnFiles(command, options, text("the runner ", quoted(command.front())), inputs,
-                      folder);
-  }
-
-  /// The command takes its buffers as nvdla-sim does, before `options`.
-  Buffers runOnFiles(std::vector<std::string> command, ArrayRef<std::string> options,
-                     StringRef subject, const Buffers &inputs, const ScratchFolder &folder) const {
-    OutputFiles files;
-    addBuffers(files, folder.file("input_"), inputs);
-    files.commit();
-    for (size_t i = 0; i < inputs.size(); ++i)
-      command.insert(command.end(), {"--input", bufferPath(folder.file("input_"), i)});
-    command.insert(command.end(), {"--output-prefix", folder.file("output_")});
-    llvm::append_range(command, options);
-    if (const ProcessResult result = runProcess(command); result.status != 0)
-      refuse(subject, " failed with status ", result.status, ":\n",
+    if (const ProcessResult result = runOnBuffers(command, options, inputs, folder);
+        result.status != 0)
+      refuse("the runner ", quoted(command.front()), " failed with status ", result.status, ":\n",
              StringRef(result.output).rtrim());
 
     Buffers outputs;
     for (const NamedView &port : network_.outputs) {
-      const std::string path = bufferPath(folder.file("output_"), outputs.size());
       const int64_t expected = network_.storedBytes(*port.view.feature);
-      outputs.push_back(fileExists(path) ? mapFile(path).bytes.vec() : Bytes());
+      outputs.push_back(readBuffer(folder.file("output_"), outputs.size()));
       if (int64_t(outputs.back().size()) < expected)
         refuse("the runner wrote ", outputs.back().size(), " bytes for output ", quoted(port.name),
                ", which has ", expected);
@@ -205,11 +195,6 @@ private:
 };
 
 } // namespace
-
-void addBuffers(OutputFiles &files, StringRef prefix, const Buffers &buffers) {
-  for (size_t index = 0; index < buffers.size(); ++index)
-    files.add(bufferPath(prefix, index), ArrayRef(buffers[index]));
-}
 
 std::unique_ptr<LoadableProgram> makeProgram(Compiled compiled) {
   return std::make_unique<NvdlaProgram>(std::move(compiled));

@@ -1,14 +1,10 @@
 // A loadable that can be run: on the simulator under its strict rules, or by a runner.
 #pragma once
 
-#include "support/system/OutputFile.h"
 #include "targets/nvdla/Pipeline.h"
-#include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/runtime/BufferFiles.h"
 
 namespace dlac::nvdla::backend {
-
-/// As PREFIX0.bin, PREFIX1.bin and so on, which is how nvdla-sim names them.
-void addBuffers(OutputFiles &files, StringRef prefix, const Buffers &buffers);
 
 class LoadableProgram : public Program {
 public:

@@ -3,14 +3,12 @@
 #include "nvdla-sim/traces/Player.h"
 #include "support/system/Files.h"
 #include "targets/nvdla/export/traces/Trace.h"
-#include "tests/unit/sim/Support.h"
+#include "tests/unit/export/Loadables.h"
 
 #include <map>
 
 namespace dlac::nvdla::exporter {
 namespace {
-
-using namespace layers;
 
 /// Both traces expect what the simulator makes of the loadable, and must get it from registers.
 void expectTracesToPass(const Loadable &loadable, const HardwareConfig &config = {}) {
@@ -137,34 +135,17 @@ TEST(RegisterProgram, WaitsForAFetchWhereTheGraphDoes) {
 }
 
 TEST(RegisterProgram, UsesSramThroughItsOwnPort) {
-  Draft draft;
-  const DataCube cube = draft.layOut({4, 4, 16}, Precision::Fp16);
-  DataCube between = draft.scratch(cube);
-  between.type = Location::Sram;
-  sim::addCopy(draft, draft.randomConstant(cube, Precision::Fp16), between);
-  sim::addCopy(draft, between, draft.output(cube, Precision::Fp16));
-  Loadable loadable = draft.finish();
-  const auto refusal = [&](const HardwareConfig &config) {
-    return sim::refusalOf([&] { buildRegisterProgram(loadable, config, DescriptorLayout::Y2019); });
+  const auto refusal = [](MemoryDomain domain, const HardwareConfig &config) {
+    return sim::refusalOf(
+        [&] { buildRegisterProgram(copyThroughSram(domain), config, DescriptorLayout::Y2019); });
   };
-  EXPECT_TRUE(sim::mentions(refusal({}), "but the loadable puts that in"));
-  const uint16_t memory = loadable.addresses[loadable.tasks[0].addresses[between.address]].memory;
-  loadable.memories[memory].domain = MemoryDomain::Sram;
-  expectTracesToPass(loadable);
-  EXPECT_TRUE(sim::mentions(refusal({.hasSram = false}), "has no port for it"));
+  expectTracesToPass(copyThroughSram(MemoryDomain::Sram));
+  EXPECT_TRUE(sim::mentions(refusal(MemoryDomain::Dram, {}), "but the loadable puts that in"));
+  EXPECT_TRUE(sim::mentions(refusal(MemoryDomain::Sram, {.hasSram = false}), "has no port for it"));
 }
 
-TEST(RegisterProgram, RestoresAConstantThatItOverwrites) {
-  Draft draft;
-  const DataCube cube = draft.layOut({4, 4, 16}, Precision::Fp16);
-  const DataCube first = draft.randomConstant(cube, Precision::Fp16);
-  sim::addCopy(draft, first, draft.output(cube, Precision::Fp16));
-  sim::addCopy(draft, draft.randomConstant(cube, Precision::Fp16), first);
-  const Loadable loadable = draft.finish();
-  EXPECT_EQ(
-      buildRegisterProgram(loadable, {}, DescriptorLayout::Y2019).memories.initialCopies().size(),
-      1U);
-  expectTracesToPass(loadable);
+TEST(RegisterProgram, StartsWithAConstantThatItOverwrites) {
+  expectTracesToPass(overwrittenConstant());
 }
 
 } // namespace

@@ -6,4 +6,4 @@ const char *model_error(int status);
 
 // Computes the outputs. `weights` holds the weight file and `arena` is working memory whose
 // contents do not matter; both are 64-byte aligned. Tensors are dense and row-major, and do not
-// overlap. Calls with different arenas may run at the same time.
+// overlap.

@@ -13,7 +13,7 @@ static const port ports[] = {
     {0, 0, 0, 0, 0},
 };
 
-enum { REFUSED = 2 };
+enum { WRONG_RESULT = 1, REFUSED = 2 };
 
 static void stop(const char *subject, const char *problem) {
   fprintf(stderr, "error: %s%s\n", subject, problem);
@@ -49,11 +49,12 @@ static void write_file(const char *prefix, int index, const void *contents, size
 }
 
 // The files hold the ports' raw buffers, as for nvdla-sim. With --tensors they hold the dense
-// tensors of model_run.
+// tensors of model_run, and --raw-prefix gives the raw outputs too.
 int main(int argc, char **argv) {
-  static const char usage[] = "usage: PROGRAM [--tensors] [--input FILE]... --output-prefix P";
+  static const char usage[] =
+      "usage: PROGRAM [--tensors [--raw-prefix P]] [--input FILE]... --output-prefix P";
   unsigned char *arena = allocate(MODEL_ARENA_BYTES);
-  const char *paths[MODEL_INPUT_COUNT + 1] = {NULL}, *prefix = NULL;
+  const char *paths[MODEL_INPUT_COUNT + 1] = {NULL}, *prefix = NULL, *raw_prefix = NULL;
   int path_count = 0, has_tensors = 0;
   for (int i = 1; i < argc; ++i)
     if (strcmp(argv[i], "--tensors") == 0)
@@ -62,6 +63,8 @@ int main(int argc, char **argv) {
       paths[path_count++] = argv[++i];
     else if (strcmp(argv[i], "--output-prefix") == 0 && i + 1 < argc)
       prefix = argv[++i];
+    else if (strcmp(argv[i], "--raw-prefix") == 0 && i + 1 < argc)
+      raw_prefix = argv[++i];
     else
       stop(usage, "");
   if (!prefix || path_count != MODEL_INPUT_COUNT)
@@ -76,12 +79,16 @@ int main(int argc, char **argv) {
                 has_tensors ? p->tensor_bytes : p->most_bytes);
   }
   void **outputs = data + MODEL_INPUT_COUNT;
-  if (has_tensors ? model_run(model_weights, arena, (const void *const *)data, outputs)
-                  : model_run_raw(model_weights, arena))
-    return REFUSED;
+  const int status = has_tensors
+                         ? model_run(model_weights, arena, (const void *const *)data, outputs)
+                         : model_run_raw(model_weights, arena);
+  if (status != DLAC_OK)
+    return status == DLAC_BAD_INPUT ? WRONG_RESULT : REFUSED;
   for (int i = 0; i < MODEL_OUTPUT_COUNT; ++i) {
     const port *p = &ports[MODEL_INPUT_COUNT + i];
     write_file(prefix, i, outputs[i], has_tensors ? p->tensor_bytes : p->raw_bytes);
+    if (raw_prefix)
+      write_file(raw_prefix, i, arena + p->offset, p->raw_bytes);
   }
   return 0;
 }

@@ -22,16 +22,20 @@ public:
     transfer("dump_mem", address, bytes, name);
   }
 
-  void write(Register target, uint32_t value) override { access("write_reg", target, {value}); }
+  void write(Register target, uint32_t value) override {
+    if (!std::exchange(hasMasked_, true))
+      unmask(0);
+    access("write_reg", target, {value});
+  }
   void poll(Register flag) override { access("read_reg", flag, {1, 1}); }
 
-  /// `wait` ends on any interrupt, so they are unmasked one by one. The last read gives the line
-  /// time to fall.
+  /// `wait` ends on any interrupt, so they are unmasked one by one. Writes are posted, and the last
+  /// read gives the line time to fall.
   void await(const AwaitInterrupts &interrupts) override {
     const Register status = registerOf(Block::Glb, "S_INTR_STATUS");
     for (uint32_t left = interrupts.awaited; left != 0; left &= left - 1) {
       const uint32_t bit = left & -left;
-      write(registerOf(Block::Glb, "S_INTR_MASK"), allInterrupts & ~bit);
+      unmask(bit);
       os_ << "wait\n";
       access("read_reg", status, {bit, bit});
       write(status, bit == left ? bit | (interrupts.cleared & ~interrupts.awaited) : bit);
@@ -43,6 +47,12 @@ public:
 
 private:
   static llvm::FormattedNumber word(uint32_t number) { return llvm::format_hex(number, 10); }
+
+  void unmask(uint32_t bits) {
+    const Register mask = registerOf(Block::Glb, "S_INTR_MASK");
+    access("write_reg", mask, {allInterrupts & ~bits});
+    access("read_reg", mask, {allInterrupts, allInterrupts & ~bits});
+  }
 
   void access(StringRef command, Register target, ArrayRef<uint32_t> numbers) {
     os_ << command << " " << word(0xffff0000 + target.address(map_) / 4);
@@ -64,6 +74,7 @@ private:
   const std::string folder_;
   OutputFiles &files_;
   llvm::raw_ostream &os_;
+  bool hasMasked_ = false;
 };
 
 } // namespace

@@ -122,6 +122,7 @@ public:
   }
 
   std::map<size_t, std::string> inputNotes() const override { return pixelInputs_.notes(); }
+  bool isReentrant() const override { return !isBareMetal(); }
 
   Node &addSubgraph(std::unique_ptr<Graph> subgraph, std::vector<Value *> &ports, Builder &host,
                     PassManager &passes) override {

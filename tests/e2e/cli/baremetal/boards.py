@@ -7,7 +7,8 @@ STRICT = "-std=c99 -pedantic -Wall -Wextra -Werror"
 
 
 def build(folder, *settings, program="model_simulator"):
-    subprocess.run(["make", "-s", "-f", "dlac.mk", program, f"CFLAGS={STRICT}", *settings], cwd=folder, check=True)
+    command = ["make", "-s", "-f", "dlac.mk", program, f"CFLAGS={STRICT}", *settings]
+    subprocess.run(command, cwd=folder, env=os.environ | {"NAME": "as-wsl-sets-it"}, check=True)
     return folder / program
 
 

@@ -8,7 +8,7 @@ import pytest
 from boards import build, run
 from mixed_models import X, error_of, save_with_softmax, softmax
 from onnx import TensorProto, helper, numpy_helper
-from small_models import DIGITS, read_tensor
+from small_models import DIGITS, read_tensor, save_model
 
 BARE_METAL = ("--runtime", "baremetal")
 MODEL = DIGITS / "model.onnx"
@@ -41,10 +41,14 @@ def noise(*shape):
 def expect_what_run_gives(dlac, tmp_path, *options):
     dlac("run", "model.onnx", *options, "--input", "x.npy", "--output-dir", "linux")
     expected = read_tensor(tmp_path / "linux/output_0.pb")
-    printed = dlac("compile", "model.onnx", *options, *BARE_METAL, "--main", "-o", "out")
-    assert "warning" not in printed
-    run(build(tmp_path / "out"), *TENSORS)
-    np.testing.assert_allclose(np.fromfile(tmp_path / "y0.bin", expected.dtype), expected.ravel(), rtol=1e-6, atol=1e-6)
+    assert "warning" not in dlac("compile", "model.onnx", *options, *BARE_METAL, "--main", "-o", "out")
+    dlac("compile", "model.onnx", *options, "-o", "model.nvdla")
+    dlac("export", "model.nvdla", "--format", "baremetal", "--main", "--name", "net", "-o", "exported")
+    for program in build(tmp_path / "out"), build(tmp_path / "exported", program="net_simulator"):
+        run(program, *TENSORS)
+        got = np.fromfile(tmp_path / "y0.bin", expected.dtype)
+        np.testing.assert_allclose(got, expected.ravel(), rtol=1e-6, atol=1e-6)
+        (tmp_path / "y0.bin").unlink()
 
 
 @pytest.mark.parametrize("config", ["nv_full", "nv_small", "nv_large"])
@@ -59,6 +63,18 @@ def test_ports_keep_the_models_layout(dlac, tmp_path):
     to_nhwc = helper.make_node("Transpose", ["b"], ["y"], perm=[0, 2, 3, 1])
     save_conv(tmp_path, noise(1, 9, 11, 3), [to_nchw], [to_nhwc])
     expect_what_run_gives(dlac, tmp_path)
+
+
+def test_ports_keep_a_scale_for_each_column(dlac, tmp_path):
+    x = noise(16, 4) * np.float32([1, 1e3, 1e6, 10])
+    weights = numpy_helper.from_array(noise(4, 3) / np.float32([[1], [1e3], [1e6], [10]]))
+    nodes = [helper.make_node("Constant", [], ["w"], value=weights), helper.make_node("MatMul", ["x", "w"], ["y"])]
+    save_model(tmp_path / "model.onnx", nodes, {"x": x.shape}, {"y": (16, 3)})
+    np.save(tmp_path / "x.npy", x)
+    x.tofile(tmp_path / "x.bin")
+    dlac("calibrate", "model.onnx", "--data", ".", "-o", "table.json")
+    expect_what_run_gives(dlac, tmp_path, "--config", "nv_small", "--calibration", "table.json")
+    assert ".scale_count = 4" in (tmp_path / "exported/net.c").read_text()
 
 
 def test_ports_keep_the_models_types(dlac, tmp_path):
@@ -99,6 +115,7 @@ def test_the_fallback_runs_its_parts_without_loadables(dlac, tmp_path):
     dlac("compile", "model.onnx", "--fallback", "c", "--main", "-o", "out")
     dlac("compile", "model.onnx", "--fallback", "c", *BARE_METAL, "--main", "-o", "out")
     assert not list((tmp_path / "out").glob("*.nvdla"))
+    assert "Only one call may run at a time" in (tmp_path / "out/model.h").read_text()
     run(build(tmp_path / "out"), "out/model.weights", "x.bin")
     assert error_of(np.fromfile(tmp_path / "output_0.bin", np.float32), softmax) < 5e-3
     assert "PASS" in dlac("verify", "model.onnx", "--fallback", "c", *BARE_METAL, "--input", "x.npy")
@@ -169,7 +186,8 @@ def test_a_timeout_names_the_layer(dlac, tmp_path):
 def test_an_input_that_does_not_fit_is_named(dlac, tmp_path):
     save_conv(tmp_path, np.full((1, 3, 9, 11), 1e6, np.float32))
     dlac("compile", "model.onnx", *BARE_METAL, "--main", "-o", "out")
-    assert "beyond the range of its port: x" in run(build(tmp_path / "out"), *TENSORS, status=2)
+    assert "beyond the range of its port: x" in run(build(tmp_path / "out"), *TENSORS, status=1)
+    assert "port: x" in dlac("run", "model.onnx", *BARE_METAL, "--input", "x.npy", "--output-dir", "y", status=1)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,13 @@ def test_a_trace_passes_until_a_weight_changes(dlac, tmp_path, kind):
     play(dlac, kind, status=1)
 
 
+def test_a_txn_masks_the_interrupts_before_any_engine_starts(dlac, tmp_path):
+    # The line of NVIDIA's player would otherwise be high already at the first wait.
+    dlac("export", "model.nvdla", "--format", "txn", "-o", "out")
+    first = re.search(r"^write_reg .*", (tmp_path / TRACES["txn"]).read_text(), re.MULTILINE)[0]
+    assert first.startswith("write_reg 0xffff0401 0x003f03ff")
+
+
 @pytest.mark.parametrize("kind", TRACES)
 def test_without_inputs_a_trace_has_seeded_ones(dlac, tmp_path, kind):
     assert "random" in dlac("export", "model.nvdla", "--format", kind, "-o", "out")

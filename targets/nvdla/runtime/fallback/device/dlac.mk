@@ -5,7 +5,7 @@
 #
 # MAIN is the source of the program; `dlac compile --main` writes an example. For a model compiled
 # with --name, give that NAME.
-NAME ?= model
+NAME = model
 MAIN ?= $(NAME)_main.c
 CFLAGS ?= -O3
 CXXFLAGS ?= -O2
