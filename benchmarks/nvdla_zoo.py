@@ -21,11 +21,11 @@ HEADER = """\
 # Models that run on NVDLA
 
 Each runs on nv_full in fp16 with no fallback. `test` compares the outputs with ONNX Runtime's, and `verify` holds
-each layer to a bound of its own. Cycles are the compiler's estimate at 20 bytes a cycle, not a measurement.
+each layer to a bound of its own.
 This page is written by `benchmarks/nvdla_zoo.py ZOO --output docs/nvdla-models.md`.
 
-| Model | test | Error | Bound | verify | Million cycles | Constants, MB | Pool, MB |
-|---|---|--:|--:|---|--:|--:|--:|
+| Model | test | Error | Bound | verify | Constants, MB | Pool, MB |
+|---|---|--:|--:|---|--:|--:|
 """
 
 
@@ -54,7 +54,7 @@ def check(dlac: Path, options: list[str], folder: Path, bound: float) -> Row:
         f"{result.get('error', float('nan')):.4f}",
         f"{bound:.4f}",
         "pass" if verify.returncode == 0 else "FAIL",
-        *(f"{result.get(key, 0) / 1e6:.2f}" for key in ("cycles", "weight_bytes", "working_bytes")),
+        *(f"{result.get(key, 0) / 1e6:.2f}" for key in ("weight_bytes", "working_bytes")),
     ]
     row = Row(folder.name, test.returncode == verify.returncode == 0, f"| {' | '.join(cells)} |\n")
     print(row.line, end="", flush=True)

@@ -18,6 +18,7 @@ using Config = HardwareConfig;
 Config nvLarge() {
   Config config{.name = "nv_large", .bankEntries = 512, .entryBytes = 64, .memoryBusBytes = 32};
   config.registerMap = RegisterMap::Scalable;
+  config.toleratedLatency = 1024;
   config.hasInt16 = config.hasFp16 = false;
   config.hasWinograd = config.hasCompression = config.hasBatch = false;
   config.hasRubik = config.hasBdma = false;
@@ -31,6 +32,7 @@ Config nvSmall() {
   config.bankCount = 32;
   config.entryBytes = config.memoryBusBytes = 8;
   config.addressBits = 32;
+  config.toleratedLatency = 64;
   config.hasSdpY = config.hasSdpLut = config.hasSram = false;
   config.sdpXThroughput = config.sdpYThroughput = config.pdpThroughput = config.cdpThroughput = 1;
   return config;
@@ -62,6 +64,7 @@ Config nvMedium512() {
   config.pdpThroughput = config.cdpThroughput = 2;
   config.burstBeats = 4;
   config.addressBits = 64;
+  config.toleratedLatency = 256;
   return config;
 }
 
@@ -103,6 +106,7 @@ const SizeKey sizeKeys[] = {
     {"cdp_throughput", &Config::cdpThroughput, 1, 32},
     {"memory_bus_bytes", &Config::memoryBusBytes, 4, 64},
     {"burst_beats", &Config::burstBeats, 1, 4},
+    {"tolerated_latency", &Config::toleratedLatency, 16, 2048},
     {"address_bits", &Config::addressBits, 32, 64},
 };
 

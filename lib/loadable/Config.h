@@ -37,7 +37,8 @@ struct HardwareConfig {
   int sdpXThroughput = 16, sdpYThroughput = 4; ///< Elements a cycle.
   int pdpThroughput = 8, cdpThroughput = 8;    ///< Bytes a cycle.
   int memoryBusBytes = 64;
-  int burstBeats = 1; ///< The longest burst on that bus.
+  int burstBeats = 1;         ///< The longest burst on that bus.
+  int toleratedLatency = 256; ///< The cycles of memory latency that the read queues are sized for.
   int addressBits = 64;
   bool hasSram = true; ///< The second memory port.
 

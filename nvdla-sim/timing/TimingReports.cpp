@@ -32,15 +32,21 @@ void printTimingTable(const Timing &timing, llvm::raw_ostream &out) {
   out << llvm::formatv("estimate: {0} cycles, {1} DRAM bytes, {2:F3} ms", timing.cycles(),
                        dramBytesOf(timing), timing.microseconds(timing.cycles()) / 1000)
       << text(" at ", timing.system.clockMegahertz, " MHz and ",
-              timing.system.dramGigabytesPerSecond, " GB/s");
-  if (timing.cpuOperations)
-    out << ", without " << timing.cpuOperations << " on the CPU";
+              timing.system.dramGigabytesPerSecond, " GB/s, with a memory latency of ",
+              timing.system.memoryLatencyCycles, " cycles\n");
+  if (timing.cpuOperations == 0)
+    return;
+  out << text("not included: ", timing.cpuOperations, " on the CPU, over ", timing.cpuElements,
+              " elements");
+  if (timing.cpuWaitMilliseconds)
+    out << text(", and up to ", timing.cpuWaitMilliseconds, " ms in which NVIDIA's runtime sleeps");
   out << '\n';
 }
 
 static void printLayer(const LayerTiming &layer, llvm::json::OStream &json) {
   json.attribute("task", int64_t(layer.task));
   json.attribute("name", jsonString(layer.name));
+  json.attribute("enable_cycle", layer.enableCycle);
   json.attribute("start_cycle", layer.startCycle);
   json.attribute("cycles", layer.cycles);
   json.attributeObject("engine_cycles", [&] {
@@ -48,6 +54,7 @@ static void printLayer(const LayerTiming &layer, llvm::json::OStream &json) {
       json.attribute(name(engine.engine), engine.cycles);
   });
   json.attribute("dram_bytes", layer.dramBytes);
+  json.attribute("register_writes", layer.registerWrites);
   json.attribute("bound", layer.bound);
   json.attribute("macs", layer.macs);
   json.attribute("mac_use", layer.macUse);
@@ -59,9 +66,13 @@ void printTimingJson(const Timing &timing, llvm::raw_ostream &out) {
     json.attribute("version", formatVersion);
     json.attribute("clock_mhz", timing.system.clockMegahertz);
     json.attribute("dram_gb_per_second", timing.system.dramGigabytesPerSecond);
+    json.attribute("memory_latency", timing.system.memoryLatencyCycles);
     json.attribute("cycles", timing.cycles());
     json.attribute("dram_bytes", dramBytesOf(timing));
     json.attribute("cpu_operations", timing.cpuOperations);
+    json.attribute("cpu_tasks", timing.cpuTasks);
+    json.attribute("cpu_elements", timing.cpuElements);
+    json.attribute("cpu_wait_ms", timing.cpuWaitMilliseconds);
     json.attributeArray("layers", [&] {
       for (const LayerTiming &layer : timing.layers)
         json.object([&] { printLayer(layer, json); });

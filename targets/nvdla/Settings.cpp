@@ -91,6 +91,12 @@ Hardware readHardware(const CompileOptions &options) {
   hardware.dramBytesPerCycle =
       std::min<double>(positiveNumberOf(options, "--bandwidth") * 1e3 / hardware.clockMHz,
                        hardware.config.memoryBusBytes);
+  int latency = 0;
+  if (StringRef(options.option("--memory-latency")).getAsInteger(10, latency) || latency < 1 ||
+      latency > 100000)
+    refuse("--memory-latency takes a whole number of cycles in 1..100000, not ",
+           quoted(options.option("--memory-latency")));
+  hardware.memoryLatency = latency;
   return hardware;
 }
 
@@ -145,6 +151,7 @@ std::vector<TargetOption> nvdlaOptions() {
       {"--fp16-layers", "A,B", "In int8, the nodes, operators or results that stay in fp16", ""},
       {"--clock", "MHZ", "The clock that the cost model assumes", "1000"},
       {"--bandwidth", "GB/S", "The memory bandwidth that the cost model assumes", "20"},
+      {"--memory-latency", "CYCLES", "The memory latency that the cost model assumes", "32"},
       {"-O", "LEVEL", "0 is the plainest mapping, 2 has every optimisation", "2", {"0", "1", "2"}},
   };
   for (const Switch &entry : kSwitches)

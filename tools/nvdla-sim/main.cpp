@@ -65,6 +65,11 @@ static void addTimingOptions(Command &command, ProgramArguments &arguments) {
   command.option("--bandwidth", arguments.system.dramGigabytesPerSecond, "What DRAM delivers")
       .valueName("GB/S")
       .group(group);
+  command
+      .option("--memory-latency", arguments.system.memoryLatencyCycles,
+              "From a read's address to its data")
+      .valueName("CYCLES")
+      .group(group);
 }
 
 static void addRuntimeOptions(Command &command, ProgramArguments &arguments) {

@@ -13,9 +13,9 @@ constexpr StringRef kScalableSettings[] = {
     "MEM_ADDRESS_WIDTH", "NUM_DMA_READ_CLIENTS", "NUM_DMA_WRITE_CLIENTS"};
 
 /// They must be chosen, though no result depends on them.
-constexpr StringRef kIdleSettings[] = {
-    "RUBIK_CONTRACT",        "RUBIK_RESHAPE",           "MAX_BATCH_SIZE",
-    "PRIMARY_MEMIF_LATENCY", "SECONDARY_MEMIF_LATENCY", "SECONDARY_MEMIF_MAX_BURST_LENGTH"};
+constexpr StringRef kIdleSettings[] = {"RUBIK_CONTRACT", "RUBIK_RESHAPE", "MAX_BATCH_SIZE",
+                                       "SECONDARY_MEMIF_LATENCY",
+                                       "SECONDARY_MEMIF_MAX_BURST_LENGTH"};
 
 /// The RTL of nvdlav1 reads only the switches of four engines. Its file gives the buffer as 512
 /// entries of 64 bytes, where it has 256 of 128.
@@ -34,6 +34,7 @@ HardwareConfig fixedDesign(const SpecChoices &spec) {
   for (const auto &[setting, size] : sizes)
     spec.require(setting, text(size), reason);
   spec.value("PRIMARY_MEMIF_MAX_BURST_LENGTH");
+  spec.value("PRIMARY_MEMIF_LATENCY");
   return {.hasPdp = spec.enables("PDP"),
           .hasCdp = spec.enables("CDP"),
           .hasRubik = spec.enables("RUBIK"),
@@ -94,6 +95,7 @@ void readStreamEngines(const SpecChoices &spec, HardwareConfig &config) {
 void readMemoryPorts(const SpecChoices &spec, HardwareConfig &config) {
   config.memoryBusBytes = config.atomBytes;
   config.burstBeats = spec.number("PRIMARY_MEMIF_MAX_BURST_LENGTH");
+  config.toleratedLatency = spec.number("PRIMARY_MEMIF_LATENCY");
   config.addressBits = spec.number("MEM_ADDRESS_WIDTH");
   config.hasSram = spec.enables("SECONDARY_MEMIF");
   const std::string bits = text(8 * config.atomBytes),

@@ -58,6 +58,7 @@ struct Hardware {
   Precision precision = Precision::Fp16;
   double clockMHz = 1000;
   double dramBytesPerCycle = 20;
+  double memoryLatency = 32; ///< In cycles.
   /// The runtime of 2018 runs only the first operation of a CPU task, and only in fp16.
   bool hasRuntimeOf2018 = false;
   Runtime runtime = Runtime::Linux;

@@ -216,7 +216,7 @@ private:
     keepLanes(half, {0, roundUp(ceilDiv(lanes, 2), hardware_.config.atomicC)});
     half.steps = {SdpStep::perElement(SdpStep::Kind::Add, layer.output)};
     const std::optional<ConvPlan> halfPlan = planConvolution(half, settings_);
-    return halfPlan && 2 * halfPlan->cycles < plan.cycles - plan.cycles / 16;
+    return halfPlan && 2 * halfPlan->cycles < plan.cycles - plan.cycles / 32;
   }
 
   /// Lanes come first while a group of kernels reads more than one block of them.

@@ -97,7 +97,7 @@ void chooseModes(Network &network, const Settings &settings) {
       continue;
     const int64_t direct = conv->plan.cycles - (pooled[i] ? pooled[i]->savedCycles : 0);
     // A few per cent are not worth the larger weights and the lost digits.
-    if (plan->cycles < direct - direct / 20 && headroom.allows(layer))
+    if (plan->cycles < direct - direct / 12 && headroom.allows(layer))
       offers.push_back({i, *plan, direct - plan->cycles});
   }
 

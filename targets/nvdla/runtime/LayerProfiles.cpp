@@ -25,7 +25,8 @@ void addTimes(const Compiled &compiled, std::vector<LayerProfile> &layers) {
   const Hardware &hardware = network.hardware;
   const sim::Timing timing = sim::estimateTiming(
       compiled.emitted.loadable, {hardware.config, compiled.settings.descriptors},
-      {hardware.clockMHz, hardware.dramBytesPerCycle * hardware.clockMHz / 1e3});
+      {hardware.clockMHz, hardware.dramBytesPerCycle * hardware.clockMHz / 1e3,
+       int(hardware.memoryLatency)});
   std::vector<std::map<Limit, int64_t>> cyclesByLimit(layers.size());
   for (const sim::LayerTiming &tile : timing.layers) {
     const size_t position =

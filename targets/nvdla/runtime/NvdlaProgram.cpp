@@ -6,6 +6,7 @@
 #include "targets/nvdla/runtime/BareMetalCode.h"
 #include "targets/nvdla/runtime/LayerProfiles.h"
 #include "targets/nvdla/runtime/Trace.h"
+#include "targets/nvdla/schedule/Cost.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
@@ -89,11 +90,14 @@ public:
       cyclesByLayer[tile.layer] += double(tile.cycles);
     for (const auto &[layer, cycles] : cyclesByLayer)
       printRow(cycles, text(layer->name, ": ", summarize(*layer)));
+    printRow(double(setUpCycles(compiled_.schedule, network_.hardware)),
+             "the driver's set-up and lookup tables");
     printRow(total.cycles, "total");
     os << text("\nestimated for ", hardware.config.name, " at ", hardware.clockMHz, " MHz and ",
-               hardware.dramBytesPerCycle * hardware.clockMHz / 1e3, " GB/s, without CPU tasks\n",
-               "constants: ", total.weightBytes, " bytes\nactivation pool: ", total.workingBytes,
-               " bytes\n");
+               hardware.dramBytesPerCycle * hardware.clockMHz / 1e3,
+               " GB/s, with a memory latency of ", hardware.memoryLatency,
+               " cycles, without CPU tasks\n", "constants: ", total.weightBytes,
+               " bytes\nactivation pool: ", total.workingBytes, " bytes\n");
   }
 
   double tolerance() const override {
@@ -101,8 +105,9 @@ public:
   }
 
   ProgramCosts costs() const override {
-    return {double(compiled_.schedule.cycles()), compiled_.emitted.constantBytes,
-            network_.poolBytes};
+    return {
+        double(setUpCycles(compiled_.schedule, network_.hardware) + compiled_.schedule.cycles()),
+        compiled_.emitted.constantBytes, network_.poolBytes};
   }
 
 private:

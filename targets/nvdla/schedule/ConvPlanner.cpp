@@ -24,13 +24,15 @@ int64_t mostOutputs(const WindowAxis &windowAxis, int64_t inputSize, int64_t inp
   return inputs < windowAxis.extent() ? 0 : (inputs - windowAxis.extent()) / windowAxis.stride + 1;
 }
 
-/// Tries each split of the kernels, the banks and the columns, with as many rows as then fit.
+/// Tries each split of the kernels, the banks and the columns, with as many rows as then fit the
+/// data's banks, or half of them.
 class Search {
 public:
   Search(const Layer &layer, const Settings &settings, Mode mode)
       : layer_(layer), conv_(*layer.as<Convolution>()), settings_(settings),
         hardware_(hardwareOf(layer, settings.hardware)), connectivity_(conv_.filter),
-        cost_(layer, hardware_) {
+        cost_(layer, hardware_, settings.uses(Optimization::Overlap)),
+        choiceCost_(layer, hardware_, splitsToOverlap()) {
     plan_.mode = mode;
     plan_.joinedRows = joinedRows();
     plan_.skipsRows = settings.uses(Optimization::RowSkip) && conv_.window2d.rows.kernel == 1 &&
@@ -59,6 +61,13 @@ public:
   }
 
 private:
+  /// Whether more tiles may be chosen because they overlap. That gain is measured on the scalable
+  /// design only.
+  bool splitsToOverlap() const {
+    return settings_.uses(Optimization::Overlap) &&
+           hardware_.config.registerMap == RegisterMap::Scalable;
+  }
+
   int64_t joinedRows() const {
     if (plan_.mode != Mode::Image || !settings_.uses(Optimization::PostExtension))
       return 1;
@@ -110,7 +119,7 @@ private:
     // A tile of an image would have to start at a multiple of 32 bytes.
     const int64_t mostTiles = plan_.mode == Mode::Image ? 1 : ceilDiv(width, unit);
     for (int64_t tiles = 1;; tiles = std::min(nextCount(tiles), mostTiles)) {
-      if (best_ && CostModel::startUpCycles(tiles * chunkCount_) > best_->cycles)
+      if (best_ && CostModel::burden(tiles * chunkCount_) > bestMerit_.first)
         return;
       plan_.columns = roundUp(ceilDiv(width, tiles), unit);
       if (plan_.columns <= mostPooledColumns(layer_))
@@ -143,8 +152,7 @@ private:
     const int64_t rowTiles = images * ceilDiv(layer_.output.rows.size / images, plan_.rows);
     const int64_t count = chunkCount_ * rowTiles * columnTiles;
     hasTooManyTiles_ |= count > budget::kOperations;
-    return count <= budget::kOperations &&
-           (!best_ || CostModel::startUpCycles(count) <= best_->cycles);
+    return count <= budget::kOperations && (!best_ || CostModel::burden(count) <= bestMerit_.first);
   }
 
   void tryTiles() {
@@ -161,31 +169,53 @@ private:
       return;
     if (plan_.mode == Mode::Image)
       plan_.dataBanks = std::min(plan_.dataBanks, mostImageBanks(entries, hardware_));
-    plan_.rows = mostRows(entries, widest);
+    const int64_t rows = mostRows(entries, widest);
+    tryRows(rows, columnTiles);
+    // With room for two tiles, one is fetched while the other is multiplied.
+    if (const int64_t half = mostRows(2 * entries, widest);
+        splitsToOverlap() && half < std::min(rows, layer_.output.rows.size))
+      tryRows(half, columnTiles);
+  }
+
+  void tryRows(int64_t rowCount, ArrayRef<AxisTile> columnTiles) {
+    plan_.rows = rowCount;
     if (plan_.rows <= 0 || !isWorthPricing(int64_t(columnTiles.size())))
       return;
     const std::vector<AxisTile> rowTiles = tileRows(layer_, plan_);
     plan_.keepsWeights = settings_.uses(Optimization::WeightReuse) && weights_.maskFitsChunk &&
                          banksFor(weights_.chunk, hardware_) <= plan_.weightBanks &&
                          rowTiles.size() * columnTiles.size() > 1;
-    plan_.cycles = 0;
     for (const AxisTile &rows : rowTiles)
-      for (const AxisTile &columns : columnTiles) {
+      for (const AxisTile &columns : columnTiles)
         if (!isLegalTile(rows, columns))
           return;
-        plan_.cycles += cost_.convolutionCycles(plan_, largest_, weights_,
-                                                {chunkCount_,
-                                                 {0, conv_.filter.kernelCount()},
-                                                 rows,
-                                                 columns,
-                                                 plan_.keepsWeights && plan_.cycles > 0});
-      }
-    // Where time does not decide, the smaller loadable does.
-    const auto merit = std::pair(plan_.cycles, chunkCount_ * weights_.fetched);
-    if (!best_ || merit < std::pair(best_->cycles, bestBytes_)) {
+    const int64_t cycles = price(choiceCost_, rowTiles, columnTiles);
+    // DRAM serves whole rows better than the model knows. Where time does not decide, the smaller
+    // loadable does.
+    const int64_t shortLines = columnTiles.size() > 1 ? cycles / 32 : 0;
+    const int64_t count = chunkCount_ * int64_t(rowTiles.size() * columnTiles.size());
+    const std::pair merit(cycles + shortLines + CostModel::burden(count),
+                          chunkCount_ * weights_.fetched);
+    if (!best_ || merit < bestMerit_) {
+      plan_.cycles = price(cost_, rowTiles, columnTiles);
       best_ = plan_;
-      bestBytes_ = merit.second;
+      bestMerit_ = merit;
     }
+  }
+
+  int64_t price(const CostModel &cost, ArrayRef<AxisTile> rowTiles,
+                ArrayRef<AxisTile> columnTiles) const {
+    int64_t cycles = 0;
+    for (const AxisTile &rows : rowTiles)
+      for (const AxisTile &columns : columnTiles)
+        cycles += cost.convolutionCycles(plan_, largest_, weights_,
+                                         {chunkCount_,
+                                          {0, conv_.filter.kernelCount()},
+                                          rows,
+                                          columns,
+                                          plan_.keepsWeights && cycles > 0,
+                                          cycles == 0});
+    return cycles;
   }
 
   bool isLegalTile(const AxisTile &rows, const AxisTile &columns) const {
@@ -203,14 +233,14 @@ private:
   const Settings &settings_;
   const Hardware hardware_;
   const Connectivity connectivity_;
-  const CostModel cost_;
+  const CostModel cost_, choiceCost_;
 
   ConvPlan plan_;
   int64_t chunkCount_ = 0;
   ChunkSize largest_;
   WeightBytes weights_;
   std::optional<ConvPlan> best_;
-  int64_t bestBytes_ = 0;
+  std::pair<int64_t, int64_t> bestMerit_;
   bool hasTooManyTiles_ = false;
 };
 

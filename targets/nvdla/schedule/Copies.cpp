@@ -52,9 +52,12 @@ public:
     return count;
   }
 
+  /// With the burden of its tiles.
   int64_t cycles() const {
     const int64_t atoms = trips() * surfaces_.count * rows_.count * columns_.count;
-    return scheduler_.cost.streamCycles(atoms, atoms, trips());
+    const CostModel &cost = scheduler_.cost;
+    return cost.streamCycles(atoms, atoms, trips()) + cost.passCycles() +
+           CostModel::burden(trips());
   }
 
   void schedule(const Cube &from, const Cube &to) const {

@@ -2,26 +2,120 @@
 
 #include "analysis/OperationCounts.h"
 #include "targets/nvdla/ir/sdp/Stages.h"
+#include "targets/nvdla/schedule/Schedule.h"
 
 #include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
 
 namespace dlac::nvdla::backend {
 namespace {
 
-/// The memory latency that every chain of fused operations waits for once.
-constexpr int64_t kStartCycles = 1200;
-/// The multipliers need this long to swap weights, however few pixels they then work on.
-constexpr int64_t kShortestStripe = 16;
+constexpr int64_t kTileBurden = 1000;
 constexpr int64_t kWinogradLanes = 4;
 
-int64_t dramCycles(int64_t bytes, const Hardware &hardware) {
-  return int64_t(double(bytes) / hardware.dramBytesPerCycle);
+// Cycles of NVIDIA's RTL, each without the memory's latency.
+/// From an enable to the first element in the convolution buffer, and in another engine.
+constexpr double kBufferFill = 50, kStreamFill = 25;
+/// From a stripe's last step to its sums, and from the last result to the interrupt.
+constexpr double kSumDelay = 38, kDrain = 40;
+/// From one convolution's last step to the next one's first.
+constexpr double kSequencerTurn = 70;
+/// From a read queue's request until its place is free again.
+constexpr double kQueueTurn = 14.5;
+
+// Cycles of the driver, at 4 for a register write and 20 for a read.
+/// From an interrupt to the next enable.
+constexpr double kDriverTurn = 50;
+/// For the registers that differ between tiles of a layer.
+constexpr double kReprogramming = 80;
+constexpr int64_t kRegisterRead = 20, kTableLoad = 1350;
+constexpr int64_t kConvRegisters = 270, kStreamRegisters = 120;
+
+bool isScalable(const Hardware &hardware) {
+  return hardware.config.registerMap == RegisterMap::Scalable;
+}
+
+/// The memory interface has at most 256 beats under way.
+double dramCycles(int64_t bytes, const Hardware &hardware) {
+  const double mostBytes = 256.0 * hardware.config.memoryBusBytes;
+  return double(bytes) /
+         std::min(hardware.dramBytesPerCycle, mostBytes / (hardware.memoryLatency + kQueueTurn));
+}
+
+/// A read queue is filled once for each round trip to memory.
+double queueCycles(int64_t atoms, int bytesPerCycle, const Hardware &hardware) {
+  const HardwareConfig &config = hardware.config;
+  const int64_t queueBytes =
+      std::max(config.toleratedLatency * std::min(bytesPerCycle, config.memoryBusBytes / 4),
+               4 * config.memoryBusBytes);
+  return double(atoms * hardware.atomBytes()) / double(queueBytes) *
+         (hardware.memoryLatency + kQueueTurn);
+}
+
+/// One group of kernels over a tile's output.
+struct GroupTime {
+  double cycles = 0;
+  /// The multipliers and the SDP work on different stripes, so one stripe's time is not shared.
+  double lastStripe = 0;
+};
+
+GroupTime groupTime(const Convolution &conv, const ConvPlan &plan, int64_t lanes,
+                    const ConvTiles &tiles, double cyclesPerPixel, const Hardware &hardware) {
+  const HardwareConfig &config = hardware.config;
+  const bool isImage = plan.mode == ConvPlan::Mode::Image;
+  const int64_t width = tiles.columns.middle.input.size;
+  const int64_t pixels = tiles.rows.middle.input.size * width;
+  // The multipliers need this long to swap weights, however few pixels they then work on.
+  const int64_t shortest = isScalable(hardware) ? config.atomicK : config.atomicK / 2;
+  const int64_t sumRoom = config.atomicK * (config.atomicC >= 4 * config.atomicK ? 4 : 2);
+  const int64_t stripe = isImage ? sumRoom : 2 * shortest;
+  // An image's stripes end with each row.
+  const int64_t run = isImage ? width : pixels, runs = pixels / run;
+  int64_t multiplying = 0;
+  if (plan.mode == ConvPlan::Mode::Winograd)
+    multiplying = pixels / 4 * lanes / kWinogradLanes;
+  else if (isImage)
+    multiplying = runs *
+                  (run + (run % stripe ? std::max<int64_t>(shortest - run % stripe, 0) : 0)) *
+                  ceilDiv(conv.window2d.rows.kernel, plan.joinedRows) *
+                  ceilDiv(conv.window2d.columns.kernel * lanes, config.atomicC);
+  else
+    multiplying =
+        std::max(pixels, shortest) * conv.filter.tapCount() * ceilDiv(lanes, config.atomicC);
+
+  double delivering = double(pixels) * cyclesPerPixel;
+  if (isScalable(hardware)) {
+    // Its CACC pauses after each pixel, and must be empty before it takes a stripe that fills it.
+    const int64_t fullStripes = stripe < sumRoom ? 0 : runs * (run / stripe);
+    delivering = std::max(delivering,
+                          double(pixels * (ceilDiv(config.atomicK, config.sdpXThroughput) + 1))) +
+                 double(fullStripes) * kSumDelay;
+  }
+  return {std::max(double(multiplying), delivering),
+          std::min(double(multiplying), delivering) / double(runs * ceilDiv(run, stripe))};
+}
+
+/// The scalable CDMA pauses after each line, and within those of every surface but the first two.
+double inputFetchCycles(int64_t bytes, int64_t lanes, int64_t rows, const Hardware &hardware) {
+  const int64_t surfaces = hardware.surfaces(lanes), atoms = bytes / hardware.atomBytes();
+  const int64_t unpacking = atoms + rows * surfaces + (surfaces > 2 ? atoms / 5 : 0);
+  return std::max(dramCycles(bytes, hardware), isScalable(hardware) ? double(unpacking) : 0);
+}
+
+const LutFunction *lutOf(const Layer &layer) {
+  for (const SdpStep &step : layer.steps)
+    if (step.lutFunction)
+      return step.lutFunction.get();
+  const auto *norm = layer.as<ResponseNorm>();
+  return norm ? norm->lutFunction.get() : nullptr;
 }
 
 } // namespace
 
-CostModel::CostModel(const Layer &layer, const Hardware &hardware)
-    : layer_(layer), hardware_(hardware),
+CostModel::CostModel(const Layer &layer, const Hardware &hardware, bool overlaps)
+    : layer_(layer), hardware_(hardware), overlaps_(overlaps),
+      sourceBytesPerCycle_(hardware.config.sdpXThroughput),
       perElementOperands_(llvm::count_if(layer.steps, std::mem_fn(&SdpStep::isPerElement))) {
   const HardwareConfig &config = hardware.config;
   const std::optional<StageAssignment> stages = assignStages(layer.steps, hardware);
@@ -35,64 +129,134 @@ CostModel::CostModel(const Layer &layer, const Hardware &hardware)
       double(hardware.atomLanes()) / (usesY ? config.sdpYThroughput : config.sdpXThroughput);
   if (layer.pooling)
     cyclesPerAtom_ = std::max(cyclesPerAtom_, double(hardware.atomBytes()) / config.pdpThroughput);
-  if (layer.as<ResponseNorm>())
+  if (layer.pooling && layer.steps.empty())
+    sourceBytesPerCycle_ = config.pdpThroughput;
+  if (layer.as<ResponseNorm>()) {
     cyclesPerAtom_ = double(hardware.atomBytes()) / config.cdpThroughput;
+    sourceBytesPerCycle_ = config.cdpThroughput;
+  }
 }
 
-int64_t CostModel::busyCycles(int64_t headCycles, int64_t headBytes, int64_t middleAtoms,
-                              int64_t outputAtoms) const {
-  const int64_t atoms = perElementOperands_ * middleAtoms + outputAtoms;
-  return std::max({headCycles, int64_t(cyclesPerAtom_ * double(middleAtoms)),
-                   dramCycles(headBytes + atoms * hardware_.atomBytes(), hardware_)});
-}
-
-int64_t CostModel::multiplierCycles(const ConvPlan &plan, int64_t lanes, int64_t pixels) const {
-  const Convolution &conv = *layer_.as<Convolution>();
-  const int64_t blockLanes = hardware_.config.atomicC, stripe = std::max(pixels, kShortestStripe);
-  if (plan.mode == ConvPlan::Mode::Winograd)
-    return pixels / 4 * lanes / kWinogradLanes;
-  if (plan.mode == ConvPlan::Mode::Image)
-    return stripe * ceilDiv(conv.window2d.rows.kernel, plan.joinedRows) *
-           ceilDiv(conv.window2d.columns.kernel * lanes, blockLanes);
-  return stripe * conv.filter.tapCount() * ceilDiv(lanes, blockLanes);
+double CostModel::storeCycles(int64_t inputAtoms, int64_t middleAtoms, int64_t outputAtoms) const {
+  const int64_t atoms = inputAtoms + perElementOperands_ * middleAtoms + outputAtoms;
+  return std::max({dramCycles(atoms * hardware_.atomBytes(), hardware_),
+                   queueCycles(inputAtoms, sourceBytesPerCycle_, hardware_),
+                   queueCycles(perElementOperands_ ? middleAtoms : 0,
+                               4 * hardware_.config.sdpXThroughput, hardware_)});
 }
 
 int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &largest,
                                      const WeightBytes &weights, const ConvTiles &tiles) const {
   const AxisTile &rows = tiles.rows, &columns = tiles.columns;
+  const int64_t bankBytes = hardware_.config.bankBytes();
+  const int64_t surfaces = hardware_.surfaces(largest.kernels);
+  const auto groups = double(ceilDiv(largest.kernels, hardware_.groupKernels()));
+  const double fillDelay = hardware_.memoryLatency + kBufferFill;
+
+  const GroupTime group = groupTime(*layer_.as<Convolution>(), plan, largest.lanes, tiles,
+                                    cyclesPerAtom_ * double(surfaces) / groups, hardware_);
+  const double allWeights = tiles.reusesWeights ? 0 : dramCycles(weights.fetched, hardware_);
+  const double groupWeights = allWeights / groups;
+  // A group's weights are fetched into the room that an earlier group leaves.
+  const double room = std::max(double(plan.weightBanks * bankBytes) / double(weights.group), 1.0);
+  const double wholeRoom = std::floor(room);
+  const double refill = group.cycles + fillDelay + groupWeights * (1 - room + wholeRoom);
+  const double stall = tiles.reusesWeights ? 0 : std::max(refill / wholeRoom - group.cycles, 0.0);
+
   const int64_t inputPixels = rows.head.input.size * columns.head.input.size;
-  const int64_t middlePixels = rows.middle.input.size * columns.middle.input.size;
   const std::optional<ImageInput> &image = layer_.input.feature->pixels;
   const int64_t inputBytes =
       image ? inputPixels * image->bytes() : hardware_.featureBytes(largest.lanes, inputPixels);
-  const int64_t fetchedBytes = tiles.reusesWeights ? 0 : weights.fetched;
-  int64_t multiplying = multiplierCycles(plan, largest.lanes, middlePixels) *
-                        ceilDiv(largest.kernels, hardware_.groupKernels());
-  // With room for one group only, the multipliers wait for each fetch.
-  if (banksFor(2 * weights.group, hardware_) > plan.weightBanks)
-    multiplying += dramCycles(fetchedBytes, hardware_);
-  const int64_t surfaces = hardware_.surfaces(largest.kernels);
-  const int64_t busy = busyCycles(multiplying, inputBytes + fetchedBytes, surfaces * middlePixels,
-                                  surfaces * rows.output.size * columns.output.size);
+  const double input = inputFetchCycles(inputBytes, largest.lanes, rows.head.input.size, hardware_);
+  const int64_t middleAtoms = surfaces * rows.middle.input.size * columns.middle.input.size;
+  const double store =
+      storeCycles(0, middleAtoms, surfaces * rows.output.size * columns.output.size);
+  const double busy = std::max(groups * group.cycles + (groups - 1) * stall, store);
+  const double traffic =
+      dramCycles(inputBytes + (perElementOperands_ * middleAtoms +
+                               surfaces * rows.output.size * columns.output.size) *
+                                  hardware_.atomBytes(),
+                 hardware_) +
+      allWeights;
+
+  // Nothing is multiplied before the whole input is there, and weights share the bus with it.
+  const double fill = std::max(input + std::min(input, allWeights * std::min(room / groups, 1.0)),
+                               groupWeights + std::min(input, groupWeights));
+  const double alone = std::max({fill + busy, input + allWeights + group.cycles, traffic}) +
+                       group.lastStripe + fillDelay + double(passCycles());
+
+  // A later tile fetches into the spare banks, once the tile before has all its weights.
+  const auto stored = double(entriesPerSlice(columns.head, largest.lanes, plan.mode, hardware_) *
+                             rows.head.input.size * hardware_.config.entryBytes);
+  const double spareShare = std::clamp(double(plan.dataBanks * bankBytes) / stored - 1, 0.0, 1.0);
+  const double meanwhile =
+      (tiles.reusesWeights ? groups : std::min(groups, wholeRoom)) * group.cycles;
+  const double exposed = std::max(input * (1 - spareShare) + (spareShare < 1 ? fillDelay : 0),
+                                  fill + fillDelay - meanwhile);
+  // With two register groups, only two tiles are under way at a time.
+  const double later = !overlaps_ ? alone
+                                  : std::max({busy + std::max({exposed, stall, kSequencerTurn}),
+                                              traffic + fillDelay, (alone + kReprogramming) / 2});
+
   // Rounded so that the chunks' shares add up to the price of all kernels.
-  auto upTo = [&](int64_t kernel) { return busy * hardware_.surfaces(kernel) / surfaces; };
-  return startUpCycles(tiles.count) + upTo(tiles.kernels.end()) - upTo(tiles.kernels.begin);
+  const auto perTile = int64_t(later - busy), shared = int64_t(busy);
+  auto upTo = [&](int64_t kernel) { return shared * hardware_.surfaces(kernel) / surfaces; };
+  const bool startsLayer = tiles.isFirstPosition && tiles.kernels.begin == 0;
+  return tiles.count * perTile + upTo(tiles.kernels.end()) - upTo(tiles.kernels.begin) +
+         (startsLayer ? int64_t(alone) - perTile - shared : 0);
 }
 
 int64_t CostModel::streamCycles(int64_t inputAtoms, int64_t outputAtoms, int64_t tiles) const {
-  return startUpCycles(tiles) +
-         busyCycles(0, inputAtoms * hardware_.atomBytes(), inputAtoms, outputAtoms);
+  const double fills = double(tiles) * (hardware_.memoryLatency + kStreamFill);
+  // The first filling of the queue is the tile's fill.
+  const double busy =
+      std::max(fills + cyclesPerAtom_ * double(inputAtoms),
+               storeCycles(inputAtoms, inputAtoms, outputAtoms) + double(tiles) * kStreamFill);
+  const double alone = busy + double(tiles * passCycles());
+  return int64_t(overlaps_ ? std::max(busy, alone / 2) : alone);
 }
 
-int64_t CostModel::startUpCycles(int64_t tiles) {
-  return tiles * kStartCycles;
+int64_t CostModel::passCycles() const {
+  return int64_t(kDrain + hardware_.memoryLatency + kDriverTurn);
+}
+
+int64_t CostModel::burden(int64_t tiles) {
+  return tiles * kTileBurden;
 }
 
 int64_t CostModel::nodeCycles(const Node &node, const Hardware &hardware) {
   const int64_t bytes = int64_t(touchedElements(node)) * hardware.elementBytes();
-  const auto multiplying =
-      int64_t(multiplyAdds(node) / double(hardware.config.atomicC * hardware.groupKernels()));
-  return bytes == 0 ? 0 : kStartCycles + std::max(multiplying, dramCycles(bytes, hardware));
+  const double multiplying =
+      multiplyAdds(node) / double(hardware.config.atomicC * hardware.groupKernels());
+  const double delays = kBufferFill + kDrain + kDriverTurn + 2 * hardware.memoryLatency;
+  return bytes == 0
+             ? 0
+             : burden(1) + int64_t(delays + std::max(multiplying, dramCycles(bytes, hardware)));
+}
+
+int64_t setUpCycles(const Schedule &schedule, const Hardware &hardware) {
+  int64_t registers = 0, tables = 0, idleCdp = 0;
+  bool convolves = false, pools = false, normalizes = false;
+  std::array<const LutFunction *, 2> loaded{};
+  for (const Tile &tile : schedule.tiles) {
+    if (tile.kind == Tile::Kind::Softmax)
+      continue;
+    const Layer &layer = *tile.layer;
+    const bool usesCdp = layer.as<ResponseNorm>();
+    if (registers == 0)
+      registers = kStreamRegisters + (tile.kind == Tile::Kind::Convolution ? kConvRegisters : 0);
+    convolves |= tile.kind == Tile::Kind::Convolution;
+    pools |= layer.pooling.has_value();
+    normalizes |= usesCdp;
+    // A table is loaded while its engine is idle, which the CDP is during other layers.
+    if (const LutFunction *lut = lutOf(layer); lut && std::exchange(loaded[usesCdp], lut) != lut)
+      tables += std::max<int64_t>(kTableLoad - (usesCdp ? idleCdp : 0), 0);
+    idleCdp = usesCdp ? 0 : idleCdp + tile.cycles;
+  }
+  const int64_t blocks = 2 + (convolves ? 5 + pools + 2 * normalizes : 0);
+  // The version and the configuration ROM, and each block's status and pointer.
+  const int64_t reads = (isScalable(hardware) ? 7 : 1) + 2 * blocks;
+  return registers == 0 ? 0 : reads * kRegisterRead + registers + tables;
 }
 
 } // namespace dlac::nvdla::backend

@@ -1,10 +1,13 @@
-// The compiler's one cost model: a tile takes a fixed start-up, and then as long as its slowest
-// engine or its memory traffic. The simulator has an estimate of its own.
+// The compiler's one cost model. It prices each tile alone, in closed form, as what the tile adds
+// to the time under the bare-metal driver. The simulator has an estimate of its own; docs/cycles.md
+// describes both.
 #pragma once
 
 #include "targets/nvdla/schedule/ConvBuffer.h"
 
 namespace dlac::nvdla::backend {
+
+struct Schedule;
 
 /// Tiles at one position of a convolution, one for each of some chunks of kernels.
 struct ConvTiles {
@@ -12,35 +15,44 @@ struct ConvTiles {
   Span kernels;
   const AxisTile &rows, &columns;
   bool reusesWeights = false;
+  /// The tile of kernel 0 is the layer's first, so nothing hides its fetches.
+  bool isFirstPosition = false;
 };
 
 /// Prices the tiles of one layer.
 class CostModel {
 public:
-  /// The hardware is at the layer's precision. Both must outlive the model.
-  CostModel(const Layer &layer, const Hardware &hardware);
+  /// The hardware is at the layer's precision. Both must outlive the model. Without `overlaps`,
+  /// each tile waits for the one before.
+  CostModel(const Layer &layer, const Hardware &hardware, bool overlaps);
 
   /// Each chunk pays its share of what the layer's largest one takes.
   int64_t convolutionCycles(const ConvPlan &plan, const ChunkSize &largest,
                             const WeightBytes &weights, const ConvTiles &tiles) const;
   /// Of tiles that have no convolution, given all their atoms before and after pooling.
   int64_t streamCycles(int64_t inputAtoms, int64_t outputAtoms, int64_t tiles = 1) const;
+  /// What a pass of such tiles adds: its last writes, and the driver's turn before the next.
+  int64_t passCycles() const;
 
-  /// The least that so many tiles take.
-  static int64_t startUpCycles(int64_t tiles);
+  /// What a choice must gain to be worth so many tiles. Each takes descriptors, and NVIDIA's
+  /// firmware rewrites all its registers.
+  static int64_t burden(int64_t tiles);
   /// Of a node that is not lowered yet, as one tile that keeps every multiplier busy.
   static int64_t nodeCycles(const Node &node, const Hardware &hardware);
 
 private:
-  /// With the steps, the pooling and the store that follow the head.
-  int64_t busyCycles(int64_t headCycles, int64_t headBytes, int64_t middleAtoms,
-                     int64_t outputAtoms) const;
-  int64_t multiplierCycles(const ConvPlan &plan, int64_t lanes, int64_t pixels) const;
+  /// What memory makes the steps, the pooling and the store take.
+  double storeCycles(int64_t inputAtoms, int64_t middleAtoms, int64_t outputAtoms) const;
 
   const Layer &layer_;
   const Hardware &hardware_;
+  bool overlaps_;
   double cyclesPerAtom_ = 0;
+  int sourceBytesPerCycle_ = 0;
   int64_t perElementOperands_ = 0;
 };
+
+/// What no tile pays for: the driver's checks, the first tile's registers, and lookup tables.
+int64_t setUpCycles(const Schedule &schedule, const Hardware &hardware);
 
 } // namespace dlac::nvdla::backend

@@ -55,7 +55,8 @@ void scheduleConvolution(const LayerScheduler &scheduler) {
                      .reusesWeights = plan.keepsWeights && i > 0,
                      .keepsWeights = plan.keepsWeights && i + 1 < count};
       tile.cycles = scheduler.cost.convolutionCycles(
-          plan, largest, weights, {1, kernels, tile.rows, tile.columns, tile.buffer.reusesWeights});
+          plan, largest, weights,
+          {1, kernels, tile.rows, tile.columns, tile.buffer.reusesWeights, i == 0});
       scheduler.add(std::move(tile));
     }
   }
@@ -112,8 +113,9 @@ void scheduleSoftmax(const LayerScheduler &scheduler) {
 void scheduleLayer(const LayerScheduler &scheduler) {
   const Layer &layer = scheduler.layer;
   if (layer.as<Convolution>())
-    scheduleConvolution(scheduler);
-  else if (layer.as<Rearrangement>())
+    return scheduleConvolution(scheduler);
+  const size_t first = scheduler.schedule.tiles.size();
+  if (layer.as<Rearrangement>())
     scheduleRearrangement(scheduler);
   else if (layer.as<HostSoftmax>())
     scheduleSoftmax(scheduler);
@@ -121,6 +123,10 @@ void scheduleLayer(const LayerScheduler &scheduler) {
     scheduleCopy(scheduler);
   else if (!layer.as<InPlace>())
     scheduleStream(scheduler);
+  for (Tile &tile : llvm::drop_begin(scheduler.schedule.tiles, first))
+    if (tile.startsPass && tile.kind != Tile::Kind::Softmax &&
+        scheduler.settings.uses(Optimization::Overlap))
+      tile.cycles += scheduler.cost.passCycles();
 }
 
 } // namespace

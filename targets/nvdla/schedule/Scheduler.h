@@ -13,7 +13,7 @@ struct LayerScheduler {
   Schedule &schedule;
   /// At the layer's precision.
   const Hardware hardware = hardwareOf(layer, settings.hardware);
-  const CostModel cost{layer, hardware};
+  const CostModel cost{layer, hardware, settings.uses(Optimization::Overlap)};
 
   /// Refuses the layer if so many more operations put the model over its budget.
   void requireRoomFor(int64_t operations) const;

@@ -11,8 +11,8 @@ using nvdla::backend::Convolution;
 using nvdla::backend::Tile;
 
 struct Scheduled {
-  explicit Scheduled(const Model &model)
-      : owner(compile(model.graph, {{"--winograd", "off"}})),
+  explicit Scheduled(const Model &model, const std::string &latency = "32")
+      : owner(compile(model.graph, {{"--winograd", "off"}, {"--memory-latency", latency}})),
         compiled(static_cast<nvdla::backend::LoadableProgram &>(*owner.program).compiled()),
         tiles(compiled.schedule.tiles) {}
 
@@ -36,10 +36,10 @@ Scheduled twoTiledConvolutions() {
   return Scheduled(m.output(m.binary(BinaryFn::Add, m.conv(first, 32, same(3)), first)));
 }
 
-Scheduled stagedCopy() {
+Scheduled stagedCopy(const std::string &latency = "32") {
   Model m;
   Value *x = m.add(ReshapeOp{{1, 16, 20, 20, 20}}, {m.input({1, 16, 400, 20})});
-  return Scheduled(m.output(m.add(TransposeOp{{0, 1, 4, 3, 2}}, {x})));
+  return Scheduled(m.output(m.add(TransposeOp{{0, 1, 4, 3, 2}}, {x})), latency);
 }
 
 TEST(Schedule, AConvolutionsTilesCostWhatItsPlanDoes) {
@@ -59,7 +59,7 @@ TEST(Schedule, AConvolutionsTilesCostWhatItsPlanDoes) {
 }
 
 TEST(Schedule, EachTileOfACopyPaysItsStartUp) {
-  const Scheduled scheduled = stagedCopy();
+  const Scheduled scheduled = stagedCopy("1200");
   EXPECT_GT(scheduled.compiled.schedule.stagingBytes, 0);
   EXPECT_GT(scheduled.owner.program->costs().cycles, 1200.0 * double(scheduled.tiles.size()));
 }
