@@ -39,6 +39,27 @@ static bool fromJSON(const json::Value &value, Annotations::ModelPort &port, jso
          object.map("saturates", port.saturates) && object.map("takes_pixels", port.takesPixels);
 }
 
+void Annotations::requireLayoutOf(const HardwareConfig &hardware) const {
+  std::vector<int64_t> builtFor = dataLayout;
+  // A name says less: a file can bear that of a built-in configuration.
+  bool isBuiltIn = false;
+  for (const HardwareConfig &known : builtInConfigs())
+    if (known.name == config) {
+      if (builtFor.empty() && hardware.name != config)
+        builtFor = known.dataLayout();
+      isBuiltIn = builtFor == known.dataLayout();
+    }
+  if (builtFor.empty() || builtFor == hardware.dataLayout())
+    return;
+  if (isBuiltIn)
+    refuse("the loadable was built for ", config, ", not ", hardware.name, "; pass --config ",
+           config, ", or compile the model again");
+  refuse("the loadable was built for ", quoted(config),
+         ", whose atom, atomic C, atomic K and buffer entry were ", joined(builtFor),
+         ", and those of ", hardware.name, " are ", joined(hardware.dataLayout()),
+         "; give --config the file as it was, or compile the model again");
+}
+
 PortScale Annotations::scaleOf(int64_t tensor) const {
   const auto entry = llvm::find_if(scaledPorts, [&](auto &port) { return port.tensor == tensor; });
   return entry == scaledPorts.end() ? PortScale() : entry->scale;
@@ -94,6 +115,7 @@ void annotate(Loadable &loadable, const Annotations &annotations) {
                                       {"channels", port.channels},
                                       {"saturates", port.saturates},
                                       {"takes_pixels", port.takesPixels}});
+  object["data_layout"] = annotations.dataLayout;
   object["model_ports"] = std::move(modelPorts);
   const std::string contents = text(json::Value(std::move(object)));
   loadable.blobs.push_back(
@@ -117,6 +139,7 @@ Annotations readAnnotations(const Loadable &loadable) {
     Annotations result;
     if (version < formatVersion || !object.map("config", result.config) ||
         !object.mapOptional("scaled_ports", result.scaledPorts) ||
+        !object.mapOptional("data_layout", result.dataLayout) ||
         !object.mapOptional("model_ports", result.modelPorts) ||
         !object.map("quantization", result.quantization) ||
         !object.map("operation_names", result.operationNames))

@@ -2,6 +2,7 @@
 // in a blob that no memory refers to, which NVIDIA's runtime ignores. It never affects execution.
 #pragma once
 
+#include "loadable/Config.h"
 #include "loadable/Loadable.h"
 #include "loadable/PortScale.h"
 
@@ -36,8 +37,11 @@ struct Annotations {
   std::vector<Quantization> quantization;
   std::vector<std::vector<std::string>> operationNames; ///< By task, then by operation.
   std::vector<ScaledPort> scaledPorts;
+  std::vector<int64_t> dataLayout;   ///< Of that configuration, or empty.
   std::vector<ModelPort> modelPorts; ///< By tensor, or empty.
 
+  /// Refuses hardware on which the loadable's data would be read wrongly, as far as it tells.
+  void requireLayoutOf(const HardwareConfig &hardware) const;
   /// Empty if the tensor has none.
   PortScale scaleOf(int64_t tensor) const;
   /// Null if it has none.

@@ -205,6 +205,10 @@ std::string builtInConfigNames() {
       llvm::map_range(builtInConfigs(), [](const Config &config) { return config.name; }));
 }
 
+bool isBuiltInConfig(StringRef name) {
+  return builtIn(name).has_value();
+}
+
 HardwareConfig loadConfig(StringRef nameOrPath) {
   if (std::optional<Config> config = builtIn(nameOrPath))
     return *config;

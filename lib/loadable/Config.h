@@ -42,12 +42,15 @@ struct HardwareConfig {
   int addressBits = 64;
   bool hasSram = true; ///< The second memory port.
 
+  /// What decides where a weight or an activation lies, in memory and in the buffer.
+  std::vector<int64_t> dataLayout() const { return {atomBytes, atomicC, atomicK, entryBytes}; }
   int bankBytes() const { return bankEntries * entryBytes; }
   bool operator==(const HardwareConfig &) const = default;
 };
 
 /// NVIDIA's seven.
 std::vector<HardwareConfig> builtInConfigs();
+bool isBuiltInConfig(StringRef name);
 
 /// Their names, with commas between.
 std::string builtInConfigNames();

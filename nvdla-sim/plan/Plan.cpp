@@ -199,6 +199,7 @@ Plan makePlan(const Loadable &loadable, const Options &options) {
   if (const auto layout = evidentLayout(loadable); layout && *layout != options.descriptors)
     refuse("the loadable evidently has ", int(*layout), " descriptors; pass --descriptors ",
            int(*layout));
+  readAnnotations(loadable).requireLayoutOf(options.config);
   Plan plan = planOrHint(loadable, options);
   if (plan.warnings.empty())
     return plan;

@@ -120,12 +120,18 @@ bool wantsRun(const ProgramArguments &arguments) {
 
 bool playTrace(const ProgramArguments &arguments) {
   const Trace trace = readTrace(arguments.playedTrace);
-  const PlayResult result = play(trace, optionsFrom(arguments, trace.usualConfig));
+  const StringRef config = trace.namedConfig.empty() ? trace.usualConfig : trace.namedConfig;
+  if (arguments.config.empty() && !isBuiltInConfig(config))
+    refuse(trace.path, ": it was written for ", quoted(config), "; give that file to --config");
+  const PlayResult result = play(trace, optionsFrom(arguments, config));
   printWarnings(result.warnings, "");
   for (const std::string &failure : result.failures)
     llvm::errs() << "failed: " << failure << "\n";
   llvm::outs() << trace.path << ": " << result.checkCount - result.failures.size() << " of "
-               << result.checkCount << " checks passed\n";
+               << result.checkCount << " checks passed, on " << result.checkedBytes
+               << " bytes of memory\n";
+  if (result.checkedBytes == 0 && result.failures.empty())
+    warn(text(trace.path, ": no result in memory was checked"));
   return result.failures.empty();
 }
 

@@ -7,14 +7,19 @@
 
 namespace dlac::nvdla::sim {
 
+inline bool isLineEnd(char c) {
+  return c == '\n' || c == '\r';
+}
+
 /// Calls `visit(line, number)` for each line that has anything before `comment`, trimmed, and puts
 /// the place before any refusal.
 void forEachLine(StringRef path, StringRef contents, StringRef comment, auto visit) {
   size_t number = 0;
   try {
     while (!contents.empty()) {
-      StringRef line;
-      std::tie(line, contents) = contents.split('\n');
+      StringRef line = contents.take_until(isLineEnd);
+      contents = contents.substr(line.size());
+      contents = contents.substr(contents.startswith("\r\n") ? 2 : 1);
       ++number;
       if (line = line.split(comment).first.trim(); !line.empty())
         visit(line, number);

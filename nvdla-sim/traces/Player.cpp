@@ -1,6 +1,7 @@
 #include "nvdla-sim/traces/Player.h"
 
 #include "nvdla-sim/registers/Device.h"
+#include "nvdla-sim/traces/Lines.h"
 #include "support/system/Files.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -199,6 +200,7 @@ private:
     });
     if (compared == 0)
       refuse("the file has no byte in the range to check");
+    result_.checkedBytes += compared;
     check(wrongCount == 0, wrongCount, " of ", compared, " bytes differ from the file; ", first);
   }
 
@@ -223,6 +225,9 @@ private:
     const SharedBytes bytes = pipelines_.dump(range, observed);
     if (command.kind == Kind::CheckImage)
       return checkImage(command, bytes.view());
+    if (range.sizeBytes == 0)
+      refuse("a CRC of 0 bytes checks nothing");
+    result_.checkedBytes += range.sizeBytes;
     const uint32_t crc = llvm::crc32(bytes.view());
     check(crc == command.value, "the CRC of ", hex(range.sizeBytes), " bytes at ",
           hex(range.address), " is ", hex(crc), ", not ", hex(command.value));
@@ -324,9 +329,14 @@ private:
   PlayResult result_;
 };
 
-/// A trace does not name its configuration, but it passes on its own with the fewest warnings.
+/// NVIDIA's traces do not name their configuration, but pass on their own with the fewest warnings.
 std::optional<std::string> betterConfigHint(const Trace &trace, const Options &options,
                                             WorkLimits limits) {
+  if (trace.namedConfig == options.config.name)
+    return std::nullopt;
+  if (!trace.namedConfig.empty())
+    return text("\n  the trace was written for ", quoted(trace.namedConfig), ", not ",
+                options.config.name, "; give that to --config");
   std::optional<std::string> hint;
   std::pair<bool, size_t> best{true, SIZE_MAX};
   const RegisterMap usualMap = loadConfig(trace.usualConfig).registerMap;
@@ -361,7 +371,12 @@ Trace readTrace(StringRef path) {
                             ? name.str()
                             : joinPath(llvm::sys::path::parent_path(path), name));
   };
-  return (extension == ".cfg" ? parseCfg : parseTxn)(path, readTextFile(path), readData);
+  const std::string contents = readTextFile(path);
+  Trace trace = (extension == ".cfg" ? parseCfg : parseTxn)(path, contents, readData);
+  StringRef first = StringRef(contents).take_until(isLineEnd).ltrim("/# \t");
+  if (first.consume_front_insensitive("configuration:"))
+    trace.namedConfig = first.trim().str();
+  return trace;
 }
 
 PlayResult play(const Trace &trace, const Options &options, WorkLimits limits) {

@@ -8,6 +8,7 @@ namespace dlac::nvdla::sim {
 
 struct PlayResult {
   size_t checkCount = 0;
+  uint64_t checkedBytes = 0; ///< Of memory. The other checks are of registers.
   /// Each starts with the file and the line.
   std::vector<std::string> failures, warnings;
 };

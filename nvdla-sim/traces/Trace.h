@@ -61,7 +61,8 @@ struct Trace {
   };
 
   std::string path;
-  StringRef usualConfig; ///< That of the testbench as it is published.
+  StringRef usualConfig;   ///< That of the testbench as it is published.
+  std::string namedConfig; ///< What its first line says that it was written for, or empty.
   std::vector<BusRange> memories;
   std::vector<TraceCommand> setup; ///< What reaches memory before all else.
   /// Each runs in order, and only events order one against another.

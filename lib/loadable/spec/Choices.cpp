@@ -7,8 +7,10 @@ namespace {
 
 struct Setting {
   StringRef name;
-  /// Of all NVIDIA's branches.
+  /// Of both NVIDIA's branches.
   std::vector<StringRef> values = {"ENABLE", "DISABLE"};
+  /// Then any value is taken at first, and requireOneOf names those of the file's branch.
+  bool dependsOnBranch = false;
 
   std::string macros() const {
     return joined(llvm::map_range(values, [&](StringRef value) { return text(name, "_", value); }));
@@ -46,12 +48,12 @@ ArrayRef<Setting> settings() {
       {"SDP_EW_THROUGHPUT", {"1", "2", "4", "x"}},
       {"PDP_THROUGHPUT", {"1", "2", "4", "8"}},
       {"CDP_THROUGHPUT", {"1", "2", "4", "8"}},
-      {"PRIMARY_MEMIF_LATENCY", {"50", "64", "256", "1024", "1200"}},
-      {"SECONDARY_MEMIF_LATENCY", {"64", "128", "256", "1024", "x"}},
+      {"PRIMARY_MEMIF_LATENCY", {"50", "64", "256", "1024", "1200"}, true},
+      {"SECONDARY_MEMIF_LATENCY", {"64", "128", "256", "1024", "x"}, true},
       {"PRIMARY_MEMIF_MAX_BURST_LENGTH", {"1", "4"}},
-      {"SECONDARY_MEMIF_MAX_BURST_LENGTH", {"1", "4", "x"}},
+      {"SECONDARY_MEMIF_MAX_BURST_LENGTH", {"1", "4", "x"}, true},
       {"PRIMARY_MEMIF_WIDTH", {"64", "128", "256", "512"}},
-      {"SECONDARY_MEMIF_WIDTH", {"64", "128", "256", "512", "x"}},
+      {"SECONDARY_MEMIF_WIDTH", {"64", "128", "256", "512", "x"}, true},
       {"MEM_ADDRESS_WIDTH", {"32", "64"}},
       {"NUM_DMA_READ_CLIENTS", {"7", "8", "10"}},
       {"NUM_DMA_WRITE_CLIENTS", {"3", "5"}},
@@ -89,7 +91,7 @@ void SpecChoices::choose(StringRef name, const Macro &macro) {
   if (!setting)
     return;
   const StringRef value = name.rsplit('_').second;
-  if (!llvm::is_contained(setting->values, value)) {
+  if (!setting->dependsOnBranch && !llvm::is_contained(setting->values, value)) {
     // A switch of the user's own, such as PDP_DEBUG.
     if (setting->values.front() == "ENABLE")
       return;
@@ -123,6 +125,12 @@ int SpecChoices::number(StringRef setting) const {
 void SpecChoices::reject(StringRef setting, const std::string &fault) const {
   const Choice &choice = chosen_.find(setting)->second;
   refuse("line ", choice.line, ": ", setting, "_", choice.value, " ", fault);
+}
+
+void SpecChoices::requireOneOf(StringRef setting, const std::vector<StringRef> &values) const {
+  if (!llvm::is_contained(values, value(setting)))
+    reject(setting, text("is not in this branch of NVIDIA's RTL; define one of ",
+                         Setting{setting, values}.macros()));
 }
 
 void SpecChoices::require(StringRef setting, const std::string &wanted,

@@ -24,6 +24,8 @@ public:
   [[noreturn]] void reject(StringRef setting, const std::string &fault) const;
   /// Unless the setting has this value. `reason` says why it must.
   void require(StringRef setting, const std::string &wanted, const std::string &reason) const;
+  /// For a setting whose values differ between NVIDIA's branches.
+  void requireOneOf(StringRef setting, const std::vector<StringRef> &values) const;
 
 private:
   struct Choice {

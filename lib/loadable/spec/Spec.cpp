@@ -13,9 +13,7 @@ constexpr StringRef kScalableSettings[] = {
     "MEM_ADDRESS_WIDTH", "NUM_DMA_READ_CLIENTS", "NUM_DMA_WRITE_CLIENTS"};
 
 /// They must be chosen, though no result depends on them.
-constexpr StringRef kIdleSettings[] = {"RUBIK_CONTRACT", "RUBIK_RESHAPE", "MAX_BATCH_SIZE",
-                                       "SECONDARY_MEMIF_LATENCY",
-                                       "SECONDARY_MEMIF_MAX_BURST_LENGTH"};
+constexpr StringRef kIdleSettings[] = {"RUBIK_CONTRACT", "RUBIK_RESHAPE", "MAX_BATCH_SIZE"};
 
 /// The RTL of nvdlav1 reads only the switches of four engines. Its file gives the buffer as 512
 /// entries of 64 bytes, where it has 256 of 128.
@@ -34,7 +32,9 @@ HardwareConfig fixedDesign(const SpecChoices &spec) {
   for (const auto &[setting, size] : sizes)
     spec.require(setting, text(size), reason);
   spec.value("PRIMARY_MEMIF_MAX_BURST_LENGTH");
-  spec.value("PRIMARY_MEMIF_LATENCY");
+  spec.requireOneOf("PRIMARY_MEMIF_LATENCY", {"50", "1200"});
+  spec.requireOneOf("SECONDARY_MEMIF_LATENCY", {"128", "x"});
+  spec.requireOneOf("SECONDARY_MEMIF_MAX_BURST_LENGTH", {"4", "x"});
   return {.hasPdp = spec.enables("PDP"),
           .hasCdp = spec.enables("CDP"),
           .hasRubik = spec.enables("RUBIK"),
@@ -93,6 +93,10 @@ void readStreamEngines(const SpecChoices &spec, HardwareConfig &config) {
 }
 
 void readMemoryPorts(const SpecChoices &spec, HardwareConfig &config) {
+  spec.requireOneOf("PRIMARY_MEMIF_LATENCY", {"64", "256", "1024"});
+  spec.requireOneOf("SECONDARY_MEMIF_LATENCY", {"64", "256", "1024", "x"});
+  spec.requireOneOf("SECONDARY_MEMIF_MAX_BURST_LENGTH", {"1", "4", "x"});
+  spec.requireOneOf("SECONDARY_MEMIF_WIDTH", {"64", "128", "256", "x"});
   config.memoryBusBytes = config.atomBytes;
   config.burstBeats = spec.number("PRIMARY_MEMIF_MAX_BURST_LENGTH");
   config.toleratedLatency = spec.number("PRIMARY_MEMIF_LATENCY");
@@ -101,7 +105,7 @@ void readMemoryPorts(const SpecChoices &spec, HardwareConfig &config) {
   const std::string bits = text(8 * config.atomBytes),
                     reason = text("a beat is one atom of MEMORY_ATOMIC_SIZE_", config.atomBytes);
   spec.require("PRIMARY_MEMIF_WIDTH", bits, reason);
-  if (spec.value("SECONDARY_MEMIF_WIDTH"); config.hasSram)
+  if (config.hasSram)
     spec.require("SECONDARY_MEMIF_WIDTH", bits, reason);
   // The two of the CDMA and the SDP's own, then one for each stage and engine.
   const int readers =

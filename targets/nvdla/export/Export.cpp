@@ -11,28 +11,14 @@
 namespace dlac::nvdla::exporter {
 namespace {
 
-/// What decides where a weight or an activation lies, in memory and in the buffer.
-auto layoutsOf(const HardwareConfig &config) {
-  return std::tuple(config.atomBytes, config.atomicC, config.atomicK, config.entryBytes);
-}
-
 /// dlac's loadables record the name of their configuration, and those of others do not.
 std::string chooseConfig(const Loadable &loadable, const std::string &given) {
   const std::string recorded = readAnnotations(loadable).config;
-  if (recorded.empty())
+  if (!given.empty() || recorded.empty())
     return given.empty() ? HardwareConfig().name : given;
-  const std::vector<HardwareConfig> known = builtInConfigs();
-  const auto built =
-      llvm::find_if(known, [&](const HardwareConfig &config) { return config.name == recorded; });
-  if (given.empty() && built == known.end())
+  if (!isBuiltInConfig(recorded))
     refuse("it was built for ", quoted(recorded), "; give that file to --config");
-  if (given.empty())
-    return recorded;
-  const HardwareConfig wanted = loadConfig(given);
-  if (built != known.end() && wanted.name != recorded && layoutsOf(wanted) != layoutsOf(*built))
-    refuse("it was built for ", recorded, ", whose data lie otherwise than those of ", wanted.name,
-           "; compile the model again with this --config");
-  return given;
+  return recorded;
 }
 
 void exportTrace(const Loadable &loadable, const sim::Options &options,

@@ -32,6 +32,7 @@ public:
     memories.addTo(builder_, operations);
     emitted_.constantBytes = memories.constantBytes();
     annotations_.config = settings.hardware.config.name;
+    annotations_.dataLayout = settings.hardware.config.dataLayout();
   }
 
   /// Takes as many commands as one task can hold, and returns how many that was.

@@ -152,7 +152,8 @@ private:
     refuse(layer.name, ": the SDP of ", hardware_.config.name, " cannot do ", summarize(layer),
            hardware_.config.hasSdpX1 && hardware_.config.hasSdpX2
                ? ""
-               : "; that takes both of its stages BS and BN (sdp_x1 and sdp_x2), or --target c");
+               : "; that takes both of its stages BS and BN (sdp_x1 and sdp_x2), or the CPU: "
+                 "--fallback c for a Softmax, and --target c for all");
   }
 
   void addInPasses(Layer layer) {

@@ -143,12 +143,17 @@ TEST(Spec, WhatThePreprocessorRejectsIsNamed) {
 TEST(Spec, WhatCannotBeBuiltIsRefusedWithItsRemedy) {
   const std::pair<Edits, const char *> cases[] = {
       {{{"#define PDP_ENABLE", ""}}, "PDP is not chosen; define one of PDP_ENABLE, PDP_DISABLE"},
+      {{{"#define MAX_BATCH_SIZE_x",
+         "#define MAX_BATCH_SIZE_x\n#undef PRIMARY_MEMIF_LATENCY_64\n#define "
+         "PRIMARY_MEMIF_LATENCY_1200"}},
+       "not in this branch of NVIDIA's RTL; define one of PRIMARY_MEMIF_LATENCY_64, "},
       {{{"#define RETIMING_DISABLE", ""}}, "RETIMING is not chosen"},
       {{{"#define MAX_BATCH_SIZE_x", ""}}, "MAX_BATCH_SIZE is not chosen"},
       {{{"PDP_ENABLE", "pdp_enable"}}, "line 24: pdp_enable chooses nothing"},
       {{{"PDP_ENABLE", "PDP_ENABLED"}}, "PDP_ENABLED chooses nothing"},
       {{{"_C_SIZE_8", "_C_SIZE 8"}}, "line 4: MAC_ATOMIC_C_SIZE chooses nothing"},
-      {{{"_C_SIZE_8", "_C_SIZE_16"}}, "line 4: NVIDIA's RTL has no MAC_ATOMIC_C_SIZE_16; define one"},
+      {{{"_C_SIZE_8", "_C_SIZE_16"}},
+       "line 4: NVIDIA's RTL has no MAC_ATOMIC_C_SIZE_16; define one"},
       {{{"PDP_ENABLE", "PDP_ENABLE\n#define PDP_DISABLE"}},
        "line 25: PDP_DISABLE contradicts PDP_ENABLE of line 24"},
       {{{".spec\"", ".spec\"\n#define PDP_DISABLE"}}, "where it has no effect"},

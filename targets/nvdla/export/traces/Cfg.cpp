@@ -13,7 +13,8 @@ namespace {
 class CfgTestbench final : public Testbench {
 public:
   CfgTestbench(const RegisterProgram &program, StringRef folder, StringRef name, OutputFiles &files)
-      : folder_(folder), files_(files), os_(files.open(joinPath(folder, text(name, ".cfg")))) {
+      : folder_(folder), name_(name), files_(files),
+        os_(files.open(joinPath(folder, text(name, ".cfg")))) {
     // An interrupt that is not masked must be listed each time that it is raised.
     for (const Step &step : program.steps)
       if (const auto *await = std::get_if<AwaitInterrupts>(&step))
@@ -75,7 +76,9 @@ private:
 
   /// Gives its name in quotes.
   std::string dataFile(ArrayRef<uint8_t> bytes, StringRef name, bool skipsZeros) {
-    llvm::raw_ostream &os = files_.open(joinPath(folder_, text(name, ".dat")));
+    // The other testbench's data files have another syntax, and may share the folder.
+    const std::string file = text(name_, "_", name, ".dat");
+    llvm::raw_ostream &os = files_.open(joinPath(folder_, file));
     os << "{\n";
     for (size_t offset = 0; offset < bytes.size(); offset += lineBytes) {
       const ArrayRef<uint8_t> line = bytes.slice(offset, lineBytes);
@@ -86,7 +89,7 @@ private:
       os << "} ,\n";
     }
     os << "}\n";
-    return text("\"", name, ".dat\"");
+    return text("\"", file, "\"");
   }
 
   std::string newEvent() { return text("sync_id_", eventCount_++); }
@@ -110,7 +113,7 @@ private:
     os_ << text(command, "(", nameOf(current_), ".", target.name(), "_0, ", hex(value), ");\n");
   }
 
-  const std::string folder_;
+  const std::string folder_, name_;
   OutputFiles &files_;
   llvm::raw_ostream &os_;
   Block current_ = Block::Glb;

@@ -17,7 +17,7 @@ def loadable(dlac):
 
 
 def play(dlac, kind, status=0):
-    return dlac("--play", TRACES[kind], "--config", "nv_small", "--strict", program="nvdla-sim", status=status)
+    return dlac("--play", TRACES[kind], "--strict", program="nvdla-sim", status=status)
 
 
 @pytest.mark.parametrize("kind", TRACES)
@@ -25,9 +25,25 @@ def test_a_trace_passes_until_a_weight_changes(dlac, tmp_path, kind):
     dlac("export", "model.nvdla", "--format", kind, "--input", "input_0.bin", "-o", "out")
     play(dlac, kind)
     # The last layer is a CPU task, so this also shows that its input is checked.
-    weights = tmp_path / "out/weights.dat"
+    weights = tmp_path / ("out/model_weights.dat" if kind == "cfg" else "out/weights.dat")
     weights.write_text(re.sub(r"(?<= )0x0[1-3](?= 0x)", "0x04", weights.read_text()))
     play(dlac, kind, status=1)
+
+
+def test_both_kinds_share_a_folder_and_take_any_line_ends(dlac, tmp_path):
+    for kind in TRACES:
+        dlac("export", "model.nvdla", "--format", kind, "-o", "out")
+    for file in (tmp_path / "out").iterdir():
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
+    for kind in TRACES:
+        assert "warning" not in play(dlac, kind)
+
+
+def test_a_trace_that_checks_no_result_says_so(dlac, tmp_path):
+    dlac("export", "model.nvdla", "--format", "txn", "-o", "out")
+    trace = tmp_path / TRACES["txn"]
+    trace.write_text(trace.read_text().replace("dump_mem", "# dump_mem"))
+    assert "no result in memory was checked" in play(dlac, "txn")
 
 
 def test_a_txn_masks_the_interrupts_before_any_engine_starts(dlac, tmp_path):
@@ -48,7 +64,7 @@ def test_without_inputs_a_trace_has_seeded_ones(dlac, tmp_path, kind):
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        (["model.nvdla", "--format", "baremetal", "--config", "nv_small_256"], "it was built for nv_small"),
+        (["model.nvdla", "--format", "baremetal", "--config", "nv_small_256"], "built for nv_small, not nv_small_256"),
         (["model.nvdla", "--format", "baremetal", "--descriptors", "2018"], "2019"),
         (["model.nvdla", "--format", "baremetal", "--name", "my-net"], "not a C identifier"),
         (["model.nvdla", "--format", "baremetal", "--name", "dlac_nvdla"], "the driver's own names"),
@@ -71,3 +87,9 @@ def test_a_configuration_of_ones_own_must_be_given_again(dlac, tmp_path):
     assert "built for 'mine'" in dlac("export", "mine.nvdla", "--format", "cfg", "-o", "out", status=2)
     dlac("export", "mine.nvdla", "--format", "cfg", "--config", "mine.json", "-o", "out")
     dlac("--play", "out/model.cfg", "--config", "mine.json", "--strict", program="nvdla-sim")
+    assert "written for 'mine'" in play(dlac, "cfg", status=2)
+
+    (tmp_path / "mine.json").write_text('{"version": 1, "base": "nv_small_256"}')
+    edited = ("mine.nvdla", "--config", "mine.json")
+    assert "the file as it was" in dlac("export", *edited, "--format", "baremetal", "-o", "out", status=2)
+    assert "the file as it was" in dlac(*edited, "--check", program="nvdla-sim", status=2)
