@@ -39,7 +39,8 @@ static bool fromJSON(const json::Value &value, Annotations::ModelPort &port, jso
          object.map("saturates", port.saturates) && object.map("takes_pixels", port.takesPixels);
 }
 
-void Annotations::requireLayoutOf(const HardwareConfig &hardware) const {
+void Annotations::requireLayoutOf(const HardwareConfig &hardware,
+                                  llvm::function_ref<bool()> convolves) const {
   std::vector<int64_t> builtFor = dataLayout;
   // A name says less: a file can bear that of a built-in configuration.
   bool isBuiltIn = false;
@@ -49,7 +50,8 @@ void Annotations::requireLayoutOf(const HardwareConfig &hardware) const {
         builtFor = known.dataLayout();
       isBuiltIn = builtFor == known.dataLayout();
     }
-  if (builtFor.empty() || builtFor == hardware.dataLayout())
+  if (builtFor.empty() || builtFor == hardware.dataLayout() ||
+      (builtFor.front() == hardware.atomBytes && !convolves()))
     return;
   if (isBuiltIn)
     refuse("the loadable was built for ", config, ", not ", hardware.name, "; pass --config ",

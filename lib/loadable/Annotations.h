@@ -6,6 +6,8 @@
 #include "loadable/Loadable.h"
 #include "loadable/PortScale.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 namespace dlac::nvdla {
 
 struct Annotations {
@@ -41,7 +43,8 @@ struct Annotations {
   std::vector<ModelPort> modelPorts; ///< By tensor, or empty.
 
   /// Refuses hardware on which the loadable's data would be read wrongly, as far as it tells.
-  void requireLayoutOf(const HardwareConfig &hardware) const;
+  /// Unless it `convolves`, only the atom matters.
+  void requireLayoutOf(const HardwareConfig &hardware, llvm::function_ref<bool()> convolves) const;
   /// Empty if the tensor has none.
   PortScale scaleOf(int64_t tensor) const;
   /// Null if it has none.

@@ -185,6 +185,14 @@ Plan planOrHint(const Loadable &loadable, const Options &options) {
   }
 }
 
+bool hasConvolution(const Loadable &loadable, DescriptorLayout layout) {
+  for (size_t task = 0; task < loadable.tasks.size(); ++task)
+    if (loadable.tasks[task].processor == Processor::Dla &&
+        decodeDlaTask(loadable, task, layout).network.opHead[size_t(Engine::Conv)] != none)
+      return true;
+  return false;
+}
+
 [[noreturn]] void refuseWarnings(ArrayRef<std::string> warnings) {
   constexpr size_t mostShown = 50;
   refuse("the loadable breaks ", warnings.size(), warnings.size() == 1 ? " rule" : " rules",
@@ -199,7 +207,8 @@ Plan makePlan(const Loadable &loadable, const Options &options) {
   if (const auto layout = evidentLayout(loadable); layout && *layout != options.descriptors)
     refuse("the loadable evidently has ", int(*layout), " descriptors; pass --descriptors ",
            int(*layout));
-  readAnnotations(loadable).requireLayoutOf(options.config);
+  readAnnotations(loadable).requireLayoutOf(
+      options.config, [&] { return hasConvolution(loadable, options.descriptors); });
   Plan plan = planOrHint(loadable, options);
   if (plan.warnings.empty())
     return plan;

@@ -135,8 +135,8 @@ TEST(Spec, WhatThePreprocessorRejectsIsNamed) {
       {"define PDP_ENABLE", "line 1: 'define PDP_ENABLE' is no directive"},
       {"#include \"common.spec\"", "copy the lines of \"common.spec\" here"},
       {"#error not this one", "line 1: #error not this one"}};
-  for (const auto &[contents, message] : cases)
-    EXPECT_REFUSED(specFrom(contents), message);
+  for (const auto &refused : cases)
+    EXPECT_REFUSED(specFrom(refused.first), refused.second);
   EXPECT_REFUSED(specFrom(StringRef("#\0d\0", 4)), "UTF-8");
 }
 
@@ -169,8 +169,8 @@ TEST(Spec, WhatCannotBeBuiltIsRefusedWithItsRemedy) {
       {{{"EW_DISABLE", "EW_ENABLE"}}, "; define NUM_DMA_READ_CLIENTS_8"},
       {{{"MEMIF_WIDTH_64", "MEMIF_WIDTH_128"}}, "; define PRIMARY_MEMIF_WIDTH_64"},
       {{{"MEMIF_DISABLE", "MEMIF_ENABLE"}}, "; define SECONDARY_MEMIF_WIDTH_64"}};
-  for (const auto &[edits, message] : cases)
-    EXPECT_REFUSED(specFrom(smallSpec(edits)), message);
+  for (const auto &refused : cases)
+    EXPECT_REFUSED(specFrom(smallSpec(refused.first)), refused.second);
 }
 
 TEST(Spec, TheFixedDesignCanOnlyLoseEngines) {
