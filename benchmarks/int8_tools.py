@@ -89,8 +89,8 @@ class Samples(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
-def quantize_in_runtime(model: Path, samples: Sequence[Floats], folder: Path) -> Path:
-    """ONNX Runtime's static quantisation as its manual advises: BatchNorm folded first, and per-channel weights."""
+def prepare_for_runtime(model: Path, folder: Path) -> Path:
+    """What ONNX Runtime's manual advises before quantising: BatchNorm folded, and shapes inferred."""
     proto = onnx.load(model)
     weights = {tensor.name for tensor in proto.graph.initializer}
     (image,) = [value for value in proto.graph.input if value.name not in weights]
@@ -99,13 +99,14 @@ def quantize_in_runtime(model: Path, samples: Sequence[Floats], folder: Path) ->
     del proto.graph.input[:]
     proto.graph.input.append(image)
     proto.ir_version = max(proto.ir_version, 7)
+    onnx.save(proto, folder / "source.onnx")
+    quantization.quant_pre_process(folder / "source.onnx", folder / "prepared.onnx", skip_symbolic_shape=True)
+    return folder / "prepared.onnx"
 
-    folded, quantized = folder / "folded.onnx", folder / "quantized.onnx"
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath, options.log_severity_level = str(folded), 3
-    ort.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    del proto
-    quantization.quantize_static(folded, quantized, Samples(image.name, samples), per_channel=True)
-    folded.unlink()
+
+def quantize_in_runtime(prepared: Path, samples: Sequence[Floats], **options: object) -> Path:
+    """ONNX Runtime's static quantisation with per-channel weights. The options are quantize_static's."""
+    (image,) = onnx.load(prepared).graph.input
+    quantized = prepared.with_name("quantized.onnx")
+    quantization.quantize_static(prepared, quantized, Samples(image.name, samples), per_channel=True, **options)
     return quantized

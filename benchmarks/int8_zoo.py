@@ -14,7 +14,16 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from int8_tools import ROOT, Floats, Loadable, calibrate, parser_with_dlac, quantize_in_runtime, run_in_runtime
+from int8_tools import (
+    ROOT,
+    Floats,
+    Loadable,
+    calibrate,
+    parser_with_dlac,
+    prepare_for_runtime,
+    quantize_in_runtime,
+    run_in_runtime,
+)
 
 sys.path.append(str(ROOT / "zoo"))
 from make_zoo import sample
@@ -34,7 +43,8 @@ def runtime_scores(model: Path, samples: list[Floats], images: list[Floats], sav
     """The float model's scores, and the quantised one's."""
     if not saved.exists():
         with tempfile.TemporaryDirectory() as folder:
-            theirs = run_in_runtime(quantize_in_runtime(model, samples, Path(folder)), images, as_written=True)
+            quantized = quantize_in_runtime(prepare_for_runtime(model, Path(folder)), samples)
+            theirs = run_in_runtime(quantized, images, as_written=True)
         saved.parent.mkdir(parents=True, exist_ok=True)
         np.save(saved, [run_in_runtime(model, images), theirs])
     return np.load(saved)

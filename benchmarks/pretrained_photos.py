@@ -44,12 +44,28 @@ class Classifier:
         return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
 
 
+def describe(name: str, path: Path) -> Classifier:
+    """The pictures that the network expects, at most 256 pixels wide: a transformer's positions are resampled."""
+    config = timm.get_pretrained_cfg(name)
+    side = config.input_size[-1] if config.input_size[-1] <= 256 else 224
+    return Classifier(path, (side, side), config.mean, config.std)
+
+
 def export(name: str, path: Path) -> Classifier:
-    network = timm.create_model(name, pretrained=True).eval()
-    config = timm.data.resolve_model_data_config(network)
-    channels, height, width = config["input_size"]
-    torch.onnx.export(network, (torch.zeros(1, channels, height, width),), path, verbose=False)
-    return Classifier(path, (width, height), config["mean"], config["std"])
+    """Stops if the exported model does not give PyTorch's results: some exporters' optimisers corrupt weights."""
+    classifier = describe(name, path)
+    sized = {"img_size": classifier.size} if timm.get_pretrained_cfg(name).fixed_input_size else {}
+    network = timm.create_model(name, pretrained=True, **sized).eval()
+    image = classifier.tensor(load_photograph(PHOTOGRAPHS[0], classifier.size))
+    torch.onnx.export(network, (torch.from_numpy(image),), path, external_data=False, verbose=False)
+    with torch.no_grad():
+        expected = network(torch.from_numpy(image)).numpy()
+    session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
+    (exported,) = session.run(None, {session.get_inputs()[0].name: image})
+    if (error := np.linalg.norm(exported - expected) / np.linalg.norm(expected)) > 1e-4:
+        path.unlink()
+        sys.exit(f"the export of {name} is off from PyTorch by {error:.2g}; try another version of onnxscript")
+    return classifier
 
 
 def load_photograph(name: str, size: tuple[int, int]) -> Image.Image:
