@@ -112,6 +112,8 @@ ArrayRef<NetworkPass> networkPasses() {
        Legal},
       {"nvdla-fuse", "Moves element-wise layers into the layer before them", onNetwork<fuseSteps>,
        Legal},
+      {"nvdla-separate-products", "Makes a layer of each image that has weights of its own",
+       onNetwork<separateProducts>, Legal},
       {"nvdla-finish-int8", "Fills the LUTs of int8 layers with integers",
        onNetwork<finishIntegerLayers>, Tabulated},
       // Before the modes, since Winograd mode needs to know whose memory it writes.

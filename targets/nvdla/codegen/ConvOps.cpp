@@ -59,12 +59,24 @@ nvdla::ConvOp describeChunk(const LayerEmitter &emitter, const Tile &tile) {
   op.bytesPerKernel =
       op.kernelWidthCsc * op.kernelHeightCsc * op.kernelChannelCsc * hardware.elementBytes();
 
+  const auto asWeights = [&](const DataCube &place, int64_t bytes) {
+    return DataCube{.type = place.type,
+                    .address = place.address,
+                    .offset = place.offset,
+                    .size = uint32_t(bytes),
+                    .width = op.kernelWidthCsc,
+                    .height = op.kernelHeightCsc,
+                    .channel = op.kernelChannelCsc};
+  };
+  if (tile.weights) {
+    op.weights = asWeights(
+        emitter.memories.dataCubeOf(*tile.weights),
+        roundUp(tile.weights->atoms() * hardware.atomBytes(), int64_t(hardware.config.entryBytes)));
+    return op;
+  }
   auto store = [&](Bytes &bytes) {
-    DataCube cube = emitter.memories.addConstant(std::move(bytes));
-    cube.width = op.kernelWidthCsc;
-    cube.height = op.kernelHeightCsc;
-    cube.channel = op.kernelChannelCsc;
-    return cube;
+    const DataCube place = emitter.memories.addConstant(std::move(bytes));
+    return asWeights(place, place.size);
   };
   PackedWeights weights = packWeights(conv, tile.channels, lanes, hardware);
   op.weights = store(weights.values);

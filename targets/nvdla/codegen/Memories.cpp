@@ -9,8 +9,8 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-/// What weights need; the other constants need less.
-constexpr int64_t kConstantAlignmentBytes = 256;
+/// The other constants need less than weights.
+constexpr int64_t kConstantAlignmentBytes = limit::kWeightAlignmentBytes;
 constexpr int16_t kFirstPort = 3;
 /// An operation's descriptors, twice over for the driver's rounding.
 constexpr int64_t kDriverBytesPerOperation = 2048;

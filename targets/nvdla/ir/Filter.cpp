@@ -23,6 +23,11 @@ Filter Filter::selecting(const Lanes &from, const Lanes &to) {
   return filter;
 }
 
+Filter Filter::computed(int64_t kernels, int64_t lanes, int64_t taps) {
+  return {Tensor(ElementType::F32, {0}), std::vector(kernels, Line{0, 0}),
+          std::vector(lanes, Line{0, 0}), std::vector<int64_t>(taps)};
+}
+
 void Filter::gather(int64_t kernel, Span someLanes, float *weights) const {
   const Line line = kernels[kernel];
   const float scale = scales.empty() ? 1 : scales[kernel];

@@ -38,6 +38,8 @@ struct Filter {
 
   /// Each of these lanes becomes the kernel that `to` gives for it; other kernels give 0.
   static Filter selecting(const Lanes &from, const Lanes &to);
+  /// Dense and without values, for weights that lie in a feature.
+  static Filter computed(int64_t kernels, int64_t lanes, int64_t taps);
 
   int64_t kernelCount() const { return int64_t(kernels.size()); }
   int64_t tapCount() const { return int64_t(taps.size()); }

@@ -1,6 +1,7 @@
 #include "targets/nvdla/ir/Geometry.h"
 
 #include "support/Math.h"
+#include "targets/nvdla/ir/Hardware.h"
 
 #include <algorithm>
 #include <utility>
@@ -47,6 +48,14 @@ Window2d Window2d::tidied(int64_t stackedHeight, int64_t mostStride) const {
     tidy.rows.outputs *= std::exchange(tidy.images, 1);
   }
   return tidy;
+}
+
+bool hasLegalPadding(const WindowAxis &windowAxis, int64_t inputSize) {
+  const ReceptiveField receptiveField = windowAxis.receptiveField(inputSize);
+  return receptiveField.input.size > 0 &&
+         std::max(receptiveField.padBefore, receptiveField.padAfter) < windowAxis.extent() &&
+         receptiveField.padBefore <= limit::kConvPadBefore &&
+         receptiveField.padAfter <= limit::kConvPadAfter;
 }
 
 } // namespace dlac::nvdla::backend

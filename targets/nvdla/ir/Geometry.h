@@ -43,6 +43,9 @@ struct WindowAxis {
   }
 };
 
+/// Whether a convolution can pad an input of this size by itself.
+bool hasLegalPadding(const WindowAxis &windowAxis, int64_t inputSize);
+
 /// A window over each of several images that are stacked along the height.
 struct Window2d {
   WindowAxis rows, columns;

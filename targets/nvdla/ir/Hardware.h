@@ -26,6 +26,7 @@ constexpr int64_t kImageKernelChannels = 128;
 constexpr int64_t kPoolKernel = 8;
 constexpr int64_t kPoolStride = 8;
 constexpr int64_t kLrnWindow = 9;
+constexpr int64_t kWeightAlignmentBytes = 256;
 /// Offsets in a memory have 32 bits.
 constexpr int64_t kMemoryBytes = UINT32_MAX;
 } // namespace limit

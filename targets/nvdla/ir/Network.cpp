@@ -41,6 +41,8 @@ SmallVector<Box, 3> Layer::reads() const {
   for (const SdpStep &step : steps)
     if (step.tensor)
       boxes.push_back(step.tensor);
+  if (const Box weights = computedWeights())
+    boxes.push_back(weights);
   return boxes;
 }
 
@@ -96,6 +98,23 @@ int64_t Network::storedBytes(const Feature &feature) const {
 void refuseOverBudget(StringRef layerName, int64_t most, StringRef what) {
   refuse(layerName, " goes past the limit of ", most, " ", what,
          "; make it smaller, or use --target c");
+}
+
+Layer layerOfImage(const Layer &layer, int64_t image) {
+  Layer one = layer;
+  Convolution &conv = *one.as<Convolution>();
+  const int64_t images = std::exchange(conv.window2d.images, 1);
+  const auto narrow = [&](Box &box) {
+    box.rows.size /= images;
+    box.rows.begin += image * box.rows.size;
+  };
+  for (Box *box : {&one.input, &one.output, &conv.computedWeights})
+    narrow(*box);
+  for (SdpStep &step : one.steps)
+    if (step.isPerElement())
+      narrow(step.tensor);
+  conv.window2d = conv.window2d.tidied(one.input.rows.size, limit::kConvStride);
+  return one;
 }
 
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware) {

@@ -66,6 +66,8 @@ struct Feature {
   std::optional<ImageInput> pixels;
   /// A layer counts pixels across its rows, so there may be no gaps between them.
   bool needsDenseRows = false;
+  /// Its rows are computed weights, so each starts where weights may.
+  bool holdsWeights = false;
 
   /// The part of another feature in which it lives, if it has no memory of its own.
   Box aliasOf;
@@ -141,6 +143,9 @@ struct Convolution {
   double nonZeroShare = 1;
   ConvPlan plan;
   WinogradUse winograd = WinogradUse::Never;
+  /// If the weights are no constants: a row that a WeightPacking wrote for each image. The filter
+  /// then only counts kernels, lanes and taps. In int8 neither operand has a zero point.
+  Box computedWeights;
 };
 
 /// The CDP: each element times a function of the sum of squares over a window of channels.
@@ -166,6 +171,12 @@ struct Rearrangement {
   std::vector<Loop> loops;
 };
 
+/// Copies atoms into the order of direct weights. The input's pixels count filters, kernels and
+/// taps, its lanes fill whole atoms, and the output has a row for each filter.
+struct WeightPacking {
+  int64_t kernels = 1, taps = 1;
+};
+
 /// A task of the runtime, on the CPU. Each row is `length` elements, padded to whole atoms.
 struct HostSoftmax {
   int64_t rows = 1, length = 0;
@@ -189,7 +200,8 @@ struct Pooling {
 struct Layer {
   std::string name;
   Box input, output;
-  std::variant<Stream, Convolution, ResponseNorm, Rearrangement, HostSoftmax, InPlace, Conversion>
+  std::variant<Stream, Convolution, ResponseNorm, Rearrangement, HostSoftmax, InPlace, Conversion,
+               WeightPacking>
       head;
   SdpSteps steps;
   std::optional<Pooling> pooling;
@@ -205,7 +217,13 @@ struct Layer {
   bool isInt8() const { return output.feature->precision == Precision::Int8 && !as<Conversion>(); }
   /// It moves bytes. In int8 only a step, if need be a product with 1, converts between scales.
   bool isCopy() const { return as<Stream>() && steps.empty() && !pooling; }
-  /// The input and the steps' operands.
+  /// It moves whole atoms in another order.
+  bool rearranges() const { return as<Rearrangement>() || as<WeightPacking>(); }
+  /// Those of a convolution, or no box.
+  Box computedWeights() const {
+    return as<Convolution>() ? as<Convolution>()->computedWeights : Box();
+  }
+  /// The input, the steps' operands and computed weights.
   SmallVector<Box, 3> reads() const;
 };
 
@@ -253,6 +271,9 @@ public:
 };
 
 [[noreturn]] void refuseOverBudget(StringRef layerName, int64_t most, StringRef what);
+
+/// What a convolution with computed weights does for one of its images.
+Layer layerOfImage(const Layer &layer, int64_t image);
 
 /// The hardware at the precision of the layer's result.
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware);

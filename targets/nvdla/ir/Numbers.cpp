@@ -171,6 +171,18 @@ std::optional<IntegerRange> integerRangeOf(ArrayRef<float> numbers, float quantS
   return IntegerRange{scale, std::lround(least / scale), std::lround(most / scale)};
 }
 
+QuantParams quantParamsOfConstant(const Feature &constant) {
+  const ArrayRef<float> numbers = constant.contents.data<float>();
+  const std::optional<IntegerRange> integers = integerRangeOf(numbers, constant.quantScale);
+  if (integers && integers->magnitude() <= INT8_MAX)
+    return {integers->scale, 0, QuantParams::Source::Range};
+  float magnitude = 0;
+  for (const float number : numbers)
+    if (std::abs(number) < kHalfMax)
+      magnitude = std::max(magnitude, std::abs(number));
+  return QuantParams::symmetric(magnitude);
+}
+
 QuantParams quantParamsOf(const Quantization &quantization) {
   const int32_t shift = quantization.storage == ElementType::I8 ? 0 : INT8_MIN;
   return {quantization.scale, quantization.zeroPoint + shift, QuantParams::Source::Range};

@@ -61,6 +61,9 @@ struct IntegerRange {
 /// 255.
 std::optional<IntegerRange> integerRangeOf(ArrayRef<float> numbers, float quantScale);
 
+/// With no zero point, and exact if the constant's numbers allow it. Masks such as -65504 saturate.
+QuantParams quantParamsOfConstant(const Feature &constant);
+
 /// In int8, whatever type the graph stores it in.
 QuantParams quantParamsOf(const Quantization &quantization);
 

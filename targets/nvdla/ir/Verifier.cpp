@@ -155,6 +155,47 @@ private:
     width_ = output_.columns.size;
   }
 
+  void check(const WeightPacking &packing) {
+    requireWithin("the kernel count", packing.kernels, 1);
+    requireWithin("the tap count", packing.taps, 1, limit::kConvKernel * limit::kConvKernel);
+    require(input_.coversAllPixels() && input_.feature->needsDenseRows &&
+                input_.channels.size % hardware_.atomLanes() == 0,
+            "it needs whole atoms of all pixels of ", labelOf(*input_.feature), ", in dense rows");
+    const int64_t filterPixels = packing.kernels * packing.taps;
+    require(input_.pixels() % filterPixels == 0, input_.pixels(), " pixels are no whole filters");
+    require(output_.isWhole() && output_.channels.size == hardware_.atomLanes(),
+            "it must write a whole feature of one atom's channels");
+    height_ = input_.pixels() / filterPixels;
+    width_ = filterPixels * hardware_.surfaces(input_.channels.size);
+  }
+
+  void checkComputedWeights(const Convolution &conv) const {
+    const Filter &filter = conv.filter;
+    const Box &weights = conv.computedWeights;
+    const Feature &feature = *weights.feature;
+    const auto isPlain = [](const Filter::Line &line) { return line.group == 0; };
+    require(filter.values && filter.values.elementCount() == 0 &&
+                llvm::all_of(filter.kernels, isPlain) && llvm::all_of(filter.lanes, isPlain) &&
+                filter.lanes.size() % hardware_.atomLanes() == 0,
+            "computed weights need a dense filter of whole atoms, without values");
+    requireEqual("the weights' row count", weights.rows.size, conv.window2d.images);
+    requireEqual("the weights' atom count", weights.columns.size,
+                 filter.kernelCount() * filter.tapCount() *
+                     hardware_.surfaces(int64_t(filter.lanes.size())));
+    require(feature.role == Role::Scratch && feature.holdsWeights && !feature.aliasOf &&
+                weights.columns.begin == 0 && feature.channels == hardware_.atomLanes() &&
+                feature.storedWidth * hardware_.atomBytes() % limit::kWeightAlignmentBytes == 0 &&
+                feature.offsetBytes % limit::kWeightAlignmentBytes == 0,
+            labelOf(feature),
+            " must be scratch of one surface that holds weights, in rows at multiples of ",
+            limit::kWeightAlignmentBytes, " bytes");
+    require(conv.plan.mode == ConvPlan::Mode::Direct && !conv.plan.compressed &&
+                (form_ < Form::Planned || conv.window2d.images == 1),
+            "a plan for computed weights is direct and uncompressed, for one image");
+    require(feature.quantParams.zeroPoint == 0 && input_.feature->quantParams.zeroPoint == 0,
+            "with computed weights, neither operand may have a zero point");
+  }
+
   static void check(const Filter &filter) {
     require(filter.values && filter.values.element() == ElementType::F32, "it needs f32 weights");
     require(filter.scales.empty() || filter.scales.size() == filter.kernels.size(), "it has ",
@@ -186,7 +227,7 @@ private:
   void check(const Convolution &conv) {
     const Window2d &window = conv.window2d;
     applyWindow(window);
-    check(conv.filter);
+    conv.computedWeights ? checkComputedWeights(conv) : check(conv.filter);
     requireEqual("the kernel count", conv.filter.kernelCount(), output_.channels.size);
     requireWithin("the lane count", int64_t(conv.filter.lanes.size()), 1, input_.channels.size);
     requireEqual("the tap count", conv.filter.tapCount(),

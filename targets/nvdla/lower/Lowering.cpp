@@ -20,8 +20,8 @@ namespace {
 
 Rules allRules(const Hardware &hardware) {
   Rules rules;
-  for (const Rules &family : {convolutionRules(), elementwiseRules(hardware), movementRules(),
-                              normalizationRules(hardware), poolingRules(),
+  for (const Rules &family : {convolutionRules(hardware), elementwiseRules(hardware),
+                              movementRules(), normalizationRules(hardware), poolingRules(),
                               quantizationRules(hardware), resizeRules(), softmaxRules(hardware)})
     llvm::append_range(rules, family);
   return rules;

@@ -54,6 +54,18 @@ Constraint isConstant(size_t index, StringRef what) {
           }};
 }
 
+std::optional<QuantParams> laterQuantParams(const Value &value) {
+  const Node *user = value.soleUser();
+  const auto &quantization =
+      (user && user->as<FakeQuantizeOp>() ? *user->output() : value).quantization;
+  return quantization ? std::optional(quantParamsOf(*quantization)) : std::nullopt;
+}
+
+Operand quantizedWith(Operand x, const QuantParams &quantParams) {
+  x.view.feature->quantParams = quantParams;
+  return x;
+}
+
 Operand asImage(const Operand &x) {
   return x.rank() == 4 ? x : x.reshaped({x.shape[0], x.shape[1], 1, x.shape[2]});
 }

@@ -45,7 +45,7 @@ struct Rule {
 
 using Rules = std::vector<Rule>;
 
-Rules convolutionRules();
+Rules convolutionRules(const Hardware &hardware);
 Rules elementwiseRules(const Hardware &hardware);
 Rules movementRules();
 Rules normalizationRules(const Hardware &hardware);
@@ -64,6 +64,12 @@ Constraint hasAtMostTwoSpatialAxes();
 Constraint isConstant(size_t index, StringRef what);
 
 bool fitsCdp(const LrnOp &lrn, int64_t channels, const Hardware &hardware);
+
+/// The value's own, or those with which the model rounds it next.
+std::optional<QuantParams> laterQuantParams(const Value &value);
+
+/// Gives its feature these parameters.
+Operand quantizedWith(Operand x, const QuantParams &quantParams);
 
 /// [N, C, W] becomes [N, C, 1, W].
 Operand asImage(const Operand &x);

@@ -29,11 +29,6 @@ Operand windowSums(Context &context, const Operand &x, WindowAxis rows, WindowAx
   return convolve(context, x, std::move(filter), rows, columns);
 }
 
-Operand quantizedWith(Operand x, const QuantParams &quantParams) {
-  x.view.feature->quantParams = quantParams;
-  return x;
-}
-
 /// `rest` plus the factor times the sum of each image of x, which has these parameters.
 Operand summed(Context &context, const Operand &x, const QuantParams &quantParams, double factor,
                std::optional<Operand> rest, bool keepsRemainders) {

@@ -41,15 +41,6 @@ QuantParams covering(const QuantParams &a, const QuantParams &b) {
   return quantParams;
 }
 
-QuantParams quantParamsOfConstant(const Feature &constant) {
-  const ArrayRef<float> numbers = constant.contents.data<float>();
-  const std::optional<IntegerRange> integers = integerRangeOf(numbers, constant.quantScale);
-  if (integers && integers->magnitude() <= INT8_MAX)
-    return {integers->scale, 0, Source::Range};
-  const Range range = rangeOf(numbers);
-  return QuantParams::symmetric(std::max(-range.least, range.most));
-}
-
 Range rangeOf(const Feature &feature) {
   return feature.role == Role::Constant ? rangeOf(feature.contents.data<float>())
                                         : rangeOf(feature.quantParams);
@@ -95,7 +86,10 @@ QuantParams boundOf(const Layer &layer) {
   const QuantParams &input = layer.input.feature->quantParams;
   Range range = rangeOf(input);
   bool isLoose = input.source == Source::LooseBound;
-  if (const auto *conv = layer.as<Convolution>()) {
+  if (const Box weights = layer.computedWeights()) {
+    range = range * rangeOf(*weights.feature);
+    isLoose = true;
+  } else if (const auto *conv = layer.as<Convolution>()) {
     // On its input's step, an average would often be a tie, and the hardware rounds all ties
     // outwards.
     constexpr double kOffTies = 1.013;
@@ -114,7 +108,7 @@ QuantParams boundOf(const Layer &layer) {
 bool keepsQuantParams(const Layer &layer) {
   const auto *conv = layer.as<Convolution>();
   return layer.steps.empty() &&
-         (layer.as<Stream>() || layer.as<Rearrangement>() || (conv && conv->filter.onlySelects));
+         (layer.as<Stream>() || layer.rearranges() || (conv && conv->filter.onlySelects));
 }
 
 /// Whether rounding its input with its result's parameters gives the same result.

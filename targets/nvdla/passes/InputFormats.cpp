@@ -23,7 +23,7 @@ std::optional<int64_t> readerCycles(const Network &network, const Feature &input
   for (const Layer &layer : network.layers) {
     if (!reads(layer, input))
       continue;
-    if (!layer.as<Convolution>())
+    if (!layer.as<Convolution>() || layer.computedWeights())
       return std::nullopt;
     Layer trial = layer;
     if (layer.input.feature->pixels)

@@ -179,6 +179,11 @@ void requireAccuracy(const Layer &layer, const Hardware &hardware) {
 } // namespace
 
 void quantizeWeights(Layer &layer) {
+  if (const Box weights = layer.computedWeights()) {
+    layer.steps.insert(layer.steps.begin(),
+                       SdpStep::scalar(Kind::Mul, weights.feature->quantParams.scale));
+    return;
+  }
   Filter &filter = layer.as<Convolution>()->filter;
   const QuantParams &input = layer.input.feature->quantParams;
   const double usualStep =
@@ -208,7 +213,7 @@ void adaptToIntegers(Network &network, const Settings &settings) {
   const bool followsModel = isQuantized(network);
   for (Layer &layer : std::exchange(network.layers, {})) {
     network.currentName = layer.name;
-    if (layer.isInt8() && layer.as<Convolution>() && followsModel) {
+    if (layer.isInt8() && layer.as<Convolution>() && !layer.computedWeights() && followsModel) {
       splitWideWeights(network, layer);
       if (layer.output.feature->quantParams.source != QuantParams::Source::LooseBound)
         thinKernelGroups(network, layer, settings);

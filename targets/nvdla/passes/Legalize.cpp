@@ -133,6 +133,8 @@ public:
     auto *conv = layer.as<Convolution>();
     if (!conv)
       return addInPasses(std::move(layer));
+    if (conv->computedWeights)
+      return addProduct(std::move(layer));
     weightCount_ += leastPackedWeights(conv->filter, hardware_);
     if (weightCount_ > budget::kWeights)
       refuseOverBudget(layer.name, budget::kWeights, "weights for the model, zeros included");
@@ -174,6 +176,16 @@ private:
       layer.output = rest.empty() ? result : network_.addLike(result);
       network_.layers.push_back(std::exchange(layer, {layer.name, layer.output}));
     }
+  }
+
+  /// Its weights are packed already, so it cannot be split.
+  void addProduct(Layer layer) {
+    if (!planConvolution(layerOfImage(layer, 0), settings_))
+      refuse(layer.name, ": with computed weights it does not fit the convolution buffer of ",
+             hardware_.config.name, "; use --target c");
+    if (layer.isInt8())
+      quantizeWeights(layer);
+    addInPasses(std::move(layer));
   }
 
   void addConvolution(Layer layer) {

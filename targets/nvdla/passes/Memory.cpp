@@ -11,6 +11,10 @@ namespace {
 /// A burst on the widest memory bus.
 constexpr int64_t kFeatureAlignmentBytes = 64;
 
+int64_t alignmentOf(const Feature &feature) {
+  return feature.holdsWeights ? limit::kWeightAlignmentBytes : kFeatureAlignmentBytes;
+}
+
 struct Allocation {
   std::vector<Feature *> features;
   MemoryPlan plan;
@@ -59,7 +63,8 @@ Allocation allocate(const Network &network, const LayerOrder &order, bool reuses
   std::vector<LiveBuffer> buffers;
   for (const auto &[owner, range] : liveScratch(network, order)) {
     allocation.features.push_back(owner);
-    buffers.push_back({network.storedBytes(*owner), range});
+    buffers.push_back(
+        {network.storedBytes(*owner) + alignmentOf(*owner) - kFeatureAlignmentBytes, range});
   }
   allocation.plan =
       (network.hardware.isUnderLinux() ? withSeams : inOnePiece)(buffers, reusesMemory);
@@ -90,7 +95,7 @@ void allocateMemory(Network &network, const Settings &settings) {
   const Allocation allocation =
       allocate(network, givenOrder(network), settings.uses(Optimization::ReuseMemory));
   for (auto [feature, offset] : llvm::zip(allocation.features, allocation.plan.offsetBytes))
-    feature->offsetBytes = offset;
+    feature->offsetBytes = roundUp(offset, alignmentOf(*feature));
   network.poolBytes = allocation.plan.arenaBytes;
 }
 

@@ -18,6 +18,9 @@ void legalizeLayers(Network &network, const Settings &settings);
 /// Moves element-wise layers into the SDP pass of the layer that computes their input.
 void fuseSteps(Network &network, const Settings &settings);
 
+/// Makes a layer of each image of a convolution with computed weights.
+void separateProducts(Network &network, const Settings &settings);
+
 /// Lets a feature that is copied into another one live there instead.
 void placeInPlace(Network &network, const Settings &settings);
 

@@ -17,7 +17,7 @@ constexpr double kWinogradError = 3e-3;
 constexpr double kMostSaturation = 0.04;
 
 double ownError(const Layer &layer) {
-  if (layer.isCopy() || layer.as<InPlace>() || layer.as<Rearrangement>())
+  if (layer.isCopy() || layer.as<InPlace>() || layer.rearranges())
     return 0;
   const auto *conv = layer.as<Convolution>();
   double error = conv && conv->plan.mode == ConvPlan::Mode::Winograd ? kWinogradError : kLayerError;
@@ -37,7 +37,7 @@ using Sizes = llvm::function_ref<double(Feature &)>;
 /// What quantisation explains of an int8 layer's result, with a margin.
 double integerError(const Layer &layer, Sizes sizeOf) {
   constexpr double kMargin = 2, kErrorOfOneStep = 0.29;
-  if (layer.isCopy() || layer.as<InPlace>() || layer.as<Rearrangement>())
+  if (layer.isCopy() || layer.as<InPlace>() || layer.rearranges())
     return 0;
   Feature &output = *layer.output.feature, &input = *layer.input.feature;
   // The PDP rounds an average twice, and the runtime truncates.
@@ -93,7 +93,8 @@ double packingError(Feature &feature, Sizes sizeOf) {
 double magnification(const Layer &layer, Feature &operand, Sizes sizeOf) {
   const auto *conv = layer.as<Convolution>();
   // Where terms cancel, a convolution magnifies the roundings before it.
-  if (conv && &operand == layer.input.feature && conv->filter.values.elementCount() > 1)
+  if (layer.computedWeights() ||
+      (conv && &operand == layer.input.feature && conv->filter.values.elementCount() > 1))
     return 2;
   // Elsewhere errors keep their size, however small the result is.
   return operand.quantParams ? std::max(sizeOf(operand) / sizeOf(*layer.output.feature), 1.0) : 1;

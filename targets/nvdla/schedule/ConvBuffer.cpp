@@ -11,9 +11,15 @@ constexpr int64_t kWinogradTaps = 16;
 
 } // namespace
 
+int64_t kernelUnit(const Convolution &conv, const Hardware &hardware) {
+  const int64_t aligned = limit::kWeightAlignmentBytes / hardware.atomBytes();
+  return std::max(
+      {hardware.groupKernels(), hardware.atomLanes(), conv.computedWeights ? aligned : 1});
+}
+
 std::vector<Span> kernelChunks(const Convolution &conv, const ConvPlan &plan,
                                const Hardware &hardware) {
-  const int64_t unit = std::max(hardware.groupKernels(), hardware.atomLanes());
+  const int64_t unit = kernelUnit(conv, hardware);
   return evenSpans(conv.filter.kernelCount(), plan.kernels, std::min(unit, plan.kernels));
 }
 

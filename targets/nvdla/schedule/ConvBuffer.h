@@ -5,6 +5,9 @@
 
 namespace dlac::nvdla::backend {
 
+/// Chunks of kernels start at multiples of this: whole groups and atoms, and aligned weights.
+int64_t kernelUnit(const Convolution &conv, const Hardware &hardware);
+
 /// The ranges of kernels that the plan's tiles take.
 std::vector<Span> kernelChunks(const Convolution &conv, const ConvPlan &plan,
                                const Hardware &hardware);

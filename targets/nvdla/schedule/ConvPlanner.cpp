@@ -40,7 +40,7 @@ public:
   }
 
   std::optional<ConvPlan> run() {
-    const int64_t unit = std::max(hardware_.groupKernels(), hardware_.atomLanes());
+    const int64_t unit = kernelUnit(conv_, hardware_);
     const int64_t all = std::min(roundUp(conv_.filter.kernelCount(), unit), limit::kCubeSize);
     SmallVector<int64_t> sizes{all};
     for (int64_t units = 1; units * unit < all; units *= 2)
@@ -52,7 +52,7 @@ public:
     for (int64_t size : sizes)
       tryKernels(size);
     // Less than a group idles multipliers, but a tile of one pixel may have to be one atom.
-    if (!best_ && unit > hardware_.atomLanes())
+    if (!best_ && unit > hardware_.atomLanes() && !conv_.computedWeights)
       tryKernels(hardware_.atomLanes());
     // The other modes, and fused pooling, are only alternatives to this one.
     if (!best_ && hasTooManyTiles_ && plan_.mode == Mode::Direct && !layer_.pooling)
@@ -91,7 +91,8 @@ private:
     if (largest_.lanes > limit::kCubeSize || weights_.kernel > limit::kKernelBytes)
       return;
     tryBanks();
-    if (!settings_.uses(Optimization::Compression) || !hardware_.config.hasCompression)
+    if (!settings_.uses(Optimization::Compression) || !hardware_.config.hasCompression ||
+        conv_.computedWeights)
       return;
     const int64_t plainBytes = weights_.fetched;
     plan_.compressed = true;
@@ -261,14 +262,6 @@ bool hasRoomToSpill(const Layer &layer) {
 
 } // namespace
 
-bool hasLegalPadding(const WindowAxis &windowAxis, int64_t inputSize) {
-  const ReceptiveField receptiveField = windowAxis.receptiveField(inputSize);
-  return receptiveField.input.size > 0 &&
-         std::max(receptiveField.padBefore, receptiveField.padAfter) < windowAxis.extent() &&
-         receptiveField.padBefore <= limit::kConvPadBefore &&
-         receptiveField.padAfter <= limit::kConvPadAfter;
-}
-
 bool hasLegalTaps(const WindowAxis &windowAxis) {
   return windowAxis.kernel <= limit::kConvKernel && windowAxis.dilation <= limit::kConvDilation;
 }
@@ -296,7 +289,8 @@ std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &setting
   // The PDP needs pixels in raster order, which blocks are not.
   if (!settings.hardware.config.hasWinograd || layer.isInt8() || !suitsWinograd(window2d.rows) ||
       !suitsWinograd(window2d.columns) || layer.pooling || layer.input.feature->pixels ||
-      (window2d.images > 1 && !wholeRows) || (!wholeBlocks && !hasRoomToSpill(layer)))
+      layer.computedWeights() || (window2d.images > 1 && !wholeRows) ||
+      (!wholeBlocks && !hasRoomToSpill(layer)))
     return std::nullopt;
   return Search(layer, settings, Mode::Winograd).run();
 }

@@ -6,9 +6,7 @@
 
 namespace dlac::nvdla::backend {
 
-/// Whether the descriptor can express this padding.
-bool hasLegalPadding(const WindowAxis &windowAxis, int64_t inputSize);
-/// Whether it can express this kernel size and dilation.
+/// Whether the descriptor can express this kernel size and dilation.
 bool hasLegalTaps(const WindowAxis &windowAxis);
 bool suitsWinograd(const WindowAxis &windowAxis);
 

@@ -295,4 +295,36 @@ void scheduleRearrangement(const LayerScheduler &scheduler) {
   scheduleInFewTiles(scheduler, std::move(loops), from, to);
 }
 
+/// The order is: group of kernels, block of lanes, tap, kernel in the group, atom in the block. The
+/// last group and the last block may be short, so there are up to four nests of loops.
+void scheduleWeightPacking(const LayerScheduler &scheduler) {
+  const Hardware &hardware = scheduler.hardware;
+  const auto [kernels, taps] = *scheduler.layer.as<WeightPacking>();
+  const Cube source = cubeOf(scheduler.network, scheduler.layer.input);
+  const Cube packed = cubeOf(scheduler.network, scheduler.layer.output);
+  const int64_t atom = hardware.atomBytes(), surface = source.surfaceBytes;
+  const auto wholeAndRest = [](int64_t total, int64_t unit) {
+    return std::array{Span{0, total - total % unit}, Span{total - total % unit, total % unit}};
+  };
+  const int64_t blockAtoms = hardware.surfaces(hardware.config.atomicC);
+  for (const Span some : wholeAndRest(kernels, hardware.groupKernels()))
+    for (const Span atoms : wholeAndRest(source.surfaces, blockAtoms)) {
+      if (some.size == 0 || atoms.size == 0)
+        continue;
+      const int64_t group = std::min(some.size, hardware.groupKernels());
+      const int64_t block = std::min(atoms.size, blockAtoms);
+      Cube from = source, to = packed;
+      from.offsetBytes += some.begin * taps * atom + atoms.begin * surface;
+      to.offsetBytes += (some.begin * source.surfaces + atoms.begin * group) * taps * atom;
+      Copier(scheduler,
+             {{packed.height, kernels * taps * atom, packed.lineBytes},
+              {some.size / group, group * taps * atom, group * taps * source.surfaces * atom},
+              {atoms.size / block, block * surface, taps * group * block * atom},
+              {taps, atom, group * block * atom},
+              {group, taps * atom, block * atom},
+              {block, surface, atom}})
+          .schedule(from, to);
+    }
+}
+
 } // namespace dlac::nvdla::backend

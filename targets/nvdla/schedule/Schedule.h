@@ -47,6 +47,8 @@ struct Tile {
   Cube input, output;
   /// One for each of the layer's steps that reads a tensor.
   SmallVector<Cube, 0> operands;
+  /// Computed weights, as one row of atoms.
+  std::optional<Cube> weights;
   ConvBufferUse buffer;
   int64_t cycles = 0;
   const Layer *layer = nullptr;

@@ -39,6 +39,8 @@ std::string printSchedule(const Network &network, const Schedule &schedule) {
                   " = ", kKinds[size_t(tile.kind)], "(", printCube(network, tile.input));
     for (const Cube &operand : tile.operands)
       lines += text(", ", printCube(network, operand));
+    if (tile.weights)
+      lines += text(", weights ", printCube(network, *tile.weights));
     lines += ") {";
     if (const ConvBufferUse &buffer = tile.buffer; tile.kind == Tile::Kind::Convolution)
       lines += text("banks ", buffer.dataBanks, "+", buffer.weightBanks, ", ", buffer.sliceEntries,

@@ -192,6 +192,8 @@ private:
     check(tile.input);
     for (const Cube &operand : tile.operands)
       check(operand);
+    if (tile.weights)
+      check(*tile.weights);
   }
 
   void write(const Tile &tile) {

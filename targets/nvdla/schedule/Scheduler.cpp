@@ -45,6 +45,12 @@ void scheduleConvolution(const LayerScheduler &scheduler) {
     for (size_t i = 0; i < count; ++i) {
       Tile tile = makeTile(scheduler, kernels, lanes, rowTiles[i / columnTiles.size()],
                            columnTiles[i % columnTiles.size()]);
+      if (const Box &all = conv.computedWeights) {
+        const int64_t atoms = all.columns.size / conv.filter.kernelCount();
+        tile.weights =
+            cubeOf(scheduler.network,
+                   all.slice(all.channels, {0, 1}, {kernels.begin * atoms, kernels.size * atoms}));
+      }
       if (plan.skipsRows && tile.input.height > 1)
         tile.input.lineBytes *= conv.window2d.rows.stride;
       tile.buffer = {.lanes = lanes,
@@ -117,6 +123,8 @@ void scheduleLayer(const LayerScheduler &scheduler) {
   const size_t first = scheduler.schedule.tiles.size();
   if (layer.as<Rearrangement>())
     scheduleRearrangement(scheduler);
+  else if (layer.as<WeightPacking>())
+    scheduleWeightPacking(scheduler);
   else if (layer.as<HostSoftmax>())
     scheduleSoftmax(scheduler);
   else if (layer.isCopy())

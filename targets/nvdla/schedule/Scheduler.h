@@ -23,6 +23,7 @@ struct LayerScheduler {
 /// Copies the layer's input box to its output box, atom by atom.
 void scheduleCopy(const LayerScheduler &scheduler);
 void scheduleRearrangement(const LayerScheduler &scheduler);
+void scheduleWeightPacking(const LayerScheduler &scheduler);
 
 /// Refuses what is too large for one memory.
 void requireOneMemory(StringRef what, int64_t bytes, const Hardware &hardware);

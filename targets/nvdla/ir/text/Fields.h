@@ -14,7 +14,7 @@ namespace dlac::nvdla::backend {
 using Words = std::vector<StringRef>;
 
 inline Words headWords() {
-  return {"stream", "conv", "cdp", "rearrange", "softmax", "in_place", "convert"};
+  return {"stream", "conv", "cdp", "rearrange", "softmax", "in_place", "convert", "pack_weights"};
 }
 inline Words wordsOf(bool) {
   return {"false", "true"};
@@ -81,6 +81,7 @@ void fields(auto &visit, Feature &feature) {
   visit("quant_scale", feature.quantScale);
   visit("image", feature.pixels);
   visit("dense_rows", feature.needsDenseRows);
+  visit("holds_weights", feature.holdsWeights);
   pairField(visit, "stored", feature.storedHeight, feature.storedWidth,
             {feature.height, feature.width});
   visit("offset", feature.offsetBytes);
@@ -161,6 +162,7 @@ void fields(auto &visit, Convolution &conv) {
   fields(visit, conv.window2d);
   visit("non_zero_share", conv.nonZeroShare, 1);
   visit("winograd", conv.winograd);
+  visit("computed_weights", conv.computedWeights);
   visit("plan", conv.plan);
 }
 
@@ -187,6 +189,11 @@ void fields(auto &visit, Rearrangement::Loop &loop) {
 void fields(auto &visit, Rearrangement &moves) {
   visit("first_pixel", moves.firstPixel);
   visit("loops", moves.loops);
+}
+
+void fields(auto &visit, WeightPacking &packing) {
+  visit("kernels", packing.kernels, 1);
+  visit("taps", packing.taps, 1);
 }
 
 void fields(auto &visit, HostSoftmax &softmax) {

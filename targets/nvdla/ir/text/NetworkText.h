@@ -6,7 +6,7 @@
 
 namespace dlac::nvdla::backend {
 
-constexpr int kNetworkTextVersion = 1;
+constexpr int kNetworkTextVersion = 2;
 
 std::string printNetwork(const Network &network, PrintedConstants constants);
 

@@ -69,9 +69,9 @@ private:
   void header() {
     in_.expect("nvdla");
     if (in_.accept("version"))
-      if (const int64_t version = in_.integer(); version != kNetworkTextVersion)
-        refuse("this is version ", version, " of the machine IR's text; this dlac reads version ",
-               kNetworkTextVersion);
+      if (const int64_t version = in_.integer(); version < 1 || version > kNetworkTextVersion)
+        refuse("this is version ", version,
+               " of the machine IR's text; this dlac reads up to version ", kNetworkTextVersion);
     if (in_.accept("hardware")) {
       const Hardware &hardware = network_.hardware;
       const std::string config = in_.name();

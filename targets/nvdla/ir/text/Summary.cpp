@@ -22,7 +22,7 @@ std::string describe(const SdpStep &step) {
 std::string describe(const Convolution &conv) {
   static constexpr const char *kModes[] = {"conv ", "image conv ", "winograd conv "};
   return text(conv.plan.compressed ? "compressed " : "", kModes[size_t(conv.plan.mode)],
-              describe(conv.window2d));
+              describe(conv.window2d), conv.computedWeights ? " with computed weights" : "");
 }
 
 } // namespace
@@ -37,6 +37,8 @@ std::string summarize(const Layer &layer) {
     parts.emplace_back("softmax on the CPU");
   else if (layer.as<Conversion>())
     parts.push_back(text("convert to ", name(layer.output.feature->precision)));
+  else if (layer.as<WeightPacking>())
+    parts.emplace_back("pack weights");
   else if (layer.as<InPlace>())
     parts.emplace_back("in place");
   for (const SdpStep &step : layer.steps)

@@ -4,7 +4,7 @@
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Window.h"
 #include "support/Half.h"
-#include "targets/nvdla/lower/Rules.h"
+#include "targets/nvdla/lower/Products.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -188,12 +188,15 @@ Operand lowerMatMul(Context &context, const Node &node) {
   return operandOf(output, layoutOf({rows, kernels}, 1), node.output()->sizes());
 }
 
-std::vector<Constraint> withFilterConstraints(Constraint own) {
+template <Operand (*WithFilter)(Context &, const Node &)>
+Operand lowerLayer(Context &context, const Node &node) {
+  return (hasComputedWeights(node) ? lowerProduct : WithFilter)(context, node);
+}
+
+std::vector<Constraint> filterConstraints(const Hardware &hardware) {
   return {
-      std::move(own),
       computesOnFloats(),
-      isConstant(1, "weights"),
-      isConstant(2, "bias"),
+      fitsComputedWeights(hardware),
       {"Weights are under 2^29, and the bias is within fp16's range.", [](const Node &node) {
          const std::string violation = rangeViolation(node.input(1), "a weight", kLargestFactor);
          return violation.empty() ? rangeViolation(node.input(2), "a bias", kHalfMax) : violation;
@@ -231,18 +234,13 @@ Operand convolve(Context &context, const Operand &x, Filter filter, WindowAxis r
   return context.slice(operandOf(output, layoutOf(shape, 1), shape), 3, wanted);
 }
 
-Rules convolutionRules() {
-  const Constraint oneMatrix{
-      "The weights are one matrix.", [](const Node &node) {
-        const Ints sizes = node.input(1)->sizes();
-        const int64_t count = product(ArrayRef<int64_t>(sizes).drop_back(2));
-        return count > 1 ? text("the second operand is ", count, " matrices, not one") : "";
-      }};
+Rules convolutionRules(const Hardware &hardware) {
+  std::vector<Constraint> ofWindows = filterConstraints(hardware);
+  ofWindows.insert(ofWindows.begin(), hasAtMostTwoSpatialAxes());
   return {
-      {dlac::ConvOp::kName, lowerConv, withFilterConstraints(hasAtMostTwoSpatialAxes())},
-      {ConvTransposeOp::kName, lowerConvTranspose,
-       withFilterConstraints(hasAtMostTwoSpatialAxes())},
-      {MatMulOp::kName, lowerMatMul, withFilterConstraints(oneMatrix)},
+      {dlac::ConvOp::kName, lowerLayer<lowerConv>, ofWindows},
+      {ConvTransposeOp::kName, lowerLayer<lowerConvTranspose>, ofWindows},
+      {MatMulOp::kName, lowerLayer<lowerMatMul>, filterConstraints(hardware)},
   };
 }
 

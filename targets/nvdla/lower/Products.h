@@ -1,0 +1,15 @@
+// Products whose weights are computed: one engine's result is laid out as the next one's weights.
+#pragma once
+
+#include "targets/nvdla/lower/Rules.h"
+
+namespace dlac::nvdla::backend {
+
+/// Whether a MatMul, a Conv or a ConvTranspose has more than one constant filter and bias.
+bool hasComputedWeights(const Node &node);
+
+Operand lowerProduct(Context &context, const Node &node);
+
+Constraint fitsComputedWeights(const Hardware &hardware);
+
+} // namespace dlac::nvdla::backend
