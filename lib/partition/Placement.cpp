@@ -30,8 +30,7 @@ void printPlacement(const Placement &placement, llvm::raw_ostream &os) {
     os << llvm::format(", with %.1f%% of the %.0f MACs",
                        std::floor(1000 * placement.deviceMultiplyAdds / total) / 10, total);
   os << (placement.cpuNodes.empty() ? ". No node runs on the CPU.\n" : ". On the CPU:\n");
-  for (const NodeReasons &node : placement.cpuNodes)
-    os << "  " << reasonLine(node) << "\n";
+  os << listByCause(placement.cpuNodes);
 }
 
 } // namespace dlac
