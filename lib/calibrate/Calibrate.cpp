@@ -4,6 +4,7 @@
 #include "compile/TableModel.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
+#include "quant/loops/UnrollLoops.h"
 #include "support/Progress.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -42,6 +43,7 @@ std::unique_ptr<Graph> preparedGraph(const ModelRunner &runner, const PortValues
   std::unique_ptr<Graph> graph = runner.import(inputs);
   PassManager passes;
   simplifyGraph(*graph, passes);
+  quant::unrollLoops(*graph);
   quant::absorbQuantization(*graph);
   // A tie that flips a whole step would pass for a lack of digits in the rounding trial.
   quant::dropRounding(*graph);

@@ -1,3 +1,4 @@
+#include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
@@ -70,7 +71,7 @@ StatisticsByValue lookUpStatistics(const Graph &graph, const CalibrationTable &t
     if (const TensorStatistics *found = byName.lookup(key))
       (statistics[value] = *found).range = fittedTo(*found, *value);
     else if (!value->name.empty() && value->isUsed() && !followsFromOperands(*value) &&
-             !followsFromUser(*value))
+             !followsFromUser(*value) && !value->producedBy<LoopOp>())
       missing.push_back(quoted(key));
   }
   if (mustCover && !missing.empty())

@@ -1,6 +1,7 @@
 #include "targets/nvdla/Pipeline.h"
 
 #include "passes/Passes.h"
+#include "quant/loops/UnrollLoops.h"
 #include "targets/nvdla/legalize/Rewrites.h"
 #include "targets/nvdla/legalize/fp16/Fp16.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
@@ -41,6 +42,8 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
   // What centring and block floats would repair, a CPU beside the device does better.
   const bool hasFallback = options.hasFallback;
   return {
+      {"unroll-loops", "Repeats the body of a loop, or of an LSTM or GRU, for each step",
+       [=](Graph &g) { return !hasFallback && quant::unrollLoops(g); }, kAnyPrecision},
       {"absorb-quantization", "Turns Quantize and Dequantize pairs into quantisation parameters",
        [=](Graph &g) { return quantization->absorb(g); }, kAnyPrecision},
       {"read-calibration", "Finds the graph's values in the table of --calibration",
@@ -64,8 +67,6 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
        onEachNode<unstackWeights>, kRewrites},
       {"drop-unused-indices", "Spares a MaxPool the indices that nothing reads", dropUnusedIndices,
        kRewrites},
-      {"merge-unpooled-axes", "Makes a pooling of three axes one of two",
-       onEachNode<mergeUnpooledAxes>, kRewrites},
       {"select-above-threshold", "Spells ThresholdedRelu out", onEachNode<selectAboveThreshold>,
        kRewrites},
       {"clamp-masks", "Brings a mask such as -1e9 into fp16's range", onEachNode<clampMask>,
@@ -116,6 +117,9 @@ ArrayRef<NetworkPass> networkPasses() {
        onNetwork<separateProducts>, Legal},
       {"nvdla-finish-int8", "Fills the LUTs of int8 layers with integers",
        onNetwork<finishIntegerLayers>, Tabulated},
+      // After the integers are settled, and in time for a fill to be written in place.
+      {"nvdla-repeat-constants", "Stores once what a large constant repeats",
+       onNetwork<repeatConstants>, Tabulated},
       // Before the modes, since Winograd mode needs to know whose memory it writes.
       {"nvdla-in-place", "Makes a copy's input an alias of its output", onNetwork<placeInPlace>,
        Tabulated},

@@ -1,6 +1,7 @@
 #include "ir/ops/Window.h"
 #include "kernels/HostKernel.h"
 #include "kernels/plans/Planners.h"
+#include "support/Math.h"
 
 namespace dlac {
 namespace {
@@ -14,6 +15,16 @@ struct Pools {
 
 using A = Argument;
 
+/// In ceil mode a window may be far larger than its padded input. Taps past that never count.
+Window withoutIdleTaps(Window window, const Value &x) {
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    const int64_t padded = x.dim(axis + 2).most() + window.padsBegin[axis] + window.padsEnd[axis];
+    window.kernel[axis] =
+        std::clamp<int64_t>(ceilDiv(padded, window.dilations[axis]), 1, window.kernel[axis]);
+  }
+  return window;
+}
+
 Plan planPool(const PoolOp &op, const Node &node) {
   const Value &x = *node.input(), &y = *node.output();
   KernelCall call;
@@ -24,11 +35,12 @@ Plan planPool(const PoolOp &op, const Node &node) {
   else
     call = {DLAC_KERNEL(Pools, average_pool, FloatTypes, x.element()),
             {A::task(), A::result(), A::operand(0), x.dim(1), op.countIncludePad}};
-  call.arguments.emplace_back(op.window.rank());
-  call.arguments.push_back(windowAxes(op.window, x.shape(), y.shape()));
+  const Window window = withoutIdleTaps(op.window, x);
+  call.arguments.emplace_back(window.rank());
+  call.arguments.push_back(windowAxes(window, x.shape(), y.shape()));
   call.tasks = windowTiles(y.shape());
   return {.calls = {call},
-          .flops = double(y.type().elementCount().most()) * double(product(op.window.kernel))};
+          .flops = double(y.type().elementCount().most()) * double(product(window.kernel))};
 }
 
 } // namespace

@@ -5,6 +5,7 @@
 #include "targets/nvdla/schedule/Scheduler.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/xxhash.h>
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -65,12 +66,17 @@ Memories::Memories(const Network &network, int64_t stagingBytes)
 }
 
 DataCube Memories::addConstant(Bytes bytes) {
-  const int64_t offset = roundUp(constantBytes_, kConstantAlignmentBytes);
-  const DataCube cube{
-      .address = kConstants, .offset = uint32_t(offset), .size = uint32_t(bytes.size())};
-  constantBytes_ = checkedBytes(offset + int64_t(bytes.size()));
-  constants_.emplace_back(offset, std::move(bytes));
-  return cube;
+  const auto size = int64_t(bytes.size());
+  size_t &position =
+      constantsByHash_.try_emplace(llvm::xxHash64(bytes), constants_.size()).first->second;
+  if (position == constants_.size() || constants_[position].second != bytes) {
+    position = constants_.size();
+    constants_.emplace_back(roundUp(constantBytes_, kConstantAlignmentBytes), std::move(bytes));
+    constantBytes_ = checkedBytes(constants_.back().first + size);
+  }
+  return {.address = kConstants,
+          .offset = uint32_t(constants_[position].first),
+          .size = uint32_t(size)};
 }
 
 DataCube Memories::startOf(Feature &owner) {
@@ -79,9 +85,10 @@ DataCube Memories::startOf(Feature &owner) {
   if (owner.role == Role::Constant) {
     const auto [entry, isNew] = constantFeatures_.try_emplace(&owner);
     if (isNew) {
-      const View view{&owner, layoutOf(owner.contents.sizes(), 0).factors,
-                      identityLanes(owner.channels)};
-      entry->second = addConstant(packElements(network_, view, owner.contents.data<float>()));
+      const Ints sizes{owner.channels, owner.height, owner.width};
+      const View view{&owner, layoutOf(sizes, 0).factors, identityLanes(owner.channels)};
+      entry->second =
+          addConstant(packElements(network_, view, owner.contents.broadcast(sizes).data<float>()));
     }
     return entry->second;
   }

@@ -9,6 +9,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <map>
+
 namespace dlac::nvdla::backend {
 
 /// Until tasks are formed, a cube's `address` is a memory's index here, and its `offset` counts
@@ -26,7 +28,7 @@ public:
   /// Refuses a number of ports that the driver cannot hold.
   Memories(const Network &network, int64_t stagingBytes);
 
-  /// A cube that has only its place and size.
+  /// A cube that has only its place and size. Equal constants are stored once.
   DataCube addConstant(Bytes bytes);
   /// Gives it its address.
   DataCube dataCubeOf(const Cube &cube);
@@ -54,6 +56,7 @@ private:
 
   const Network &network_;
   std::vector<std::pair<int64_t, Bytes>> constants_;
+  std::map<uint64_t, size_t> constantsByHash_;
   int64_t constantBytes_ = 0, stagingBytes_ = 0;
   /// In the order of their indices and offsets.
   std::vector<Block> blocks_;

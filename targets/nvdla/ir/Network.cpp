@@ -74,8 +74,12 @@ Box Network::addLike(const Box &box) {
 }
 
 Box Network::addConstant(Tensor contents) {
-  Feature &feature =
-      addFeature(contents.size(0), contents.size(1), contents.size(2), Role::Constant);
+  const Ints sizes = contents.sizes();
+  return addConstant(std::move(contents), sizes[0], sizes[1], sizes[2]);
+}
+
+Box Network::addConstant(Tensor contents, int64_t channels, int64_t height, int64_t width) {
+  Feature &feature = addFeature(channels, height, width, Role::Constant);
   feature.contents = std::move(contents);
   return feature.whole();
 }
@@ -115,6 +119,11 @@ Layer layerOfImage(const Layer &layer, int64_t image) {
       narrow(step.tensor);
   conv.window2d = conv.window2d.tidied(one.input.rows.size, limit::kConvStride);
   return one;
+}
+
+void requireRoomForConstants(StringRef layerName, int64_t totalBytes) {
+  if (constexpr int64_t kLoadableBytes = int64_t(1) << 31; totalBytes > kLoadableBytes)
+    refuseOverBudget(layerName, kLoadableBytes, "bytes of constants for the model");
 }
 
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware) {

@@ -59,7 +59,7 @@ struct Feature {
   Precision precision = Precision::Fp16;
   /// Of int8.
   QuantParams quantParams;
-  /// Of a constant: f32 [channels, height, width].
+  /// Of a constant: f32 [channels, height, width]. A size of 1 is broadcast.
   Tensor contents;
   /// Of a quantised constant: its contents are integers times this. Otherwise 0.
   float quantScale = 0;
@@ -249,6 +249,8 @@ public:
   Box addLike(const Box &box);
   /// `contents` is f32 [channels, height, width].
   Box addConstant(Tensor contents);
+  /// The same with contents that are broadcast to these sizes.
+  Box addConstant(Tensor contents, int64_t channels, int64_t height, int64_t width);
   void addCopy(StringRef name, Box from, Box to) { layers.push_back({name.str(), from, to}); }
   /// Removes the layers that were replaced by `{}`, which keeps positions valid until then.
   void dropEmptiedLayers();
@@ -274,6 +276,9 @@ public:
 
 /// What a convolution with computed weights does for one of its images.
 Layer layerOfImage(const Layer &layer, int64_t image);
+
+/// Padding and broadcasts can make far more of a constant than the model holds.
+void requireRoomForConstants(StringRef layerName, int64_t totalBytes);
 
 /// The hardware at the precision of the layer's result.
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware);

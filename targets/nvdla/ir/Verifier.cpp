@@ -381,10 +381,11 @@ void NetworkVerifier::checkFeature(const Feature &feature) const {
     requireWithin("its zero point", feature.quantParams.zeroPoint, INT8_MIN, INT8_MAX);
     require(feature.role == Role::Constant
                 ? feature.contents && feature.contents.element() == ElementType::F32 &&
-                      feature.contents.sizes() ==
-                          Ints{feature.channels, feature.height, feature.width}
+                      std::ranges::equal(feature.contents.sizes(),
+                                         Ints{feature.channels, feature.height, feature.width},
+                                         [](int64_t a, int64_t b) { return a == b || a == 1; })
                 : !feature.contents,
-            "a constant, and nothing else, has f32 contents of its own sizes");
+            "a constant, and nothing else, has f32 contents of its own sizes, or of 1");
     if (const std::optional<ImageInput> &image = feature.pixels) {
       require(feature.role == Role::Input, "only an input can be an image");
       requireWithin("its component count", image->components, feature.channels, 4);

@@ -64,25 +64,6 @@ Value *separateBias(Node &node, Builder &builder) {
   return builder.binary(BinaryFn::Add, y, builder.reshape(node.input(2), perChannel));
 }
 
-/// Pooling over three axes that leaves the last two alone, which is how PyTorch exports LRN.
-Value *mergeUnpooledAxes(Node &node, Builder &builder) {
-  const auto *pool = node.as<PoolOp>();
-  if (!pool || pool->window.rank() != 3)
-    return nullptr;
-  PoolOp flat = *pool;
-  Window &window = flat.window;
-  for (const int64_t axis : {1, 2})
-    if (window.kernel[axis] * window.strides[axis] != 1 || window.padsBegin[axis] ||
-        window.padsEnd[axis])
-      return nullptr;
-  for (Ints *list :
-       {&window.kernel, &window.strides, &window.dilations, &window.padsBegin, &window.padsEnd})
-    list->pop_back();
-  Value *x = node.input();
-  x = builder.reshape(x, {x->dim(0), x->dim(1), x->dim(2), x->dim(3) * x->dim(4)});
-  return builder.reshape(builder.add(flat, {x}), node.output()->shape());
-}
-
 /// No table follows its jump.
 Value *selectAboveThreshold(Node &node, Builder &builder) {
   const auto *unary = node.as<UnaryOp>();

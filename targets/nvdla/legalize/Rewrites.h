@@ -9,7 +9,6 @@ Value *moveWeightsRight(Node &node, Builder &builder);
 Value *separateBias(Node &node, Builder &builder);
 Value *unstackWeights(Node &node, Builder &builder);
 bool dropUnusedIndices(Graph &graph);
-Value *mergeUnpooledAxes(Node &node, Builder &builder);
 Value *selectAboveThreshold(Node &node, Builder &builder);
 
 } // namespace dlac::nvdla::backend

@@ -7,10 +7,12 @@
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "passes/Match.h"
+#include "quant/loops/UnrollLoops.h"
 #include "support/Half.h"
 #include "targets/nvdla/legalize/Ports.h"
 #include "targets/nvdla/legalize/fp16/Fp16.h"
 #include "targets/nvdla/lower/Precisions.h"
+#include "targets/nvdla/lower/ops/Lookup.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
@@ -37,13 +39,21 @@ std::string portViolation(const TensorType &type) {
   return {};
 }
 
+/// The type of an input that nothing reads does not matter, and indices are stored as floats.
+std::string portViolation(const Value &value) {
+  return portViolation(value.isUsed() && !holdsIndices(value)
+                           ? value.type()
+                           : TensorType{ElementType::F32, value.shape()});
+}
+
 Constraint holdsNumbers() {
-  return {"Axes have 1 to 2^24 elements, which are floats of 16 bits or more, bytes or booleans.",
+  return {"Axes have 1 to 2^24 elements, which are floats of 16 bits or more, bytes, booleans or "
+          "the indices of a lookup.",
           [](const Node &node) {
-            std::string violation = portViolation(node.output()->type());
+            std::string violation = portViolation(*node.output());
             for (const Value *input : node.inputs())
               if (violation.empty() && input && !input->constant())
-                violation = portViolation(input->type());
+                violation = portViolation(*input);
             return violation;
           }};
 }
@@ -88,9 +98,7 @@ NamedView addPort(Network &network, Role role, StringRef name, const Value &valu
 }
 
 void requireUsablePort(StringRef kind, StringRef name, const Value &value) {
-  // The type of an input that nothing reads does not matter.
-  std::string violation =
-      portViolation(value.isUsed() ? value.type() : TensorType{ElementType::F32, value.shape()});
+  std::string violation = portViolation(value);
   if (violation.empty())
     violation = rangeViolation(&value, "a constant", kHalfMax);
   if (!violation.empty())
@@ -232,7 +240,8 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
       if (auto *conv = layer.as<Convolution>())
         conv->winograd = winogradUseOf(node, context.ranges, demands);
     context.define(result, view);
-    if (!result->name.empty() && result->element() == ElementType::F32)
+    if (!result->name.empty() && !quant::isOnlyKey(result->name) &&
+        result->element() == ElementType::F32)
       network.results.push_back({result->name, result->type(), view});
   }
   for (const auto &[output, port] : llvm::zip(graph.outputs(), outputs))

@@ -24,6 +24,40 @@ Run leadingRun(ArrayRef<int64_t> indices) {
   return robsNext ? Run{indices[0]} : repeated;
 }
 
+/// How many runs the indices are, or `most` if that is fewer.
+size_t countRuns(ArrayRef<int64_t> indices, size_t most) {
+  size_t count = 0;
+  for (; !indices.empty() && count < most; ++count)
+    indices = indices.drop_front(leadingRun(indices).size());
+  return count;
+}
+
+/// Of the whole periods, every first index, then every second, and so on.
+Ints byPhase(ArrayRef<int64_t> indices, int64_t period) {
+  Ints reordered;
+  for (const int64_t position : offsetsOf({period, int64_t(indices.size()) / period}, {1, period}))
+    reordered.push_back(indices[position]);
+  return reordered;
+}
+
+/// The indices of a resize by p / q are p evenly spaced runs that take turns, and any other ratio
+/// is near such a one for long stretches. Gives that p if it saves most of many runs, or else 1.
+int64_t periodOf(ArrayRef<int64_t> indices) {
+  constexpr size_t kFewRuns = 32, kMostSearched = 1 << 16;
+  constexpr int64_t kLongestPeriod = 128;
+  size_t fewest = indices.size() > kMostSearched ? 0 : countRuns(indices, SIZE_MAX);
+  if (fewest <= kFewRuns)
+    return 1;
+  fewest /= 2;
+  int64_t best = 1;
+  for (int64_t period = 2; period <= std::min(kLongestPeriod, int64_t(fewest)); ++period)
+    if (const size_t runs = countRuns(byPhase(indices, period), fewest) +
+                            countRuns(indices.take_back(indices.size() % period), fewest);
+        runs < fewest)
+      std::tie(best, fewest) = std::pair(period, runs);
+  return best;
+}
+
 Ints withSize(Ints shape, int64_t axis, int64_t size) {
   shape[axis] = size;
   return shape;
@@ -79,6 +113,8 @@ Operand Mover::gather(const Operand &x, int64_t axis, ArrayRef<int64_t> indices)
   }
   const Operand source =
       sliced(x.view, x.shape, axis, {}) ? x : Operand{flattened(x.view), x.shape};
+  if (const int64_t period = periodOf(indices); period > 1)
+    return gatherByPhase(source, axis, indices, period);
   std::vector<Operand> parts;
   while (!indices.empty()) {
     requireRoomFor(parts.size());
@@ -87,6 +123,19 @@ Operand Mover::gather(const Operand &x, int64_t axis, ArrayRef<int64_t> indices)
     indices = indices.drop_front(run.size());
   }
   return concat(parts, axis);
+}
+
+Operand Mover::gatherByPhase(const Operand &x, int64_t axis, ArrayRef<int64_t> indices,
+                             int64_t period) {
+  const Operand phases = gather(x, axis, byPhase(indices, period));
+  const int64_t outer = product(ArrayRef<int64_t>(x.shape).take_front(axis)),
+                inner = product(ArrayRef<int64_t>(x.shape).drop_front(axis + 1));
+  Operand y =
+      transpose(phases.reshaped({outer, period, phases.shape[axis] / period, inner}), {0, 2, 1, 3})
+          .reshaped(phases.shape);
+  y = settle(y, layoutOf(y.shape, channelAxisOf(y.view, y.shape)));
+  const ArrayRef<int64_t> rest = indices.drop_front(y.shape[axis]);
+  return rest.empty() ? y : concat({y, gather(x, axis, rest)}, axis);
 }
 
 /// Each part starts at an atom, so that it can be written in place. The idle lanes in between cost

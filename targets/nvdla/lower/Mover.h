@@ -73,10 +73,12 @@ private:
   Placed placeConstant(const View &view, const Layout &layout, const Lanes &lanes);
   /// One element in each atom, in row-major order: the view that every shape lines up with.
   View flattened(const View &view);
+  Operand gatherByPhase(const Operand &x, int64_t axis, ArrayRef<int64_t> indices, int64_t period);
   Operand concatChannels(ArrayRef<Operand> parts, int64_t axis, Ints shape);
 
   Network &network_;
   size_t firstLayerOfNode_ = 0;
+  int64_t constantBytes_ = 0;
 };
 
 } // namespace dlac::nvdla::backend

@@ -8,6 +8,7 @@
 #include "support/Half.h"
 #include "targets/nvdla/legalize/Ports.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
+#include "targets/nvdla/lower/ops/Lookup.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>
@@ -18,6 +19,8 @@ namespace {
 using Kind = SdpStep::Kind;
 
 std::string rangeViolationInInt8(const Value &value) {
+  if (holdsIndices(value))
+    return "int8 cannot hold the indices of a lookup";
   if (hasRange(value))
     return {};
   const std::string name = value.name.empty() ? "a tensor" : quoted(value.name);

@@ -2,6 +2,7 @@
 
 #include "analysis/NodeKinds.h"
 #include "ir/ops/MatMul.h"
+#include "targets/nvdla/lower/ops/Volumes.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -372,19 +373,22 @@ Operand convolveGroups(Context &context, const Node &node, Operand x, Operand w,
 
 Operand lowerComputedConv(Context &context, const Node &node) {
   const auto &conv = *node.as<dlac::ConvOp>();
-  const auto [rows, columns] = windowAxesOf(conv.window, *node.output());
+  const auto [depth, rows, columns] = windowAxesOf(conv.window, *node.output());
   const Operand w = context.operand(node.input(1));
-  return convolveGroups(
-      context, node, asImage(context.operand(node.input())),
-      w.reshaped({conv.groups, w.shape[0] / conv.groups, w.shape[1], rows.kernel, columns.kernel}),
-      rows, columns);
+  const Operand x = stackDepthTaps(context, asVolume(context.operand(node.input())), depth);
+  const Ints byGroup{conv.groups, w.shape[0] / conv.groups, w.shape[1] * depth.kernel, rows.kernel,
+                     columns.kernel};
+  const Operand y = convolveGroups(context, node, x, w.reshaped(byGroup), rows, columns);
+  return volumeOf(context, y.reshaped({x.shape[0], w.shape[0], rows.outputs, columns.outputs}),
+                  depth.outputs);
 }
 
 /// With zeros between the pixels and the taps reversed, it is an ordinary convolution.
 Operand lowerComputedConvTranspose(Context &context, const Node &node) {
   const auto &conv = *node.as<ConvTransposeOp>();
-  auto [rows, columns] = windowAxesOf(conv.window, *node.output());
-  Operand x = asImage(context.operand(node.input())), w = context.operand(node.input(1));
+  auto [depth, rows, columns] = windowAxesOf(conv.window, *node.output());
+  Operand x = framesOf(context, asVolume(context.operand(node.input()))),
+          w = context.operand(node.input(1));
   w = w.reshaped({conv.groups, w.shape[0] / conv.groups, w.shape[1], rows.kernel, columns.kernel});
   w = context.transpose(w, {0, 2, 1, 3, 4});
   for (const auto &[axis, window] : {std::pair(2, &rows), {3, &columns}}) {
@@ -409,6 +413,8 @@ std::string productViolation(const Node &node, const Hardware &hardware) {
   }
   const auto *conv = node.as<dlac::ConvOp>();
   const Window &window = conv ? conv->window : node.as<ConvTransposeOp>()->window;
+  if (!conv && window.rank() > 2)
+    return "its weights are computed, and it has more than two spatial axes";
   if (std::ranges::max(window.kernel) > limit::kConvKernel ||
       std::ranges::max(window.dilations) > limit::kConvDilation ||
       (conv && std::ranges::max(window.strides) > limit::kConvStride) ||

@@ -40,10 +40,10 @@ Constraint storesBytes() {
       }};
 }
 
-Constraint hasAtMostTwoSpatialAxes() {
-  return {"It has one or two spatial axes.", [](const Node &node) {
+Constraint hasAtMostThreeSpatialAxes() {
+  return {"It has one to three spatial axes.", [](const Node &node) {
             const int64_t axes = node.input()->rank() - 2;
-            return axes > 2 ? text("it has ", axes, " spatial axes, and the limit is 2") : "";
+            return axes > 3 ? text("it has ", axes, " spatial axes, and the limit is 3") : "";
           }};
 }
 
@@ -64,10 +64,6 @@ std::optional<QuantParams> laterQuantParams(const Value &value) {
 Operand quantizedWith(Operand x, const QuantParams &quantParams) {
   x.view.feature->quantParams = quantParams;
   return x;
-}
-
-Operand asImage(const Operand &x) {
-  return x.rank() == 4 ? x : x.reshaped({x.shape[0], x.shape[1], 1, x.shape[2]});
 }
 
 } // namespace dlac::nvdla::backend

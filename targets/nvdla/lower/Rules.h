@@ -59,7 +59,7 @@ Constraint runsInFp16(const Hardware &hardware);
 Constraint hasConstantsInRange();
 /// For a QuantizeOp, a DequantizeOp or a FakeQuantizeOp.
 Constraint storesBytes();
-Constraint hasAtMostTwoSpatialAxes();
+Constraint hasAtMostThreeSpatialAxes();
 /// `what` names the operand in the rule, which holds too if the operand is absent.
 Constraint isConstant(size_t index, StringRef what);
 
@@ -70,12 +70,6 @@ std::optional<QuantParams> laterQuantParams(const Value &value);
 
 /// Gives its feature these parameters.
 Operand quantizedWith(Operand x, const QuantParams &quantParams);
-
-/// [N, C, W] becomes [N, C, 1, W].
-Operand asImage(const Operand &x);
-
-/// The window down and across such an image.
-std::pair<WindowAxis, WindowAxis> windowAxesOf(const Window &window, const Value &result);
 
 /// Convolves x: [N, C, H, W]. The filter's lanes are x's channels. `bias` may be empty.
 Operand convolve(Context &context, const Operand &x, Filter filter, WindowAxis rows,

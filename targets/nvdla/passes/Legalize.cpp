@@ -100,8 +100,8 @@ void isolateInput(Network &network, Layer &layer, const ReceptiveField &rows,
   auto clear = [&](Span someRows, Span someColumns) {
     if (someRows.size == 0 || someColumns.size == 0)
       return;
-    const Box zeros =
-        network.addConstant({ElementType::F32, {channels.size, someRows.size, someColumns.size}});
+    const Box zeros = network.addConstant({ElementType::F32, {1, 1, 1}}, channels.size,
+                                          someRows.size, someColumns.size);
     zeros.feature->quantParams = padded.feature->quantParams;
     network.addCopy(layer.name, zeros, padded.slice(channels, someRows, someColumns));
   };

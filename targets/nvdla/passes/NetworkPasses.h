@@ -21,6 +21,9 @@ void fuseSteps(Network &network, const Settings &settings);
 /// Makes a layer of each image of a convolution with computed weights.
 void separateProducts(Network &network, const Settings &settings);
 
+/// Has a copy make each large constant that repeats itself.
+void repeatConstants(Network &network, const Settings &settings);
+
 /// Lets a feature that is copied into another one live there instead.
 void placeInPlace(Network &network, const Settings &settings);
 

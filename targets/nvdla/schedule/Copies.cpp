@@ -42,6 +42,10 @@ public:
     if (!outer_.empty() && outer_[0].fromBytes == columns_.fromBytes &&
         outer_[0].toBytes == columns_.toBytes)
       columns_ = take(0);
+    if (outer_.size() < 2)
+      splitIfLong(columns_, 0);
+    if (outer_.size() == 1)
+      splitIfLong(outer_[0], 1);
     chooseRowsAndSurfaces();
   }
 
@@ -70,6 +74,18 @@ private:
     const Loop loop = outer_[index];
     outer_.erase(outer_.begin() + int64_t(index));
     return loop;
+  }
+
+  /// A loop that would take many operations goes on in another, which is put at this position.
+  void splitIfLong(Loop &loop, int64_t position) {
+    if (loop.count <= 4 * limit::kCubeSize)
+      return;
+    const int64_t inner = largestDivisor(loop.count, limit::kCubeSize);
+    const Loop outer{loop.count / inner, loop.fromBytes * inner, loop.toBytes * inner};
+    if (inner < limit::kCubeSize / 32 || loop.fromBytes < 0)
+      return;
+    loop.count = inner;
+    outer_.insert(outer_.begin() + position, outer);
   }
 
   /// Whether the outer loop steps past all that the inner one reads. Writes always do.

@@ -6,6 +6,7 @@
 #include "kernels/Evaluator.h"
 #include "tests/support/Refusal.h"
 #include "tests/unit/nvdla/Inspection.h"
+#include "tests/unit/nvdla/Int8Harness.h"
 
 namespace dlac::nvdla_test {
 namespace {
@@ -98,6 +99,87 @@ TEST(Limits, AnyPoolingFits) {
     }
 }
 
+/// In fp16 on nv_full, and calibrated on nv_small.
+void expectBothPrecisionsWork(const Model &m, StringRef name) {
+  EXPECT_TRUE(matchesReference(m)) << name.str();
+  EXPECT_EQ(faultOf(calibrated(m, "nv_small"), m.graph, m), "") << name.str();
+}
+
+TEST(Limits, WindowsMayHaveThreeAxes) {
+  const Window cube{{3, 3, 2}, {2, 1, 2}, {1, 1, 1}, {1, 1, 0}, {1, 1, 1}};
+  const Window temporal{{3, 1, 1}, {1, 1, 1}, {2, 1, 1}, {0, 0, 0}, {0, 0, 0}};
+  const Window sparse{{1, 2, 1}, {3, 1, 1}, {1, 1, 1}, {0, 0, 0}, {0, 0, 0}};
+  for (const Window &window : {cube, temporal, sparse}) {
+    Model m;
+    Value *x = m.input({2, 18, 5, 3, 4});
+    Ints sizes{18, 2};
+    sizes.append(window.kernel);
+    m.output(m.conv(x, 5, window)).output(m.conv(x, 18, window, 18));
+    m.output(m.add(ConvTransposeOp{window, 2}, {x, m.constant(sizes, 0.2), m.constant({4})}));
+    m.output(m.add(PoolOp{PoolKind::Max, window}, {x}));
+    m.output(m.add(PoolOp{PoolKind::Average, window, true}, {x}));
+    expectBothPrecisionsWork(m, joined(window.kernel, "x"));
+  }
+}
+
+TEST(Limits, ComputedWeightsMayHaveThreeAxes) {
+  Model m;
+  const Window window{{2, 2, 1}, {1, 1, 1}, {1, 1, 1}, {1, 0, 0}, {0, 0, 0}};
+  m.output(m.add(ConvOp{window, 2}, {m.input({2, 4, 3, 3, 4}), m.input({6, 2, 2, 2, 1})}));
+  expectBothPrecisionsWork(m, "");
+}
+
+TEST(Limits, LargeWindowsArePooledInStages) {
+  const std::pair<Ints, Window> cases[] = {
+      {{1, 3, 7, 7}, {{30000, 1280}, {30000, 1280}, {1, 1}, {0, 0}, {0, 0}}},
+      {{1, 3, 5, 6}, same(99)},
+      {{2, 3, 70, 66}, {{48, 36}, {16, 9}, {1, 1}, {8, 0}, {8, 0}}},
+      {{1, 3, 41, 40}, Window::dense({37, 31})}};
+  for (const auto &[input, window] : cases)
+    for (const PoolKind kind : {PoolKind::Max, PoolKind::Average}) {
+      Model m;
+      m.output(m.add(PoolOp{kind, window, true}, {m.input(input)}));
+      // A mean of noise is too near 0 to show a wrong divisor.
+      for (float &value : m.inputs[0].mutableData<float>())
+        value += 2;
+      EXPECT_TRUE(matchesReference(m));
+      EXPECT_LT(Inspection(m).operations.size(), 200);
+    }
+}
+
+TEST(Limits, WhatAConstantRepeatsIsStoredOnce) {
+  const std::pair<Ints, Ints> cases[] = {{{1, 3, 130, 140}, {1, 1, 130, 1}},
+                                         {{1, 3, 130, 140}, {1, 3, 1, 140}},
+                                         {{1, 200, 30, 30}, {1, 1, 30, 30}},
+                                         {{24, 3, 6, 9, 14}, {1, 3, 6, 1, 14}}};
+  for (const auto &[input, constant] : cases) {
+    Model m;
+    m.output(m.binary(BinaryFn::Add, m.input(input), m.constant(constant)));
+    expectBothPrecisionsWork(m, joined(constant, "x"));
+    EXPECT_LT(Inspection(m).costs.weightBytes, 32 << 10);
+    EXPECT_GT(Inspection(m, {{"--zero-stride", "off"}}).costs.weightBytes, 300 << 10);
+  }
+}
+
+TEST(Limits, WideBordersAreNotStored) {
+  Model m;
+  Value *fill = Builder(m.graph).scalar(ElementType::F32, 1.5);
+  m.output(m.add(PadOp{{0, 0, 130, 0}, {0, 0, 3, 130}}, {m.input({1, 3, 8, 130}), fill}));
+  expectBothPrecisionsWork(m, "");
+  EXPECT_LT(Inspection(m).costs.weightBytes, 64 << 10);
+}
+
+TEST(Limits, AResizeByAnyRatioTakesFewOperations) {
+  for (const ResizeMode mode : {ResizeMode::Nearest, ResizeMode::Linear})
+    for (const Shape &shape : {Shape{2, 3, 2, 600}, Shape{2, 3, 2, 257}, Shape{2, 3, 601, 2}}) {
+      Model m;
+      m.output(m.add(ResizeOp{.shape = shape, .mode = mode},
+                     {m.input(shape[2] == 2 ? Ints{2, 3, 2, 400} : Ints{2, 3, 400, 2})}));
+      expectBothPrecisionsWork(m, joined(shape, "x"));
+      EXPECT_LT(Inspection(m).operations.size(), 250);
+    }
+}
+
 TEST(Limits, OperationsPastOneTasksAddressesTakeSeveralTasks) {
   Model m;
   for (int64_t height = 100; height < 140; ++height)
@@ -141,6 +223,20 @@ TEST(Limits, RefusalNamesEveryNodeWithItsConstraint) {
                             "'v1': the weights must be constant", "'v2': the best lookup table",
                             "'v3': it is a product", "'v4': a weight of magnitude"})
     EXPECT_TRUE(isRefused([&] { compile(m.graph); }, words));
+}
+
+TEST(Limits, RefusalHasOneLineForEachCause) {
+  Model m;
+  Value *x = m.input({1, 4});
+  for (int i = 1; i <= 5; ++i)
+    m.output(m.binary(BinaryFn::Add, x, m.scalarFor(x, i * 1e9)));
+  for (const int64_t axis : {0, 1})
+    m.output(m.add(ReduceOp{ReduceKind::Product, {axis}}, {x}));
+  EXPECT_TRUE(
+      isRefused([&] { compile(m.graph); },
+                "target:\n  5 nodes (binary 'v0', binary 'v1', binary 'v2' and 2 more), like the "
+                "first: a constant of magnitude 1e+09 is past the limit of 65504\n"
+                "  2 nodes (reduce 'v5', reduce 'v6'): it is a product\nRun them"));
 }
 
 TEST(Limits, WhatNoLoadableCanHoldIsRefusedByName) {

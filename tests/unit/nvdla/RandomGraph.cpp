@@ -18,7 +18,7 @@ constexpr int64_t kMostElements = 20000, kMostProducts = 3000000;
 /// of its arguments, since compilers evaluate them in different orders.
 class Generator {
 public:
-  explicit Generator(Model &model) : m_(model) {}
+  Generator(Model &model, bool hasVolumes) : m_(model), hasVolumes_(hasVolumes) {}
 
   void run() {
     for (int64_t i = between(1, 2); i > 0; --i)
@@ -59,12 +59,14 @@ private:
   Ints inputShape() {
     Ints shape{oneIn(4) ? between(2, 3) : 1, channelCount(), mostly(1, 12, 40), mostly(1, 12, 150)};
     shape.resize(oneIn(5) ? between(2, 3) : 4);
+    if (hasVolumes_)
+      shape = {shape[0], shape[1], between(1, 7), between(1, 6), between(1, 6)};
     while (product(shape) > kMostElements)
       shape[1] = (shape[1] + 1) / 2;
     return shape;
   }
 
-  static bool isImage(const Value *x) { return x->rank() == 3 || x->rank() == 4; }
+  bool isImage(const Value *x) const { return x->rank() >= 3 && x->rank() <= 4 + hasVolumes_; }
 
   Window window(const Value *x, bool forPooling) {
     if (x->rank() == 4 && oneIn(3)) {
@@ -309,13 +311,14 @@ private:
       &G::resize, &G::normalize};
 
   Model &m_;
+  const bool hasVolumes_;
   std::vector<Value *> values_;
 };
 
 } // namespace
 
-void growRandomGraph(Model &model) {
-  Generator(model).run();
+void growRandomGraph(Model &model, bool hasVolumes) {
+  Generator(model, hasVolumes).run();
 }
 
 std::vector<uint64_t> testSeeds(uint64_t usualCount) {

@@ -6,7 +6,8 @@ namespace dlac::nvdla_test {
 
 /// Grows a graph of operators that the target accepts, with odd shapes, branches and shared
 /// tensors.
-void growRandomGraph(Model &model);
+/// With `hasVolumes` its inputs have three spatial axes.
+void growRandomGraph(Model &model, bool hasVolumes = false);
 
 /// The first so many, unless DLAC_TEST_SEEDS=FIRST:COUNT asks for others.
 std::vector<uint64_t> testSeeds(uint64_t usualCount);

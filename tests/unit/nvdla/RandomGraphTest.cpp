@@ -30,5 +30,13 @@ TEST(RandomGraphs, PassTheStrictRulesAndMatchTheReference) {
   }
 }
 
+TEST(RandomGraphs, OfVolumesMatchTheReference) {
+  for (const uint64_t seed : testSeeds(80)) {
+    Model model(seed);
+    growRandomGraph(model, true);
+    EXPECT_TRUE(matchesReference(model, drawOptions(model.random))) << "seed " << seed;
+  }
+}
+
 } // namespace
 } // namespace dlac::nvdla_test

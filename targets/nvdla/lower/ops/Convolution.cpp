@@ -5,6 +5,7 @@
 #include "ir/ops/Window.h"
 #include "support/Half.h"
 #include "targets/nvdla/lower/Products.h"
+#include "targets/nvdla/lower/ops/Volumes.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -75,16 +76,18 @@ Tensor biasOf(const Node &node) {
 
 Operand lowerConv(Context &context, const Node &node) {
   const auto &conv = *node.as<dlac::ConvOp>();
-  const Operand x = asImage(context.operand(node.input()));
+  const auto [depth, rows, columns] = windowAxesOf(conv.window, *node.output());
+  const Operand x = stackDepthTaps(context, asVolume(context.operand(node.input())), depth);
   const int64_t channels = x.shape[1], kernels = node.output()->size(1);
-  const int64_t taps = product(conv.window.kernel), kernelStep = channels / conv.groups * taps;
+  const int64_t taps = rows.kernel * columns.kernel, kernelStep = channels / conv.groups * taps;
   Filter filter =
       filterOf(node, linesOf(kernels, conv.groups, kernelStep, kernels / conv.groups * kernelStep));
   filter.lanes = linesOf(channels, conv.groups, taps, 0);
   filter.taps.resize(taps);
   std::iota(filter.taps.begin(), filter.taps.end(), 0);
-  const auto [rows, columns] = windowAxesOf(conv.window, *node.output());
-  return convolve(context, x, std::move(filter), rows, columns, biasOf(node).data<float>());
+  return volumeOf(
+      context, convolve(context, x, std::move(filter), rows, columns, biasOf(node).data<float>()),
+      depth.outputs);
 }
 
 /// The outputs of a transposed convolution that are a stride apart come from an ordinary one.
@@ -111,34 +114,55 @@ Phase phaseOf(const WindowAxis &transposed, int64_t phase) {
   return result;
 }
 
+/// Each channel's line once for each tap along the depth, as stackDepthTaps() orders them.
+std::vector<Line> linesWithTaps(ArrayRef<Line> channels, ArrayRef<int64_t> taps, int64_t tapStep) {
+  std::vector<Line> lines;
+  for (const Line &channel : channels)
+    for (const int64_t tap : taps)
+      lines.push_back(
+          tap == Filter::kZeroTap ? Line{} : Line{channel.offset + tap * tapStep, channel.group});
+  return lines;
+}
+
 Operand lowerConvTranspose(Context &context, const Node &node) {
   const auto &conv = *node.as<ConvTransposeOp>();
-  const Operand x = asImage(context.operand(node.input()));
+  const Operand x = asVolume(context.operand(node.input()));
   const int64_t images = x.shape[0], channels = x.shape[1], kernels = node.output()->size(1);
   const int64_t taps = product(conv.window.kernel), laneStep = kernels / conv.groups * taps;
-  const auto [rows, columns] = windowAxesOf(conv.window, *node.output());
+  const auto [depth, rows, columns] = windowAxesOf(conv.window, *node.output());
   Filter filter = filterOf(node, linesOf(kernels, conv.groups, taps, 0));
-  filter.lanes = linesOf(channels, conv.groups, laneStep, channels / conv.groups * laneStep);
+  const std::vector<Line> lines =
+      linesOf(channels, conv.groups, laneStep, channels / conv.groups * laneStep);
   std::vector<Operand> phases;
-  for (int64_t i = 0; i < rows.stride * columns.stride; ++i) {
-    const Phase y = phaseOf(rows, i / columns.stride), z = phaseOf(columns, i % columns.stride);
-    filter.taps.clear();
-    for (int64_t row : y.taps)
-      for (int64_t column : z.taps)
-        filter.taps.push_back(std::min(row, column) < 0 ? Filter::kZeroTap
-                                                        : row * columns.kernel + column);
-    phases.push_back(
-        convolve(context, x, filter, y.windowAxis, z.windowAxis, biasOf(node).data<float>()));
+  for (int64_t d = 0; d < depth.stride; ++d) {
+    const Phase deep = phaseOf(depth, d);
+    const Operand frames = stackDepthTaps(context, x, deep.windowAxis);
+    filter.lanes = linesWithTaps(lines, deep.taps, rows.kernel * columns.kernel);
+    for (int64_t i = 0; i < rows.stride * columns.stride; ++i) {
+      const Phase y = phaseOf(rows, i / columns.stride), z = phaseOf(columns, i % columns.stride);
+      filter.taps.clear();
+      for (int64_t row : y.taps)
+        for (int64_t column : z.taps)
+          filter.taps.push_back(std::min(row, column) < 0 ? Filter::kZeroTap
+                                                          : row * columns.kernel + column);
+      phases.push_back(convolve(context, frames, filter, y.windowAxis, z.windowAxis,
+                                biasOf(node).data<float>()));
+    }
   }
-  const int64_t height = phases[0].shape[2], width = phases[0].shape[3];
+  const int64_t frames = phases[0].shape[0] / images, height = phases[0].shape[2],
+                width = phases[0].shape[3];
   Operand y = context.concat(phases, 0).reshaped(
-      {rows.stride, columns.stride, images, kernels, height, width});
-  y = context.transpose(y, {2, 3, 4, 0, 5, 1})
-          .reshaped({images, kernels, height * rows.stride, width * columns.stride});
-  if (y.shape[2] == rows.outputs && y.shape[3] == columns.outputs)
+      {depth.stride, rows.stride, columns.stride, images, frames, kernels, height, width});
+  y = context.transpose(y, {3, 5, 4, 0, 6, 1, 7, 2})
+          .reshaped({images, kernels, frames * depth.stride, height * rows.stride,
+                     width * columns.stride});
+  const Ints wanted{images, kernels, depth.outputs, rows.outputs, columns.outputs};
+  if (y.shape == wanted)
     return y;
   y = context.settle(y, layoutOf(y.shape, 1));
-  return context.slice(context.slice(y, 2, {0, rows.outputs}), 3, {0, columns.outputs});
+  for (int64_t axis = 2; axis < y.rank(); ++axis)
+    y = context.slice(y, axis, {0, wanted[axis]});
+  return y;
 }
 
 /// The factors of a matrix's rows and of its columns, such that only the columns have channels.
@@ -205,15 +229,6 @@ std::vector<Constraint> filterConstraints(const Hardware &hardware) {
 
 } // namespace
 
-std::pair<WindowAxis, WindowAxis> windowAxesOf(const Window &window, const Value &result) {
-  auto windowAxis = [&](int64_t axis) {
-    return WindowAxis{result.size(2 + axis), window.kernel[axis], window.strides[axis],
-                      window.dilations[axis], window.padsBegin[axis]};
-  };
-  return window.rank() == 2 ? std::pair(windowAxis(0), windowAxis(1))
-                            : std::pair(WindowAxis(), windowAxis(0));
-}
-
 Operand convolve(Context &context, const Operand &x, Filter filter, WindowAxis rows,
                  WindowAxis columns, ArrayRef<float> bias) {
   // Tiles of one row make any stride possible down the image. Across it, take every few outputs of
@@ -236,7 +251,7 @@ Operand convolve(Context &context, const Operand &x, Filter filter, WindowAxis r
 
 Rules convolutionRules(const Hardware &hardware) {
   std::vector<Constraint> ofWindows = filterConstraints(hardware);
-  ofWindows.insert(ofWindows.begin(), hasAtMostTwoSpatialAxes());
+  ofWindows.insert(ofWindows.begin(), hasAtMostThreeSpatialAxes());
   return {
       {dlac::ConvOp::kName, lowerLayer<lowerConv>, ofWindows},
       {ConvTransposeOp::kName, lowerLayer<lowerConvTranspose>, ofWindows},

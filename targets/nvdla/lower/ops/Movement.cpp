@@ -1,8 +1,10 @@
 // Operators that only move elements. Most are views and cost nothing until a layer reads them.
 #include "ir/ops/Movement.h"
 
+#include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
-#include "targets/nvdla/lower/Rules.h"
+#include "quant/loops/UnrollLoops.h"
+#include "targets/nvdla/lower/ops/Lookup.h"
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -78,6 +80,8 @@ Operand lowerPad(Context &context, const Node &node) {
 }
 
 Operand lowerGather(Context &context, const Node &node) {
+  if (isLookup(node))
+    return lowerLookup(context, node);
   const int64_t axis = node.as<GatherOp>()->axis;
   Ints indices = node.input(1)->constant()->integers();
   for (int64_t &index : indices)
@@ -113,20 +117,36 @@ std::string indexViolation(const Node &node) {
 
 std::string castViolation(const Node &node) {
   const ElementType to = node.output()->element();
-  return isFloat(to) ? "" : text("it casts to ", to, ", not to a float");
+  return isFloat(to) || (holdsIndices(*node.output()) && isInteger(node.input()->element()))
+             ? ""
+             : text("it casts to ", to, ", not to a float");
+}
+
+/// Lowering meets no loop: this holds for none that is left.
+std::string loopViolation(const Node &node) {
+  const std::string obstacle = quant::unrollingObstacle(node);
+  return obstacle.empty() ? "the hardware has no loops, and beside a CPU none is unrolled"
+                          : obstacle;
 }
 
 } // namespace
 
 Rules movementRules() {
   return {
-      {CastOp::kName, lowerAlias, {{"It casts to a float.", castViolation}}},
+      {CastOp::kName,
+       lowerAlias,
+       {{"It casts to a float, or the indices of a lookup.", castViolation}}},
       {ConcatOp::kName, lowerConcat, {hasConstantsInRange()}},
       {DepthToSpaceOp::kName, lowerDepthToSpace},
       {ExpandOp::kName, lowerExpand},
       {GatherOp::kName,
        lowerGather,
-       {isConstant(1, "indices"), {"The indices are in range.", indexViolation}}},
+       {hasConstantIndicesOrTable(), {"Constant indices are in range.", indexViolation}}},
+      {LoopOp::kName,
+       nullptr,
+       {{"Its number of steps is known, so that it is unrolled: to at most 65536 nodes, and "
+         "without --fallback.",
+         loopViolation}}},
       {PadOp::kName, lowerPad, {isConstant(1, "fill value"), hasConstantsInRange()}},
       {ReshapeOp::kName, lowerAlias},
       {SliceOp::kName, lowerSlice},

@@ -3,19 +3,22 @@
 #include "passes/Match.h"
 #include "quant/Layers.h"
 #include "support/Half.h"
-#include "targets/nvdla/lower/Rules.h"
 #include "targets/nvdla/lower/Sums.h"
+#include "targets/nvdla/lower/ops/Volumes.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
+#include <numeric>
 
 namespace dlac::nvdla::backend {
 namespace {
 
 constexpr int64_t kRows = 2, kColumns = 3;
 /// A long window takes a layer for every few taps.
-constexpr int64_t kLongestWindow = 1 << 14, kLargestWindow = 1 << 22;
+constexpr int64_t kLongestWindow = 1 << 14;
+/// A larger window is pooled in stages, since its weights and its layers grow with its taps.
+constexpr int64_t kMostTapsAtOnce = 1 << 10;
 constexpr int64_t kMostSumWeights = 1 << 13;
 
 bool fitsPdp(const WindowAxis &windowAxis, int64_t size) {
@@ -122,8 +125,65 @@ bool needsExactAverage(const Context &context, const Node &node, int64_t outputP
                               quant::isRoundedNext(*node.output()));
 }
 
-/// For each output, the whole kernel over the taps that fall on these positions.
-std::vector<float> correctionsOf(const WindowAxis &windowAxis, Span counted) {
+/// The size of the blocks of which every window consists, as far as one pass can pool them.
+int64_t blockSizeOf(const WindowAxis &windowAxis) {
+  const int64_t stride = windowAxis.outputs > 1 ? windowAxis.stride : 0;
+  return windowAxis.dilation > 1
+             ? 1
+             : largestDivisor(std::gcd(std::gcd(windowAxis.kernel, stride), windowAxis.pad),
+                              limit::kPoolKernel);
+}
+
+/// Pools [N, C, H, W]. An average divides by the whole kernel, and rounds once if it `isExact`.
+Operand poolImages(Context &context, const Operand &x, PoolMode mode, WindowAxis rows,
+                   WindowAxis columns, bool isExact) {
+  const bool fits = fitsPdp(rows, x.shape[kRows]) && fitsPdp(columns, x.shape[kColumns]);
+  if (fits && (mode == PoolMode::Max || !isExact || rows.kernel * columns.kernel == 1))
+    return poolOnce(context, x, mode, rows, columns);
+  if (rows.kernel * columns.kernel > kMostTapsAtOnce) {
+    const auto toBlocks = [](WindowAxis &windowAxis, int64_t size) {
+      const int64_t block = blockSizeOf(windowAxis);
+      windowAxis = {windowAxis.outputs, windowAxis.kernel / block,
+                    ceilDiv(windowAxis.stride, block), windowAxis.dilation, windowAxis.pad / block};
+      return WindowAxis{ceilDiv(size, block), block, block};
+    };
+    const WindowAxis down = toBlocks(rows, x.shape[kRows]),
+                     across = toBlocks(columns, x.shape[kColumns]);
+    if (down.kernel * across.kernel > 1)
+      return poolImages(context, poolImages(context, x, mode, down, across, isExact), mode, rows,
+                        columns, isExact);
+    if (std::min(rows.kernel, columns.kernel) > 1)
+      return poolImages(context, poolImages(context, x, mode, rows, {x.shape[kColumns]}, isExact),
+                        mode, {rows.outputs}, columns, isExact);
+  }
+  return mode == PoolMode::Max
+             ? maxPoolAlong(context, maxPoolAlong(context, x, kRows, rows), kColumns, columns)
+             : averageByConvolution(context, x, rows, columns);
+}
+
+/// Without the taps that fall outside the input for every output.
+WindowAxis cropped(WindowAxis windowAxis, int64_t size) {
+  if (fitsPdp(windowAxis, size))
+    return windowAxis;
+  const int64_t last = (size - 1 + windowAxis.pad) / windowAxis.dilation;
+  const int64_t first = std::clamp<int64_t>(
+      (windowAxis.pad - (windowAxis.outputs - 1) * windowAxis.stride) / windowAxis.dilation, 0,
+      windowAxis.kernel - 1);
+  windowAxis.kernel = std::min(last + 1, windowAxis.kernel) - first;
+  windowAxis.pad -= first * windowAxis.dilation;
+  return windowAxis;
+}
+
+/// A pooling's window along the depth, the rows and the columns.
+std::array<WindowAxis, 3> croppedAxesOf(const Node &node) {
+  std::array axes = windowAxesOf(node.as<PoolOp>()->window, *node.output());
+  for (int64_t back = 1; back <= node.input()->rank() - 2; ++back)
+    axes.end()[-back] = cropped(axes.end()[-back], node.input()->sizes().end()[-back]);
+  return axes;
+}
+
+/// For each output, `divisor` over the taps that fall on these positions.
+std::vector<float> correctionsOf(const WindowAxis &windowAxis, Span counted, int64_t divisor) {
   std::vector<float> corrections;
   for (int64_t output = 0; output < windowAxis.outputs; ++output) {
     const auto tapsBefore = [&](int64_t position) {
@@ -132,47 +192,70 @@ std::vector<float> correctionsOf(const WindowAxis &windowAxis, Span counted) {
       return std::min(ceilDiv(distance, windowAxis.dilation), windowAxis.kernel);
     };
     const int64_t taps = tapsBefore(counted.end()) - tapsBefore(counted.begin);
-    corrections.push_back(float(windowAxis.kernel) / float(std::max<int64_t>(taps, 1)));
+    corrections.push_back(float(divisor) / float(std::max<int64_t>(taps, 1)));
   }
   return corrections;
 }
 
-/// The hardware always divides by the whole kernel.
-Operand correctAverage(Context &context, const Operand &y, const Node &node) {
+/// The hardware always divides by its whole kernel. Axes share a map of factors while that is
+/// small.
+Operand correctAverage(Context &context, Operand y, const Node &node) {
+  constexpr size_t kMostSharedFactors = 4096;
   const PoolOp &pool = *node.as<PoolOp>();
-  auto correctionsAlong = [&](const WindowAxis &windowAxis, int64_t axis) {
-    if (axis < 0)
-      return std::vector{1.0F};
-    const int64_t size = node.input()->size(2 + axis);
-    return correctionsOf(
-        windowAxis, pool.countIncludePad
-                        ? Span{-windowAxis.pad, windowAxis.pad + size + pool.window.padsEnd[axis]}
-                        : Span{0, size});
+  const std::array whole = windowAxesOf(pool.window, *node.output()), used = croppedAxesOf(node);
+  std::vector<float> factors{1};
+  Ints sizes(y.rank(), 1);
+  const auto applyFactors = [&] {
+    if (llvm::any_of(factors, [](float factor) { return factor != 1; }))
+      y = StepBuilder(context, y)
+              .apply(SdpStep::Kind::Mul, context.constant(Tensor::ofFloats(sizes, factors)))
+              .finish();
+    factors = {1};
+    sizes.assign(y.rank(), 1);
   };
-  const auto [rows, columns] = windowAxesOf(pool.window, *node.output());
-  const std::vector<float> across = correctionsAlong(columns, pool.window.rank() - 1);
-  std::vector<float> factors;
-  for (float down : correctionsAlong(rows, pool.window.rank() - 2))
-    for (float factor : across)
-      factors.push_back(down * factor);
-  if (std::ranges::max(factors) == 1)
-    return y;
-  const Tensor map = Tensor::ofFloats({1, 1, rows.outputs, columns.outputs}, factors);
-  return StepBuilder(context, y).apply(SdpStep::Kind::Mul, context.constant(map)).finish();
+  for (int64_t back = pool.window.rank(); back > 0; --back) {
+    const WindowAxis &windowAxis = whole.end()[-back];
+    const int64_t size = node.input()->sizes().end()[-back];
+    const Span counted =
+        pool.countIncludePad
+            ? Span{-windowAxis.pad, windowAxis.pad + size + pool.window.padsEnd.end()[-back]}
+            : Span{0, size};
+    const std::vector<float> along = correctionsOf(windowAxis, counted, used.end()[-back].kernel);
+    if (factors.size() * along.size() > kMostSharedFactors)
+      applyFactors();
+    for (const float outer : std::exchange(factors, {}))
+      for (const float inner : along)
+        factors.push_back(outer * inner);
+    sizes.end()[-back] = windowAxis.outputs;
+  }
+  applyFactors();
+  return y;
 }
 
 Operand lowerPool(Context &context, const Node &node) {
-  const PoolOp &pool = *node.as<PoolOp>();
-  const Operand x = asImage(context.operand(node.input()));
-  const auto [rows, columns] = windowAxesOf(pool.window, *node.output());
-  const bool fits = fitsPdp(rows, x.shape[kRows]) && fitsPdp(columns, x.shape[kColumns]);
-  if (pool.kind == PoolKind::Max)
-    return fits ? poolOnce(context, x, PoolMode::Max, rows, columns)
-                : maxPoolAlong(context, maxPoolAlong(context, x, kRows, rows), kColumns, columns);
-  const Operand y = fits && !needsExactAverage(context, node, rows.outputs * columns.outputs)
-                        ? poolOnce(context, x, PoolMode::Average, rows, columns)
-                        : averageByConvolution(context, x, rows, columns);
-  return correctAverage(context, y, node);
+  const Operand x = asVolume(context.operand(node.input()));
+  const auto [depth, rows, columns] = croppedAxesOf(node);
+  const PoolMode mode =
+      node.as<PoolOp>()->kind == PoolKind::Max ? PoolMode::Max : PoolMode::Average;
+  const int64_t pixels = rows.outputs * columns.outputs, taps = rows.kernel * columns.kernel;
+  const bool isExact = needsExactAverage(context, node, depth.outputs * pixels);
+  const Ints shape{x.shape[0], x.shape[1], depth.outputs, rows.outputs, columns.outputs};
+  Operand y;
+  if (mode == PoolMode::Average && context.isInt8() && depth.kernel > 1 && taps > 1 &&
+      depth.kernel * taps <= kMostTapsAtOnce) {
+    const Filter filter =
+        uniformFilter(x.shape[1] * depth.kernel, x.shape[1], taps, 1 / double(depth.kernel * taps));
+    y = volumeOf(context,
+                 convolve(context, stackDepthTaps(context, x, depth), filter, rows, columns),
+                 depth.outputs);
+  } else {
+    y = volumeOf(context, poolImages(context, framesOf(context, x), mode, rows, columns, isExact),
+                 x.shape[2]);
+    y = poolImages(context, y.reshaped({x.shape[0], x.shape[1], x.shape[2], pixels}), mode, depth,
+                   {pixels}, isExact);
+  }
+  y = y.reshaped(shape);
+  return mode == PoolMode::Max ? y : correctAverage(context, y, node);
 }
 
 /// One pass towards a single output: exact windows if the size has a small divisor.
@@ -250,11 +333,11 @@ Operand lowerReduce(Context &context, const Node &node) {
 
 std::string windowViolation(const Node &node) {
   const Ints &kernel = node.as<PoolOp>()->window.kernel;
-  int64_t taps = 1;
-  for (const int64_t size : kernel)
-    if (size > kLongestWindow || (taps *= size) > kLargestWindow)
-      return text("its window is ", joined(kernel, "x"), ", and the limit is ", kLongestWindow,
-                  " taps along an axis and ", kLargestWindow, " in all");
+  if (kernel.size() <= 3)
+    for (const WindowAxis &windowAxis : croppedAxesOf(node))
+      if (windowAxis.kernel > kLongestWindow)
+        return text("its window is ", joined(kernel, "x"), ", and the limit is ", kLongestWindow,
+                    " taps along an axis");
   return {};
 }
 
@@ -325,12 +408,11 @@ Rules poolingRules() {
                                           ? "it is a product"
                                           : "";
                              }};
-  const Constraint windowFits{text("The window has at most ", kLongestWindow,
-                                   " taps along an axis, and ", kLargestWindow, " in all."),
-                              windowViolation};
+  const Constraint windowFits{
+      text("At most ", kLongestWindow, " taps along an axis fall on the input."), windowViolation};
   return {{PoolOp::kName,
            lowerPool,
-           {computesOnFloats(), hasAtMostTwoSpatialAxes(), noIndices, windowFits}},
+           {computesOnFloats(), hasAtMostThreeSpatialAxes(), noIndices, windowFits}},
           {ReduceOp::kName, lowerReduce, {computesOnFloats(), noProduct}}};
 }
 

@@ -13,6 +13,8 @@ namespace {
 
 /// Only shrinking an axis of thousands to a few comes near it.
 constexpr int64_t kMostProbeElements = 1 << 24;
+/// A sum of taps has four tensors of its size alive, so a large result is computed in bands.
+constexpr int64_t kMostBandBytes = 48 << 20;
 /// Beyond it, a resized ramp no longer shows where an output's inputs are.
 constexpr double kMostCubicCoefficient = 4;
 
@@ -84,26 +86,36 @@ Operand interpolate(Context &context, const Operand &x, const Node &node, int64_
     taps = std::max(taps, used.back().size);
   }
 
-  Ints weightShape(x.rank(), 1);
-  weightShape[axis] = outputs;
-  std::optional<Operand> sum;
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    Ints indices;
-    std::vector<float> weights;
-    for (int64_t o = 0; o < outputs; ++o) {
-      indices.push_back(std::min(used[o].begin + tap, inputs - 1));
-      weights.push_back(tap < used[o].size ? weightOf(o, indices.back()) : 0);
+  const auto sumOfTaps = [&](Span band) {
+    Ints weightShape(x.rank(), 1);
+    weightShape[axis] = band.size;
+    std::optional<Operand> sum;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      Ints indices;
+      std::vector<float> weights;
+      for (int64_t o = band.begin; o < band.end(); ++o) {
+        indices.push_back(std::min(used[o].begin + tap, inputs - 1));
+        weights.push_back(tap < used[o].size ? weightOf(o, indices.back()) : 0);
+      }
+      StepBuilder steps(context, context.gather(x, axis, indices));
+      steps.apply(SdpStep::Kind::Mul, context.constant(Tensor::ofFloats(weightShape, weights)));
+      sum = (sum ? steps.apply(SdpStep::Kind::Add, *sum) : steps).finish();
+      // Weights that are positive and add up to 1 keep the sum within its input's range.
+      if (const QuantParams &quantParams = x.view.feature->quantParams;
+          node.as<ResizeOp>()->mode == ResizeMode::Linear)
+        sum->view.feature->quantParams = {quantParams.scale, quantParams.zeroPoint,
+                                          std::min(quantParams.source, QuantParams::Source::Range)};
     }
-    StepBuilder steps(context, context.gather(x, axis, indices));
-    steps.apply(SdpStep::Kind::Mul, context.constant(Tensor::ofFloats(weightShape, weights)));
-    sum = (sum ? steps.apply(SdpStep::Kind::Add, *sum) : steps).finish();
-    // Weights that are positive and add up to 1 keep the sum within its input's range.
-    if (const QuantParams &quantParams = x.view.feature->quantParams;
-        node.as<ResizeOp>()->mode == ResizeMode::Linear)
-      sum->view.feature->quantParams = {quantParams.scale, quantParams.zeroPoint,
-                                        std::min(quantParams.source, QuantParams::Source::Range)};
-  }
-  return *sum;
+    return *sum;
+  };
+  const Layout layout = x.ownLayout();
+  const int64_t bytesPerOutput = ceilDiv(
+      context.network().hardware.featureBytes(layout.channels(), layout.height * layout.width),
+      inputs);
+  std::vector<Operand> bands;
+  for (const Span band : evenSpans(outputs, std::max<int64_t>(kMostBandBytes / bytesPerOutput, 1)))
+    bands.push_back(sumOfTaps(band));
+  return context.concat(bands, axis);
 }
 
 Operand resizeAxes(Context &context, Operand x, const Node &node) {

@@ -11,6 +11,7 @@
 #include "support/system/OutputFile.h"
 #include "targets/nvdla/legalize/Ports.h"
 #include "targets/nvdla/lower/Precisions.h"
+#include "targets/nvdla/lower/ops/Lookup.h"
 #include "targets/nvdla/runtime/BareMetalCode.h"
 #include "targets/nvdla/runtime/NvdlaProgram.h"
 #include "targets/nvdla/runtime/fallback/HostCalls.h"
@@ -70,6 +71,8 @@ std::string reasonForCpu(const Node &node) {
            "runtime";
   if (node.as<LayerNormOp>())
     return "the hardware would take some twenty passes for it";
+  if (holdsIndices(*node.output()) || isLookup(node))
+    return "the hardware would multiply by every row of the table to look one up";
   if (dropsPartOfInput(node))
     return "the hardware would multiply the channels that it drops by 0, which keeps a NaN";
   const auto *binary = node.as<BinaryOp>();

@@ -219,6 +219,13 @@ private:
     return n_.add(MatMulOp{.transposeB = true}, {x_, weights, bias});
   }
 
+  bool mayEndEarly() const {
+    const Tensor lengths = n_.has(kLengths) ? n_.fixedInput(kLengths) : Tensor();
+    if (!lengths || x_->dim(1) != lengths.elementCount())
+      return n_.has(kLengths);
+    return llvm::any_of(lengths.integers(), [&](int64_t length) { return x_->dim(0) != length; });
+  }
+
   /// Every step's hidden state, then the last states.
   SmallVector<Value *> runDirection(int64_t direction) {
     const bool backwards = order_ == Order::Reverse || direction == 1;
@@ -234,7 +241,7 @@ private:
         loop.step(ordered(project(direction)))};
     States next = cell_.step(step, loop.states());
     Value *row = next[0];
-    if (n_.has(kLengths)) {
+    if (mayEndEarly()) {
       // Past the end of its sequence, an entry of the batch keeps its states and gives zeros.
       Value *lengths = n_.placeAt(n_.cast(n_.input(kLengths), ElementType::I64), 1, 3);
       Value *isLive = loop.step(ordered(n_.less(n_.iota(x_->dim(0), 0, 3), lengths)));
