@@ -33,13 +33,14 @@ def call(*command: object, environment: dict[str, str] | None = None) -> str:
     return run.stdout
 
 
-def count_on_rtl(dlac: Path, server: Path, loadable: Path, latency: int) -> int:
+def count_on_rtl(dlac: Path, server: Path, loadable: Path, latency: int, data: bytes = b"") -> int:
+    """Each input starts with `data`. The outputs are left in a folder that is named as the loadable."""
     board = loadable.with_suffix("")
     call(dlac, "export", loadable, "--format", "baremetal", "--main", "-o", board)
     call("make", "-C", board, "-f", "dlac.mk", "CFLAGS=-O0", "CPPFLAGS=-DDLAC_STOCK_ROM")
     command: list[str | Path] = [board / "model_simulator", "--output-prefix", board / "output"]
     for index, tensor in enumerate(json.loads(call(dlac, "inspect", loadable, "--json"))["tensors"][:-1]):
-        (board / f"input{index}").write_bytes(bytes(tensor["size"]))
+        (board / f"input{index}").write_bytes(data.ljust(tensor["size"], b"\0"))
         command += ["--input", board / f"input{index}"]
     environment = os.environ | {"DLAC_SIMULATOR": f"{shlex.quote(str(server))} --memory-latency {latency}"}
     found = re.search(r"cycles (\d+)", call(*command, environment=environment))

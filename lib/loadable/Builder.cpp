@@ -17,8 +17,8 @@ uint16_t append(std::vector<Entry> &list, Entry entry, StringRef what) {
 
 } // namespace
 
-uint16_t LoadableBuilder::addScratch(uint64_t sizeBytes) {
-  return append(loadable_.memories, {.size = sizeBytes}, "memories");
+uint16_t LoadableBuilder::addScratch(uint64_t sizeBytes, MemoryDomain domain) {
+  return append(loadable_.memories, {.size = sizeBytes, .domain = domain}, "memories");
 }
 
 uint16_t LoadableBuilder::addConstant(SharedBytes data) {

@@ -21,7 +21,7 @@ public:
 
   /// These return a memory's id. Inputs and outputs are bound in the order of the calls, and take
   /// their size from the tensor.
-  uint16_t addScratch(uint64_t sizeBytes);
+  uint16_t addScratch(uint64_t sizeBytes, MemoryDomain domain = MemoryDomain::Dram);
   uint16_t addConstant(SharedBytes data);
   uint16_t addInput(TensorDescriptor tensor);
   uint16_t addOutput(TensorDescriptor tensor);

@@ -17,6 +17,7 @@ struct Access {
   DmaExtent extent;
   bool isWrite = false;
   int queue = 0;
+  MemoryDomain domain = MemoryDomain::Dram;
 };
 
 /// What registers can say and descriptors cannot. The defaults stand for what the firmware writes.

@@ -173,17 +173,22 @@ ConvPipeline::Times ConvPipeline::run(const ConvJob &job, double enabledAt, cons
   const int64_t dataBytes = int64_t(job.op.entryPerSlice) * config.entryBytes * job.input.height *
                             job.input.batch / (job.mode == ConvJob::Mode::Winograd ? 4 : 1);
   const int64_t weightBytes = job.weights.movedBytes();
-  const double busCycles = job.reusesData ? 0 : port_.cyclesFor(double(fetchedDataBytes(job)));
+  const MemoryDomain dataDomain = domainOf(job.op.src), weightDomain = domainOf(job.op.weights);
+  const double busCycles =
+      job.reusesData ? 0 : port_.to(dataDomain).cyclesFor(double(fetchedDataBytes(job)));
   const double weightCycles =
       job.reusesWeights
           ? 0
-          : port_.cyclesFor(double(weightBytes + (job.mask ? job.mask->movedBytes() : 0)));
-  // The two fetches take turns on the bus for as long as both have room.
+          : port_.to(weightDomain)
+                .cyclesFor(double(weightBytes + (job.mask ? job.mask->movedBytes() : 0)));
+  // The two fetches take turns on a port for as long as both have room.
   const auto atOnce = [&](BufferRing &ring, int64_t bytes, double cycles) {
     return cycles * std::clamp(double(ring.roomAt(start)) / double(bytes + 1), 0.0, 1.0);
   };
-  double shared =
-      std::min(atOnce(data_, dataBytes, busCycles), atOnce(weights_, weightBytes, weightCycles));
+  double shared = dataDomain != weightDomain
+                      ? 0
+                      : std::min(atOnce(data_, dataBytes, busCycles),
+                                 atOnce(weights_, weightBytes, weightCycles));
   double dataAt = start;
   if (!job.reusesData) {
     const double pauses = std::max(unpackingCycles(job, config) - busCycles, 0.0);

@@ -16,7 +16,7 @@ struct SumSink {
   double readyAt = 0;
   double engineCycles = 0;   ///< For all sums, at the rate of the slowest engine.
   double memoryCycles = 0;   ///< For their operands and their results.
-  double prefetchCycles = 0; ///< Of the bus, for the operands that are read ahead.
+  double prefetchCycles = 0; ///< Of the data's port, for the operands that are read ahead.
 };
 
 /// The data's or the weights' banks: a ring that is filled as fast as it is released.

@@ -1,10 +1,14 @@
 #include "nvdla-sim/timing/EngineTimes.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace dlac::nvdla::sim {
 namespace {
 
 // Depths of the RTL's pipelines, read from its traces.
 constexpr double streamFillCycles = 25, lastWriteCycles = 40;
+
+constexpr MemoryDomain domains[] = {MemoryDomain::Dram, MemoryDomain::Sram};
 
 int sdpThroughput(const SdpJob &job, const HardwareConfig &config) {
   const bool usesY = !job.stages.empty() && job.stages.back().isY;
@@ -79,10 +83,15 @@ struct QueueCycles {
 };
 
 /// An SDP fills the queues of its operands as soon as it is enabled.
-int64_t prefetchedBytes(const SdpJob &job, const MemoryPort &port) {
+int64_t prefetchedBytes(const PlannedOperation &sdp, MemoryDomain domain, const MemoryPort &port) {
+  auto isInDomain = [&](const Cube &cube) {
+    return llvm::any_of(sdp.accesses, [&](const Access &access) {
+      return access.extent.start == cube.start && access.domain == domain;
+    });
+  };
   int64_t bytes = 0;
-  for (const SdpStageJob &stage : job.stages)
-    if (stage.operands)
+  for (const SdpStageJob &stage : std::get<SdpJob>(sdp.job).stages)
+    if (stage.operands && isInDomain(*stage.operands))
       bytes += std::min(stage.operands->extent().movedBytes(),
                         port.queueBytes(operandBytesPerCycle(stage, port.config)));
   return bytes;
@@ -94,11 +103,11 @@ int64_t engineCycles(const PlannedOperation &operation, const HardwareConfig &co
   return std::visit(UnstalledCycles{config}, operation.job);
 }
 
-int64_t movedBytes(const FusedOperations &layer) {
+int64_t movedBytes(const FusedOperations &layer, MemoryDomain domain) {
   int64_t bytes = 0;
   for (const PlannedOperation &operation : layer.operations)
     for (const Access &access : operation.accesses)
-      bytes += access.extent.movedBytes();
+      bytes += access.domain == domain ? access.extent.movedBytes() : 0;
   return bytes;
 }
 
@@ -106,7 +115,7 @@ double EngineTimes::run(const FusedOperations &layer, double enabledAt) {
   const auto *conv = std::get_if<ConvJob>(&layer.operations.front().job);
   const ArrayRef<PlannedOperation> streams = ArrayRef(layer.operations).drop_front(conv ? 1 : 0);
   SumSink sink{enabledAt};
-  double readBytes = 0, writtenBytes = 0;
+  std::array<double, 2> readBytes{}, writtenBytes{};
   for (const PlannedOperation &operation : streams) {
     const auto cycles = double(engineCycles(operation, port_.config));
     sink.readyAt = std::max(sink.readyAt, freeAt_[size_t(engineOf(operation))]);
@@ -114,17 +123,23 @@ double EngineTimes::run(const FusedOperations &layer, double enabledAt) {
     sink.memoryCycles =
         std::max(sink.memoryCycles, std::visit(QueueCycles{port_, cycles}, operation.job));
     for (const Access &access : operation.accesses)
-      (access.isWrite ? writtenBytes : readBytes) += double(access.extent.movedBytes());
+      (access.isWrite ? writtenBytes : readBytes)[size_t(access.domain)] +=
+          double(access.extent.movedBytes());
   }
-  sink.memoryCycles =
-      std::max({sink.memoryCycles, port_.cyclesFor(std::max(readBytes, writtenBytes)),
-                (readBytes + writtenBytes) / port_.dramBytesPerCycle});
+  bool readsOperands = false;
+  for (const MemoryDomain domain : domains) {
+    const MemoryPort port = port_.to(domain);
+    const double read = readBytes[size_t(domain)], written = writtenBytes[size_t(domain)];
+    sink.memoryCycles = std::max({sink.memoryCycles, port.cyclesFor(std::max(read, written)),
+                                  (read + written) / port.bytesPerCycle});
+    const int64_t prefetched = conv ? prefetchedBytes(streams[0], domain, port) : 0;
+    readsOperands |= prefetched > 0;
+    if (conv && sink.readyAt == enabledAt && domain == domainOf(conv->op.src))
+      sink.prefetchCycles = port.cyclesFor(double(prefetched));
+  }
 
   double start = sink.readyAt, end = 0;
-  const int64_t prefetched = conv ? prefetchedBytes(std::get<SdpJob>(streams[0].job), port_) : 0;
-  if (sink.readyAt == enabledAt)
-    sink.prefetchCycles = port_.cyclesFor(double(prefetched));
-  if (!conv || prefetched > 0)
+  if (!conv || readsOperands)
     sink.readyAt += port_.latency + streamFillCycles;
   if (conv) {
     const ConvPipeline::Times times = convolutions_.run(*conv, enabledAt, sink);
@@ -133,9 +148,13 @@ double EngineTimes::run(const FusedOperations &layer, double enabledAt) {
   } else {
     end = sink.readyAt + std::max(sink.engineCycles, sink.memoryCycles);
   }
-  // Layers that overlap share the memory.
-  dramFreeAt_ = std::max(dramFreeAt_, start) + double(movedBytes(layer)) / port_.dramBytesPerCycle;
-  end = std::max(end, dramFreeAt_);
+  // Layers that overlap share the memories.
+  for (const MemoryDomain domain : domains)
+    if (const auto bytes = double(movedBytes(layer, domain)); bytes > 0) {
+      double &freeAt = portFreeAt_[size_t(domain)];
+      freeAt = std::max(freeAt, start) + bytes / port_.to(domain).bytesPerCycle;
+      end = std::max(end, freeAt);
+    }
   // An engine goes on while its last writes are on their way, but the interrupt waits for them.
   for (const PlannedOperation &operation : streams)
     freeAt_[size_t(engineOf(operation))] = end;

@@ -12,7 +12,7 @@ inline Engine engineOf(const PlannedOperation &operation) {
 
 /// What the operation takes if it never waits.
 int64_t engineCycles(const PlannedOperation &operation, const HardwareConfig &config);
-int64_t movedBytes(const FusedOperations &layer);
+int64_t movedBytes(const FusedOperations &layer, MemoryDomain domain);
 
 class EngineTimes {
 public:
@@ -25,7 +25,8 @@ private:
   const MemoryPort &port_;
   ConvPipeline convolutions_;
   std::array<double, engineCount> freeAt_{};
-  double dramFreeAt_ = 0;
+  /// By domain.
+  std::array<double, 2> portFreeAt_{};
 };
 
 } // namespace dlac::nvdla::sim

@@ -12,7 +12,13 @@ namespace dlac::nvdla::sim {
 struct MemoryPort {
   const HardwareConfig &config;
   double latency;
-  double dramBytesPerCycle; ///< Of reads and writes together.
+  double bytesPerCycle; ///< Of reads and writes together.
+
+  /// This being DRAM's, the port to that memory. SRAM takes a beat a cycle each way.
+  MemoryPort to(MemoryDomain domain) const {
+    return {config, latency,
+            domain == MemoryDomain::Sram ? 2.0 * config.memoryBusBytes : bytesPerCycle};
+  }
 
   /// Until a read's place in a queue is free for the next.
   double roundTrip() const { return latency + 14.5; }
@@ -21,15 +27,19 @@ struct MemoryPort {
   double cyclesFor(double bytes) const {
     constexpr double outstandingBeats = 256;
     const double beatsPerCycle = std::min(1.0, outstandingBeats / roundTrip());
-    return bytes / std::min(dramBytesPerCycle, beatsPerCycle * config.memoryBusBytes);
+    return bytes / std::min(bytesPerCycle, beatsPerCycle * config.memoryBusBytes);
   }
 
   /// An SDP, PDP or CDP asks only for what its queue has room for. NVIDIA sizes the queue from the
   /// rate at which it is emptied.
-  int64_t queueBytes(int bytesPerCycle) const {
+  int64_t queueBytes(int emptiedPerCycle) const {
     const int bus = config.memoryBusBytes;
-    return std::max(4 * bus, config.toleratedLatency * std::min(bytesPerCycle, bus / 4));
+    return std::max(4 * bus, config.toleratedLatency * std::min(emptiedPerCycle, bus / 4));
   }
 };
+
+inline MemoryDomain domainOf(const DataCube &cube) {
+  return cube.type == Location::Sram ? MemoryDomain::Sram : MemoryDomain::Dram;
+}
 
 } // namespace dlac::nvdla::sim

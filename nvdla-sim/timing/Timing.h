@@ -24,7 +24,7 @@ struct LayerTiming {
   size_t task = 0, firstOperation = 0;
   std::string name;
   std::vector<EngineTime> engines; ///< What each would take if it never waited.
-  int64_t dramBytes = 0, dramCycles = 0;
+  int64_t dramBytes = 0, dramCycles = 0, sramBytes = 0;
   int64_t registerWrites = 0;
   int64_t enableCycle = 0; ///< From then on it can overlap the layers before it.
   /// From the end of the layer before to its own, so that the layers add up to the whole.

@@ -7,10 +7,10 @@ namespace dlac::nvdla::sim {
 
 static constexpr int formatVersion = 1;
 
-static int64_t dramBytesOf(const Timing &timing) {
+static int64_t sumOf(const Timing &timing, int64_t LayerTiming::*field) {
   int64_t bytes = 0;
   for (const LayerTiming &layer : timing.layers)
-    bytes += layer.dramBytes;
+    bytes += layer.*field;
   return bytes;
 }
 
@@ -29,8 +29,11 @@ void printTimingTable(const Timing &timing, llvm::raw_ostream &out) {
                          layer.macs ? text(llvm::formatv("{0:P0}", layer.macUse)) : "",
                          joined(engines, "+"), text("task ", layer.task, ", ", layer.name));
   }
-  out << llvm::formatv("estimate: {0} cycles, {1} DRAM bytes, {2:F3} ms", timing.cycles(),
-                       dramBytesOf(timing), timing.microseconds(timing.cycles()) / 1000)
+  const int64_t sramBytes = sumOf(timing, &LayerTiming::sramBytes);
+  out << llvm::formatv("estimate: {0} cycles, {1} DRAM bytes, {2}{3:F3} ms", timing.cycles(),
+                       sumOf(timing, &LayerTiming::dramBytes),
+                       sramBytes ? text(sramBytes, " SRAM bytes, ") : "",
+                       timing.microseconds(timing.cycles()) / 1000)
       << text(" at ", timing.system.clockMegahertz, " MHz and ",
               timing.system.dramGigabytesPerSecond, " GB/s, with a memory latency of ",
               timing.system.memoryLatencyCycles, " cycles\n");
@@ -54,6 +57,7 @@ static void printLayer(const LayerTiming &layer, llvm::json::OStream &json) {
       json.attribute(name(engine.engine), engine.cycles);
   });
   json.attribute("dram_bytes", layer.dramBytes);
+  json.attribute("sram_bytes", layer.sramBytes);
   json.attribute("register_writes", layer.registerWrites);
   json.attribute("bound", layer.bound);
   json.attribute("macs", layer.macs);
@@ -68,7 +72,8 @@ void printTimingJson(const Timing &timing, llvm::raw_ostream &out) {
     json.attribute("dram_gb_per_second", timing.system.dramGigabytesPerSecond);
     json.attribute("memory_latency", timing.system.memoryLatencyCycles);
     json.attribute("cycles", timing.cycles());
-    json.attribute("dram_bytes", dramBytesOf(timing));
+    json.attribute("dram_bytes", sumOf(timing, &LayerTiming::dramBytes));
+    json.attribute("sram_bytes", sumOf(timing, &LayerTiming::sramBytes));
     json.attribute("cpu_operations", timing.cpuOperations);
     json.attribute("cpu_tasks", timing.cpuTasks);
     json.attribute("cpu_elements", timing.cpuElements);

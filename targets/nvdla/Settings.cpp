@@ -2,6 +2,8 @@
 
 #include "support/Lists.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <cmath>
 
 namespace dlac::nvdla::backend {
@@ -30,6 +32,8 @@ constexpr Switch kSwitches[] = {
     {"zero-stride", 2, "Repeat data by reading it with a stride of 0"},
     {"split-channels", 2, "Sum a deep convolution in parts if their weights then stream faster"},
     {"winograd", 2, "Run 3x3 convolutions in Winograd mode where that is faster"},
+    {"cascade", 2, "With --sram, run layers stripe by stripe so that their activations fit it"},
+    {"prefetch", 2, "With --sram, copy weights there while DRAM is idle"},
     {"equalize", 0, "In int8, even out the channels around depthwise layers"},
     {"bias-correction", 0, "In int8, take the mean error of rounded weights out of the bias"},
 };
@@ -77,6 +81,44 @@ void requireRegisterMap(const HardwareConfig &config) {
            "banks; give it another \"base\"");
 }
 
+/// 2097152, 0x200000, 2M, 2 MiB or 1.5MB. The prefixes are binary, as they are for any SRAM.
+std::optional<double> parseByteCount(StringRef words) {
+  const std::string lower = words.trim().lower();
+  StringRef number = lower;
+  if (uint64_t bytes = 0; number.consume_front("0x"))
+    return number.getAsInteger(16, bytes) ? std::nullopt : std::optional(double(bytes));
+  number = number.take_until(llvm::isAlpha);
+  StringRef unit = StringRef(lower).drop_front(number.size());
+  const size_t prefix = unit.empty() ? StringRef::npos : StringRef("kmg").find(unit.front());
+  const int shift = prefix == StringRef::npos ? 0 : 10 * int(prefix + 1);
+  unit = unit.drop_front(shift > 0);
+  double count = 0;
+  if (number.empty() || !llvm::to_float(number.rtrim(), count) || count < 0 ||
+      !(unit.empty() || unit == "b" || (shift > 0 && (unit == "ib" || unit == "i"))) ||
+      (shift == 0 && count != std::floor(count)))
+    return std::nullopt;
+  return std::ldexp(count, shift);
+}
+
+int64_t readSramBytes(StringRef given, const Hardware &hardware) {
+  const std::optional<double> bytes = parseByteCount(given);
+  if (!bytes || *bytes > budget::kSramBytes)
+    refuse("--sram takes a size of at most ", budget::kSramBytes >> 20,
+           " MiB, such as 2097152, 2MiB, 2M or 512k, not ", quoted(given));
+  if (*bytes > 0 && !hardware.config.hasSram) {
+    std::vector<std::string> names;
+    for (const HardwareConfig &config : builtInConfigs())
+      if (config.hasSram)
+        names.push_back(config.name);
+    refuse("--sram needs the second memory port, which ", hardware.config.name,
+           " lacks; leave it out, or use one of ", joined(names));
+  }
+  if (*bytes > 0 && hardware.isUnderLinux())
+    refuse(
+        "--sram needs --runtime baremetal: NVIDIA's runtime and Linux driver allocate only DRAM");
+  return int64_t(*bytes);
+}
+
 Hardware readHardware(const CompileOptions &options) {
   Hardware hardware{loadConfig(options.option("--config"))};
   if (options.precision == "fp16" && !hardware.config.hasFp16)
@@ -97,6 +139,7 @@ Hardware readHardware(const CompileOptions &options) {
     refuse("--memory-latency takes a whole number of cycles in 1..100000, not ",
            quoted(options.option("--memory-latency")));
   hardware.memoryLatency = latency;
+  hardware.sramBytes = readSramBytes(options.option("--sram"), hardware);
   return hardware;
 }
 
@@ -143,6 +186,8 @@ std::vector<TargetOption> nvdlaOptions() {
        .defaultValue = "nv_full",
        .mayNameFile = true},
       {"--runtime", "RUNTIME", "What drives the hardware", "linux", {"linux", "baremetal"}},
+      {"--sram", "BYTES", "On bare metal, the SRAM behind the second memory port, such as 2MiB",
+       "0"},
       {"--descriptors", "YEAR", "The firmware's descriptor layout", "2019", {"2018", "2019"}},
       {"--input-format", "FORMAT", "How inputs of up to four channels lie in memory", "auto",
        formats},

@@ -24,6 +24,8 @@ enum class Optimization {
   ZeroStride,
   SplitChannels,
   Winograd,
+  Cascade,
+  Prefetch,
   Equalize,
   BiasCorrection,
   Count,

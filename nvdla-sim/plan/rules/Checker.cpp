@@ -83,9 +83,15 @@ MemoryOffset Checker::place(StringRef field, const DataCube &cube) const {
   if (cube.type > Location::Sram)
     fail(field, ".type is ", int(cube.type), ", but it must be in memory (0 or 1)");
   MemoryOffset place = exactPlace(field, cube.address, cube.offset);
-  if (hasFirmware() &&
-      (cube.type == Location::Sram || memory().region(place.memory).domain != MemoryDomain::Dram))
+  const MemoryDomain domain = memory().region(place.memory).domain;
+  const bool usesSramPort = cube.type == Location::Sram;
+  if (hasFirmware() && (usesSramPort || domain != MemoryDomain::Dram))
     warn(field, " is in SRAM, which NVIDIA's runtime never allocates");
+  else if (usesSramPort && !config().hasSram)
+    warn(field, " is in SRAM, and ", config().name, " has no port for it");
+  else if (usesSramPort != (domain == MemoryDomain::Sram))
+    warn(field, ".type is ", name(cube.type), ", but ", memory().nameOf(place.memory), " is in ",
+         nameOf(domain));
   const int64_t address = memory().addressOf(place);
   place.offset -= address - stride(text("the address of ", field), address);
   return place;
@@ -136,7 +142,8 @@ void Checker::note(const Access &access) const {
   if (const int64_t runs = access.extent.joined().runCount(); runs > maxTransferRuns)
     fail(access.field, " has ", runs, " separate lines; the simulator's limit is ",
          maxTransferRuns);
-  operation_.accesses.push_back(access);
+  operation_.accesses.emplace_back(access).domain =
+      memory().region(access.extent.start.memory).domain;
 }
 
 void Checker::reads(const char *field, const DmaExtent &extent, std::optional<int> queue) const {

@@ -52,44 +52,64 @@ void emitSoftmax(const LayerEmitter &emitter, const Tile &tile) {
                               &layer});
 }
 
-void emitLayer(const LayerEmitter &emitter, ArrayRef<Tile> tiles) {
-  std::optional<TailEmitter> tail;
-  if (tiles.front().kind == Tile::Kind::Convolution || tiles.front().kind == Tile::Kind::Stream)
-    tail.emplace(emitter);
-  nvdla::ConvOp conv;
-  Span kernels;
-  for (const Tile &tile : tiles) {
-    const size_t first = emitter.commands.size();
-    if (tile.kind == Tile::Kind::Convolution) {
-      if (std::exchange(kernels, tile.channels) != tile.channels)
-        conv = describeChunk(emitter, tile);
-      conv = describeConvolution(emitter, tile, conv);
-      emitter.add(conv);
-      tail->emit(tile, conv.dst, conv.convMode);
-    } else if (tile.kind == Tile::Kind::Copy) {
-      emitCopy(emitter, tile);
-    } else if (tile.kind == Tile::Kind::Softmax) {
-      emitSoftmax(emitter, tile);
-    } else if (emitter.layer.as<ResponseNorm>()) {
-      emitResponseNorm(emitter, tile);
-    } else {
-      tail->emit(tile, emitter.memories.dataCubeOf(tile.input));
+/// What a layer stores once for all its tiles, which those of other layers may come between.
+class LayerCommands {
+public:
+  explicit LayerCommands(const LayerEmitter &emitter) : emitter_(emitter) {}
+
+  void add(const Tile &tile) {
+    switch (tile.kind) {
+    case Tile::Kind::Convolution: {
+      const TailEmitter &behind = tail();
+      const nvdla::ConvOp conv = describeConvolution(emitter_, tile, chunkOf(tile));
+      emitter_.add(conv);
+      return behind.emit(tile, conv.dst, conv.convMode);
     }
-    emitter.commands[first].startsPass = tile.startsPass;
+    case Tile::Kind::Stream:
+      if (emitter_.layer.as<ResponseNorm>())
+        return emitResponseNorm(emitter_, tile);
+      return tail().emit(tile, emitter_.memories.dataCubeOf(tile.input));
+    case Tile::Kind::Copy:
+      return emitCopy(emitter_, tile);
+    case Tile::Kind::Softmax:
+      return emitSoftmax(emitter_, tile);
+    case Tile::Kind::Slide:
+      return emitter_.add(describeSlide(emitter_, tile));
+    case Tile::Kind::Prefetch:
+      return emitter_.add(describePrefetch(emitter_.hardware, tile, chunkOf(tile).weights));
+    }
   }
-}
+
+private:
+  const TailEmitter &tail() { return tail_ ? *tail_ : tail_.emplace(emitter_); }
+
+  const nvdla::ConvOp &chunkOf(const Tile &tile) {
+    const auto [entry, isNew] = chunks_.try_emplace(tile.channels.begin);
+    if (isNew)
+      entry->second = describeChunk(emitter_, tile);
+    return entry->second;
+  }
+
+  const LayerEmitter emitter_;
+  std::optional<TailEmitter> tail_;
+  /// By their first kernel.
+  std::map<int64_t, nvdla::ConvOp> chunks_;
+};
 
 } // namespace
 
 std::vector<Command> generateCommands(const Schedule &schedule, const Hardware &hardware,
                                       Memories &memories) {
   std::vector<Command> commands;
-  for (ArrayRef<Tile> rest = schedule.tiles; !rest.empty();) {
-    const Layer &layer = *rest.front().layer;
-    const ArrayRef<Tile> tiles =
-        rest.take_while([&](const Tile &tile) { return tile.layer == &layer; });
-    emitLayer({layer, hardwareOf(layer, hardware), memories, commands}, tiles);
-    rest = rest.drop_front(tiles.size());
+  std::map<const Layer *, LayerCommands> layers;
+  for (const Tile &tile : schedule.tiles) {
+    const Layer &layer = *tile.layer;
+    const size_t first = commands.size();
+    layers.try_emplace(&layer, LayerEmitter{layer, hardwareOf(layer, hardware), memories, commands})
+        .first->second.add(tile);
+    commands[first].startsPass = tile.startsPass;
+    for (size_t i = first; i < commands.size(); ++i)
+      commands[i].tile = &tile;
   }
   return commands;
 }

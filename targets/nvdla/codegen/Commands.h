@@ -12,6 +12,7 @@ struct Command {
   const LutFunction *lutFunction = nullptr;
   /// It is the first command of a pass of the schedule.
   bool startsPass = false;
+  const Tile *tile = nullptr;
 
   Operation *operation() { return std::get_if<Operation>(&work); }
   const Operation *operation() const { return std::get_if<Operation>(&work); }
@@ -67,10 +68,14 @@ private:
 /// An SDP operation that only copies, until its stages are set.
 SdpOp plainSdp(const Hardware &hardware);
 
-/// What all tiles of this tile's kernels have in common. It stores their weights.
+/// What all tiles of this tile's kernels have in common. It stores their weights, in DRAM.
 nvdla::ConvOp describeChunk(const LayerEmitter &emitter, const Tile &tile);
 /// Adds what is the tile's own.
 nvdla::ConvOp describeConvolution(const LayerEmitter &emitter, const Tile &tile, nvdla::ConvOp op);
+
+/// These copy bytes, whatever the layer's precision.
+SdpOp describeSlide(const LayerEmitter &emitter, const Tile &tile);
+PdpOp describePrefetch(const Hardware &hardware, const Tile &tile, const DataCube &weights);
 
 Lut encodeLut(const LutFunction &lutFunction);
 

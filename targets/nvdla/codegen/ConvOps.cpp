@@ -104,6 +104,12 @@ nvdla::ConvOp describeConvolution(const LayerEmitter &emitter, const Tile &tile,
   op.padXRight = columns.padAfter;
   op.padYTop = rows.padBefore;
   op.padYBottom = rows.padAfter;
+  if (tile.sramWeights.size > 0) {
+    assert(op.weights.size == tile.sramWeights.size);
+    op.weights.type = Location::Sram;
+    op.weights.address = Memories::kSram;
+    op.weights.offset = uint32_t(tile.sramWeights.begin);
+  }
   op.src = emitter.memories.dataCubeOf(tile.input);
   op.dst = emitter.memories.onTheFly(tile.channels.size, op.inputHeightCmac, op.inputWidthCmac,
                                      op.outPrecision);

@@ -53,7 +53,7 @@ public:
     if (isFused(operation)) {
       operation.fusedParent = {int16_t(index - 1), Event::Enabled};
       ++operationAt(index - 1).dependencyCount;
-    } else {
+    } else if (!isPrefetch(index)) {
       chainStart_ = index;
       if (commands_[index].startsPass)
         passStart_ = index;
@@ -81,6 +81,8 @@ public:
 private:
   Operation &operationAt(int index) { return *commands_[index].operation(); }
 
+  bool isPrefetch(int index) const { return commands_[index].tile->kind == Tile::Kind::Prefetch; }
+
   void addEdge(int from, Event event, int to) {
     operationAt(from).consumer(operationAt(to).engine()) = {int16_t(to), event};
     ++operationAt(to).dependencyCount;
@@ -96,7 +98,9 @@ private:
     const std::vector<int> &queue = queues_[size_t(other)];
     size_t &awaited = awaitedCounts_[size_t(operationAt(index).engine())][size_t(other)];
     for (size_t count = queue.size(); count > awaited; --count)
-      if (mustPrecede(queue[count - 1], accesses)) {
+      // A prefetch keeps step with the chain before it, whose idle time it was given.
+      if (mustPrecede(queue[count - 1], accesses) ||
+          (isPrefetch(index) && queue[count - 1] < chainStart_)) {
         addEdge(queue[count - 1], Event::Completed, index);
         awaited = count;
       }

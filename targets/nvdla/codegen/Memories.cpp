@@ -12,7 +12,7 @@ namespace {
 
 /// The other constants need less than weights.
 constexpr int64_t kConstantAlignmentBytes = limit::kWeightAlignmentBytes;
-constexpr int16_t kFirstPort = 3;
+constexpr int16_t kFirstPort = 4;
 /// An operation's descriptors, twice over for the driver's rounding.
 constexpr int64_t kDriverBytesPerOperation = 2048;
 
@@ -53,8 +53,8 @@ TensorDescriptor describePort(const Network &network, const NamedView &port) {
 
 } // namespace
 
-Memories::Memories(const Network &network, int64_t stagingBytes)
-    : network_(network), stagingBytes_(stagingBytes) {
+Memories::Memories(const Network &network, const Schedule &schedule)
+    : network_(network), stagingBytes_(schedule.stagingBytes), sramBytes_(schedule.sramBytes) {
   const auto ports = int64_t(network.inputs.size() + network.outputs.size());
   if (network.hardware.isUnderLinux() && ports > driver::kOpenFiles)
     refuse("the model has ", ports, " inputs and outputs, and NVIDIA's runtime takes one of ",
@@ -81,7 +81,8 @@ DataCube Memories::addConstant(Bytes bytes) {
 
 DataCube Memories::startOf(Feature &owner) {
   if (owner.role == Role::Scratch)
-    return {.address = kPool, .offset = uint32_t(owner.offsetBytes)};
+    return {.address = owner.memory == Location::Sram ? kSram : kPool,
+            .offset = uint32_t(owner.offsetBytes)};
   if (owner.role == Role::Constant) {
     const auto [entry, isNew] = constantFeatures_.try_emplace(&owner);
     if (isNew) {
@@ -101,7 +102,8 @@ DataCube Memories::startOf(Feature &owner) {
   return {.address = index};
 }
 
-DataCube Memories::dataCubeOf(const Cube &cube) {
+DataCube Memories::dataCubeOf(const Cube &inOwner) {
+  const Cube cube = asHeld(network_, inOwner);
   const DataCube start = cube.owner ? startOf(*cube.owner) : DataCube{.address = kStaging};
   DataCube data{.type = cube.memory,
                 .address = start.address,
@@ -197,6 +199,8 @@ void Memories::addTo(LoadableBuilder &builder, int64_t operations) {
     const Place place = placeOf(kConstants, offset);
     builder.setContents(place.memory, place.offset, std::move(bytes));
   }
+  if (sramBytes_ > 0)
+    blocks_.push_back({kSram, {}, {builder.addScratch(sramBytes_, MemoryDomain::Sram)}});
   int16_t index = kFirstPort;
   for (const NamedView &port : network_.inputs)
     blocks_.push_back({index++, {}, {builder.addInput(describePort(network_, port))}});

@@ -1,6 +1,6 @@
-// The loadable's few memories: the activation pool, all constants together, and one for each port.
-// Each costs NVIDIA's runtime an open file. Only where its driver could not hold them so are the
-// pool and the constants divided among more.
+// The loadable's few memories: the activation pool, all constants together, the SRAM, and one for
+// each port. Each costs NVIDIA's runtime an open file. Only where its driver could not hold them so
+// are the pool and the constants divided among more.
 #pragma once
 
 #include "loadable/Builder.h"
@@ -17,7 +17,7 @@ namespace dlac::nvdla::backend {
 /// from the start of that memory.
 class Memories {
 public:
-  static constexpr int16_t kPool = 0, kConstants = 1, kStaging = 2;
+  static constexpr int16_t kPool = 0, kConstants = 1, kStaging = 2, kSram = 3;
 
   /// A memory's id in the loadable, and an offset in it.
   struct Place {
@@ -26,12 +26,12 @@ public:
   };
 
   /// Refuses a number of ports that the driver cannot hold.
-  Memories(const Network &network, int64_t stagingBytes);
+  Memories(const Network &network, const Schedule &schedule);
 
   /// A cube that has only its place and size. Equal constants are stored once.
   DataCube addConstant(Bytes bytes);
   /// Gives it its address.
-  DataCube dataCubeOf(const Cube &cube);
+  DataCube dataCubeOf(const Cube &inOwner);
   DataCube onTheFly(int64_t channels, int64_t height, int64_t width, Precision precision) const;
 
   int64_t constantBytes() const { return constantBytes_; }
@@ -57,7 +57,7 @@ private:
   const Network &network_;
   std::vector<std::pair<int64_t, Bytes>> constants_;
   std::map<uint64_t, size_t> constantsByHash_;
-  int64_t constantBytes_ = 0, stagingBytes_ = 0;
+  int64_t constantBytes_ = 0, stagingBytes_ = 0, sramBytes_ = 0;
   /// In the order of their indices and offsets.
   std::vector<Block> blocks_;
   llvm::DenseMap<const Feature *, DataCube> constantFeatures_;

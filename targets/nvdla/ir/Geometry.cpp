@@ -8,6 +8,11 @@
 
 namespace dlac::nvdla::backend {
 
+Span intersection(Span a, Span b) {
+  const int64_t begin = std::max(a.begin, b.begin);
+  return {begin, std::max<int64_t>(std::min(a.end(), b.end()) - begin, 0)};
+}
+
 std::vector<Span> evenSpans(int64_t total, int64_t most, int64_t unit) {
   const int64_t units = ceilDiv(total, unit), count = ceilDiv(total, most);
   std::vector<Span> spans;

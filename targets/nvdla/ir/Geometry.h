@@ -13,6 +13,9 @@ struct Span {
   bool operator==(const Span &) const = default;
 };
 
+/// Its size is 0 if they have nothing in common.
+Span intersection(Span a, Span b);
+
 /// As few spans of at most `most` as cover `total`, nearly equal in size. Each starts at a multiple
 /// of `unit`, which `most` must be too.
 std::vector<Span> evenSpans(int64_t total, int64_t most, int64_t unit = 1);

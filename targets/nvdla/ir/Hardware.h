@@ -52,6 +52,8 @@ constexpr int64_t kLayersPerNode = 1 << 16;
 constexpr int64_t kOperations = 1 << 20;
 /// With the zeros that compression drops.
 constexpr int64_t kWeights = int64_t(1) << 31;
+/// What NVIDIA's testbench has.
+constexpr int64_t kSramBytes = 256 << 20;
 } // namespace budget
 
 struct Hardware {
@@ -63,6 +65,8 @@ struct Hardware {
   /// The runtime of 2018 runs only the first operation of a CPU task, and only in fp16.
   bool hasRuntimeOf2018 = false;
   Runtime runtime = Runtime::Linux;
+  /// Behind the second memory port. It moves a beat a cycle each way, with DRAM's latency.
+  int64_t sramBytes = 0;
 
   Hardware at(Precision other) const {
     Hardware hardware = *this;
@@ -83,6 +87,7 @@ struct Hardware {
 
   /// Whether the limits in `driver` hold.
   bool isUnderLinux() const { return runtime == Runtime::Linux; }
+  bool isBareMetal() const { return runtime == Runtime::BareMetal; }
   int64_t largestMemoryBytes() const {
     return isUnderLinux() ? driver::kLargestMemoryBytes : limit::kMemoryBytes;
   }

@@ -10,21 +10,28 @@ LayerOrder givenOrder(const Network &network) {
   return order;
 }
 
-llvm::SmallSetVector<Feature *, 4> scratchOf(const Layer &layer) {
+llvm::SmallSetVector<Feature *, 4> scratchOf(const Layer &layer, Location memory) {
   llvm::SmallSetVector<Feature *, 4> owners;
   SmallVector<Box, 3> boxes = layer.reads();
   boxes.push_back(layer.output);
   for (const Box &box : boxes)
-    if (Feature &owner = box.feature->owner(); owner.role == Role::Scratch)
+    if (Feature &owner = box.feature->owner();
+        owner.role == Role::Scratch && owner.memory == memory)
       owners.insert(&owner);
   return owners;
 }
 
-LiveRanges<Feature *> liveScratch(const Network &network, const LayerOrder &order) {
+LiveRanges<Feature *> liveScratch(const Network &network, const LayerOrder &order,
+                                  Location memory) {
   LiveRanges<Feature *> ranges;
-  for (int64_t step = 0; step < int64_t(order.size()); ++step)
-    for (Feature *owner : scratchOf(network.layers[order[step]]))
-      ranges.use(owner, {step, step});
+  LiveRange cascade{0, -1};
+  for (int64_t step = 0; step < int64_t(order.size()); ++step) {
+    const Layer &layer = network.layers[order[step]];
+    if (step > cascade.last)
+      cascade = {step, step + layer.cascade.layers - 1};
+    for (Feature *owner : scratchOf(layer, memory))
+      ranges.use(owner, cascade);
+  }
   return ranges;
 }
 

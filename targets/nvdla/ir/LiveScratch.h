@@ -1,4 +1,4 @@
-// When the features in the activation pool are live.
+// When the scratch features are live.
 #pragma once
 
 #include "ir/Liveness.h"
@@ -8,14 +8,18 @@
 
 namespace dlac::nvdla::backend {
 
+/// A burst on the widest memory bus.
+constexpr int64_t kFeatureAlignmentBytes = 64;
+
 /// Positions in the network's list of layers.
 using LayerOrder = std::vector<size_t>;
 
 LayerOrder givenOrder(const Network &network);
 
-/// The features that own the memory in the pool that a layer touches.
-llvm::SmallSetVector<Feature *, 4> scratchOf(const Layer &layer);
-/// Each layer is a step.
-LiveRanges<Feature *> liveScratch(const Network &network, const LayerOrder &order);
+/// The scratch features that own what a layer touches in this memory.
+llvm::SmallSetVector<Feature *, 4> scratchOf(const Layer &layer, Location memory = Location::Dram);
+/// Each layer is a step. What a cascade touches is live through all of its steps.
+LiveRanges<Feature *> liveScratch(const Network &network, const LayerOrder &order,
+                                  Location memory = Location::Dram);
 
 } // namespace dlac::nvdla::backend

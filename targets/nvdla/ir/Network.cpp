@@ -17,6 +17,10 @@ bool Box::isWhole() const {
   return coversAllPixels() && channels == Span{0, feature->channels};
 }
 
+Location Box::memory() const {
+  return feature->owner().memory;
+}
+
 Box inOwner(const Box &box) {
   const Box &aliasOf = box.feature->aliasOf;
   return aliasOf ? inOwner(aliasOf.slice(box.channels, box.rows, box.columns)) : box;
@@ -97,6 +101,11 @@ int64_t Network::lineBytes(const Feature &feature) const {
 int64_t Network::storedBytes(const Feature &feature) const {
   return lineBytes(feature) * feature.storedHeight *
          (feature.pixels ? 1 : hardware.at(feature.precision).surfaces(feature.channels));
+}
+
+int64_t Network::heldBytes(const Feature &feature) const {
+  const int64_t bytes = storedBytes(feature);
+  return feature.heldRows > 0 ? bytes / feature.storedHeight * feature.heldRows : bytes;
 }
 
 void refuseOverBudget(StringRef layerName, int64_t most, StringRef what) {

@@ -29,6 +29,7 @@ struct Box {
   Box channelSlice(Span some) const { return slice(some, {0, rows.size}, {0, columns.size}); }
   bool coversAllPixels() const;
   bool isWhole() const;
+  Location memory() const;
 };
 
 enum class Role { Scratch, Input, Output, Constant };
@@ -73,8 +74,11 @@ struct Feature {
   Box aliasOf;
   /// Rows and columns in memory, which may be more than it has.
   int64_t storedHeight = 0, storedWidth = 0;
-  /// Of a scratch feature, in the activation pool.
+  /// Of a scratch feature, in the activation pool or in SRAM.
   int64_t offsetBytes = 0;
+  Location memory = Location::Dram;
+  /// Unless it is 0, the feature is a rolling buffer: its memory holds so many rows at a time.
+  int64_t heldRows = 0;
 
   /// Those of --input-format, and not ones that the compiler chose.
   bool holdsUsersPixels() const { return pixels && !pixels->means.empty(); }
@@ -137,6 +141,13 @@ struct Stream {};
 /// Whether the numbers let a convolution run in Winograd mode.
 enum class WinogradUse { Never, WithHeadroom, AsItIs };
 
+/// The weights are copied to SRAM while earlier layers run, and are read from there.
+struct Prefetch {
+  int64_t offsetBytes = 0;
+  /// The copying may start so many layers earlier.
+  int64_t lead = 1;
+};
+
 struct Convolution {
   Filter filter;
   Window2d window2d;
@@ -146,6 +157,7 @@ struct Convolution {
   /// If the weights are no constants: a row that a WeightPacking wrote for each image. The filter
   /// then only counts kernels, lanes and taps. In int8 neither operand has a zero point.
   Box computedWeights;
+  std::optional<Prefetch> prefetch;
 };
 
 /// The CDP: each element times a function of the sum of squares over a window of channels.
@@ -196,6 +208,11 @@ struct Pooling {
   Window2d window2d;
 };
 
+/// Consecutive layers that take turns, each computing a stripe of its rows at a time.
+struct Cascade {
+  int64_t layers = 1, stripes = 1;
+};
+
 /// The head, then the steps, then the pooling. Only a Stream or a Convolution has the last two.
 struct Layer {
   std::string name;
@@ -205,6 +222,8 @@ struct Layer {
       head;
   SdpSteps steps;
   std::optional<Pooling> pooling;
+  /// The one that starts with this layer.
+  Cascade cascade;
 
   template <class Head>
   Head *as() {
@@ -258,6 +277,8 @@ public:
   /// Of a feature that owns its memory.
   int64_t lineBytes(const Feature &feature) const;
   int64_t storedBytes(const Feature &feature) const;
+  /// Less than that for a rolling buffer.
+  int64_t heldBytes(const Feature &feature) const;
 
   /// New features get its precision.
   Hardware hardware;

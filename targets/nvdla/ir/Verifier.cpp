@@ -28,11 +28,6 @@ std::string labelOf(const Feature &feature) {
   return text("%", feature.id);
 }
 
-Span intersection(Span a, Span b) {
-  const int64_t begin = std::max(a.begin, b.begin);
-  return {begin, std::max<int64_t>(std::min(a.end(), b.end()) - begin, 0)};
-}
-
 bool overlap(Span a, Span b) {
   return intersection(a, b).size > 0;
 }
@@ -367,6 +362,12 @@ void NetworkVerifier::checkFeature(const Feature &feature) const {
     requireWithin("its stored height", feature.storedHeight, feature.height);
     requireWithin("its stored width", feature.storedWidth, feature.width);
     requireWithin("its offset", feature.offsetBytes, 0, INT64_MAX);
+    const bool mayBeInSram =
+        feature.role == Role::Scratch && !feature.aliasOf && !feature.holdsWeights;
+    require(feature.memory == Location::Dram || (feature.memory == Location::Sram && mayBeInSram),
+            "only a scratch feature can be in SRAM, and no alias or weights");
+    requireWithin("its count of held rows", feature.heldRows, 0,
+                  feature.memory == Location::Sram ? feature.storedHeight : 0);
     const Hardware hardware = network_.hardware.at(feature.precision);
     const double bytes = double(hardware.featureBytes(feature.channels, 1)) *
                          double(feature.storedHeight * feature.storedWidth);
@@ -491,6 +492,22 @@ void NetworkVerifier::checkPool() const {
   }
 }
 
+void NetworkVerifier::checkSramPlan() const {
+  const auto count = int64_t(network_.layers.size());
+  for (int64_t position = 0, cascadeEnd = 0; position < count; ++position) {
+    const Layer &layer = network_.layers[position];
+    requireWithin("a cascade's layer count", layer.cascade.layers, 1,
+                  position < cascadeEnd ? 1 : count - position);
+    requireWithin("a cascade's stripe count", layer.cascade.stripes, 1,
+                  layer.cascade.layers > 1 ? limit::kCubeSize : 1);
+    cascadeEnd = std::max(cascadeEnd, position + layer.cascade.layers);
+    if (const auto *conv = layer.as<Convolution>(); conv && conv->prefetch) {
+      requireWithin("a prefetch's offset", conv->prefetch->offsetBytes, 0);
+      requireWithin("a prefetch's lead", conv->prefetch->lead, 1, position);
+    }
+  }
+}
+
 /// The step that gives int8 features their scales puts one into the layer behind the two.
 void NetworkVerifier::checkConversions() const {
   const Uses uses(network_);
@@ -516,6 +533,7 @@ void NetworkVerifier::finish() {
         isCovered(network_, port.view.feature->whole(), histories_[port.view.feature->id].written),
         "not all of the output ", quoted(port.name), " is written");
   checkConversions();
+  checkSramPlan();
   if (form_ >= Form::Allocated)
     checkPool();
 }

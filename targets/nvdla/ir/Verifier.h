@@ -47,6 +47,7 @@ private:
   void noteRead(const Box &box);
   void noteWrite(const Box &box);
   void checkConversions() const;
+  void checkSramPlan() const;
   void checkPool() const;
 
   const Network &network_;

@@ -47,8 +47,9 @@ public:
     emitted_.layers.emplace_back();
     annotations_.operationNames.emplace_back();
     for (Command &command : commands) {
-      emitted_.writes.back().push_back(poolWriteOf(command));
-      emitted_.layers.back().push_back(command.layer);
+      emitted_.writes.back().push_back(scratchWriteOf(command));
+      emitted_.layers.back().push_back(command.tile->kind == Tile::Kind::Prefetch ? nullptr
+                                                                                  : command.layer);
       annotations_.operationNames.back().push_back(command.layer->name);
     }
     std::vector<uint16_t> addresses;
@@ -146,19 +147,17 @@ private:
     });
   }
 
-  PoolWrite poolWriteOf(Command &command) const {
-    DataCube cube;
-    if (const auto *emu = std::get_if<EmuOp>(&command.work)) {
-      const EmuBuffer &row = emu->dst;
-      cube = {Location::Dram, row.address,    row.offset,    row.size, 1, 1,
-              row.channel,    row.lineStride, row.surfStride};
-    } else {
-      cube = *cubesOf(*command.operation()).back();
-    }
-    if (cube.address != Memories::kPool)
-      return {};
-    const Memories::Place place = memories_.placeOf(cube.address, cube.offset);
-    return {&command.layer->output.feature->owner(), cube, place.memory, place.offset};
+  ScratchWrite scratchWriteOf(Command &command) const {
+    auto writeAt = [&](int16_t memory, uint32_t offset) {
+      if (command.tile->onlyMovesData() || (memory != Memories::kPool && memory != Memories::kSram))
+        return ScratchWrite();
+      const Memories::Place place = memories_.placeOf(memory, offset);
+      return ScratchWrite{command.tile->output, place.memory, place.offset};
+    };
+    if (const auto *emu = std::get_if<EmuOp>(&command.work))
+      return writeAt(emu->dst.address, emu->dst.offset);
+    const DataCube &cube = *cubesOf(*command.operation()).back();
+    return writeAt(cube.address, cube.offset);
   }
 
   void addDlaTask(MutableArrayRef<Command> commands, ArrayRef<uint16_t> addresses) {
@@ -203,7 +202,7 @@ private:
 } // namespace
 
 Emitted emitLoadable(const Network &network, const Schedule &schedule, const Settings &settings) {
-  Memories memories(network, schedule.stagingBytes);
+  Memories memories(network, schedule);
   std::vector<Command> commands = generateCommands(schedule, settings.hardware, memories);
   TaskWriter writer(settings, memories, schedule.operationCount);
   for (MutableArrayRef<Command> rest = commands; !rest.empty();)

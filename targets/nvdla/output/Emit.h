@@ -6,13 +6,11 @@
 
 namespace dlac::nvdla::backend {
 
-/// What an operation stores in the activation pool, for following a run. Its feature is null if it
-/// stores nothing there.
-struct PoolWrite {
-  const Feature *owner = nullptr;
-  /// Its offset counts from the start of the pool.
-  DataCube cube;
-  /// Where that is in the loadable.
+/// What an operation stores in a scratch feature, for following a run. The cube has no owner if it
+/// stores nothing new there.
+struct ScratchWrite {
+  Cube cube;
+  /// Where that starts in the loadable.
   uint16_t memory = 0;
   uint32_t memoryOffset = 0;
 };
@@ -21,7 +19,8 @@ struct Emitted {
   Loadable loadable;
   int64_t constantBytes = 0;
   /// By task, then by operation.
-  std::vector<std::vector<PoolWrite>> writes;
+  std::vector<std::vector<ScratchWrite>> writes;
+  /// Null for a prefetch, which runs in the time of another layer.
   std::vector<std::vector<const Layer *>> layers;
 };
 

@@ -2,14 +2,12 @@
 #include "passes/MemoryPlanner.h"
 #include "targets/nvdla/passes/NetworkPasses.h"
 #include "targets/nvdla/schedule/Order.h"
+#include "targets/nvdla/schedule/sram/SramPlan.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac::nvdla::backend {
 namespace {
-
-/// A burst on the widest memory bus.
-constexpr int64_t kFeatureAlignmentBytes = 64;
 
 int64_t alignmentOf(const Feature &feature) {
   return feature.holdsWeights ? limit::kWeightAlignmentBytes : kFeatureAlignmentBytes;
@@ -84,8 +82,13 @@ void reorderIfPoolShrinks(Network &network) {
 } // namespace
 
 Schedule scheduleLayers(Network &network, const Settings &settings) {
+  clearSramPlan(network);
   if (settings.uses(Optimization::Schedule))
     reorderIfPoolShrinks(network);
+  if (settings.hardware.sramBytes > 0) {
+    placeFeaturesInSram(network, settings);
+    planConvolutionsForSram(network, settings);
+  }
   Schedule schedule = buildSchedule(network, settings);
   verifySchedule(network, schedule);
   return schedule;

@@ -30,7 +30,8 @@ void placeInPlace(Network &network, const Settings &settings);
 /// Plans each convolution, and fuses pooling where that is faster.
 void chooseModes(Network &network, const Settings &settings);
 
-/// Reorders the layers if that lowers the peak of live memory, and returns their verified schedule.
+/// Reorders the layers if that lowers the peak of live memory, plans the use of SRAM, and returns
+/// their verified schedule.
 Schedule scheduleLayers(Network &network, const Settings &settings);
 
 /// Gives each scratch feature its offset in the activation pool.

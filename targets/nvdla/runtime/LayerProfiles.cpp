@@ -28,9 +28,17 @@ void addTimes(const Compiled &compiled, std::vector<LayerProfile> &layers) {
       {hardware.clockMHz, hardware.dramBytesPerCycle * hardware.clockMHz / 1e3,
        int(hardware.memoryLatency)});
   std::vector<std::map<Limit, int64_t>> cyclesByLimit(layers.size());
-  for (const sim::LayerTiming &tile : timing.layers) {
-    const size_t position =
-        compiled.emitted.layers[tile.task][tile.firstOperation] - network.layers.data();
+  sim::LayerTiming prefetches;
+  for (sim::LayerTiming tile : timing.layers) {
+    // A prefetch counts for the tile that it runs beside, which ends next.
+    tile.cycles += std::exchange(prefetches.cycles, 0);
+    tile.dramBytes += std::exchange(prefetches.dramBytes, 0);
+    const Layer *source = compiled.emitted.layers[tile.task][tile.firstOperation];
+    if (!source) {
+      prefetches = tile;
+      continue;
+    }
+    const size_t position = source - network.layers.data();
     LayerProfile &layer = layers[position];
     layer.engine = engineOf(tile);
     layer.seconds += timing.microseconds(tile.cycles) * 1e-6;

@@ -36,7 +36,7 @@ public:
       : compiled_(std::move(compiled)), network_(*compiled_.network) {}
 
   void write(StringRef path) const override {
-    if (isBareMetal())
+    if (network_.hardware.isBareMetal())
       return writeBareMetalCode(compiled_, bareMetalOptions(compiled_.settings), path);
     OutputFiles files;
     writeLoadable(compiled_.emitted.loadable, files.open(path));
@@ -47,11 +47,11 @@ public:
     const Buffers packed = packInputs(inputs);
     if (!options.keepFolder.empty())
       writeForRunner(options.keepFolder, packed);
-    if (!options.keepFolder.empty() && isBareMetal())
+    if (!options.keepFolder.empty() && network_.hardware.isBareMetal())
       write(options.keepFolder);
     Buffers outputs;
     Tensors tensors;
-    if (isBareMetal() && options.runner.empty()) {
+    if (network_.hardware.isBareMetal() && options.runner.empty()) {
       tensors = boardFor(packed, options).runTensors(inputs, packed, outputs);
     } else {
       outputs = runBuffers(packed, options);
@@ -70,7 +70,8 @@ public:
   Buffers runBuffers(const Buffers &inputs, const RunOptions &options) const override {
     if (!options.runner.empty())
       return callRunner(inputs, options.runner);
-    return isBareMetal() ? boardFor(inputs, options).runRaw(inputs) : simulate(inputs, options);
+    return network_.hardware.isBareMetal() ? boardFor(inputs, options).runRaw(inputs)
+                                           : simulate(inputs, options);
   }
 
   const Compiled &compiled() const override { return compiled_; }
@@ -86,8 +87,11 @@ public:
     };
     os << "    cycles        ms   share  layer\n";
     llvm::MapVector<const Layer *, double> cyclesByLayer;
-    for (const Tile &tile : compiled_.schedule.tiles)
-      cyclesByLayer[tile.layer] += double(tile.cycles);
+    const Layer *running = nullptr;
+    for (const Tile &tile : compiled_.schedule.tiles) {
+      running = tile.kind == Tile::Kind::Prefetch ? running : tile.layer;
+      cyclesByLayer[running] += double(tile.cycles);
+    }
     for (const auto &[layer, cycles] : cyclesByLayer)
       printRow(cycles, text(layer->name, ": ", summarize(*layer)));
     printRow(double(setUpCycles(compiled_.schedule, network_.hardware)),
@@ -98,6 +102,8 @@ public:
                " GB/s, with a memory latency of ", hardware.memoryLatency,
                " cycles, without CPU tasks\n", "constants: ", total.weightBytes,
                " bytes\nactivation pool: ", total.workingBytes, " bytes\n");
+    if (hardware.sramBytes > 0)
+      os << "SRAM: " << compiled_.schedule.sramBytes << " of " << hardware.sramBytes << " bytes\n";
   }
 
   double tolerance() const override {
@@ -111,8 +117,6 @@ public:
   }
 
 private:
-  bool isBareMetal() const { return network_.hardware.runtime == Runtime::BareMetal; }
-
   Buffers packInputs(ArrayRef<Tensor> inputs) const {
     Buffers buffers;
     for (auto [port, input] : llvm::zip(network_.inputs, inputs))
@@ -177,6 +181,8 @@ private:
       options.insert(options.end(), {"--config", compiled_.settings.configName});
     if (compiled_.settings.descriptors == DescriptorLayout::Y2018)
       options.insert(options.end(), {"--descriptors", "2018"});
+    if (compiled_.schedule.sramBytes > 0)
+      options.insert(options.end(), {"--runtime", "baremetal"});
     if (const ProcessResult result = runOnBuffers(command, options, inputs, folder);
         result.status != 0)
       refuse("the runner ", quoted(command.front()), " failed with status ", result.status, ":\n",

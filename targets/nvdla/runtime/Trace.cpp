@@ -137,21 +137,22 @@ double rootMeanSquare(ArrayRef<float> numbers, const QuantParams &quantParams) {
 } // namespace
 
 void Trace::record(const sim::CompletedOperation &operation) {
-  const auto &[owner, cube, memoryId, memoryOffset] =
+  const auto &[cube, memoryId, memoryOffset] =
       compiled_.emitted.writes[operation.task][operation.index];
-  if (!owner)
+  if (!cube.owner)
     return;
   const Network &network = *compiled_.network;
-  Bytes &memory = memories_[owner];
-  memory.resize(network.storedBytes(*owner));
-  const SharedBytes written = operation.readMemory(memoryId, memoryOffset, cube.size);
-  for (int64_t surface = 0; surface < network.hardware.at(owner->precision).surfaces(cube.channel);
-       ++surface)
-    for (int64_t row = 0; row < cube.height; ++row) {
-      const int64_t offset = surface * cube.surfStride + row * cube.lineStride;
-      llvm::copy(written.view().slice(offset, cube.width * network.hardware.atomBytes()),
-                 &memory[cube.offset - owner->offsetBytes + offset]);
-    }
+  Bytes &memory = memories_[cube.owner];
+  memory.resize(network.storedBytes(*cube.owner));
+  const int64_t heldSurfaceBytes = asHeld(network, cube).surfaceBytes;
+  const int64_t rowBytes = cube.width * network.hardware.atomBytes();
+  const SharedBytes written = operation.readMemory(
+      memoryId, memoryOffset,
+      (cube.surfaces - 1) * heldSurfaceBytes + (cube.height - 1) * cube.lineBytes + rowBytes);
+  for (int64_t surface = 0; surface < cube.surfaces; ++surface)
+    for (int64_t row = 0; row < cube.height; ++row)
+      llvm::copy(written.view().slice(surface * heldSurfaceBytes + row * cube.lineBytes, rowBytes),
+                 &memory[cube.offsetBytes + surface * cube.surfaceBytes + row * cube.lineBytes]);
 }
 
 void Trace::report(ArrayRef<Bytes> inputs, ArrayRef<Bytes> outputs,

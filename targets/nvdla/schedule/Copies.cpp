@@ -57,9 +57,9 @@ public:
   }
 
   /// With the burden of its tiles.
-  int64_t cycles() const {
+  int64_t cycles(Location from, Location to) const {
     const int64_t atoms = trips() * surfaces_.count * rows_.count * columns_.count;
-    const CostModel &cost = scheduler_.cost;
+    const CostModel cost = scheduler_.cost.between(from, to);
     return cost.streamCycles(atoms, atoms, trips()) + cost.passCycles() +
            CostModel::burden(trips());
   }
@@ -123,6 +123,7 @@ private:
 
   void addTiles(const Cube &from, const Cube &to) const {
     const int64_t atomLanes = scheduler_.hardware.atomLanes();
+    const CostModel cost = scheduler_.cost.between(from.memory, to.memory);
     for (Span s : evenSpans(surfaces_.count, limit::kCubeSize / atomLanes))
       for (Span y : evenSpans(rows_.count, limit::kCubeSize))
         for (Span x : evenSpans(columns_.count, limit::kCubeSize)) {
@@ -142,7 +143,7 @@ private:
           scheduler_.add({.kind = Tile::Kind::Copy,
                           .input = cubeAt(from, &Loop::fromBytes),
                           .output = cubeAt(to, &Loop::toBytes),
-                          .cycles = scheduler_.cost.streamCycles(atoms, atoms)});
+                          .cycles = cost.streamCycles(atoms, atoms)});
         }
   }
 
@@ -198,9 +199,11 @@ public:
 
   bool isFasterThan(const Copier &direct) const {
     int64_t cycles = 0;
+    auto memoryAt = [&](size_t i) { return arrangements_[i].start.memory; };
     for (size_t i = 0; i + 1 < arrangements_.size(); ++i)
-      cycles += Copier(scheduler_, passAt(i).loops).cycles();
-    return 2 * bytes_ <= scheduler_.hardware.largestMemoryBytes() && cycles < direct.cycles();
+      cycles += Copier(scheduler_, passAt(i).loops).cycles(memoryAt(i), memoryAt(i + 1));
+    return 2 * bytes_ <= scheduler_.hardware.largestMemoryBytes() &&
+           cycles < direct.cycles(memoryAt(0), memoryAt(arrangements_.size() - 1));
   }
 
   void schedule() const {

@@ -37,10 +37,14 @@ bool isScalable(const Hardware &hardware) {
 }
 
 /// The memory interface has at most 256 beats under way.
+double portCycles(int64_t bytes, Location memory, const Hardware &hardware) {
+  const double bus = hardware.config.memoryBusBytes;
+  return double(bytes) / std::min(memory == Location::Sram ? bus : hardware.dramBytesPerCycle,
+                                  256 * bus / (hardware.memoryLatency + kQueueTurn));
+}
+
 double dramCycles(int64_t bytes, const Hardware &hardware) {
-  const double mostBytes = 256.0 * hardware.config.memoryBusBytes;
-  return double(bytes) /
-         std::min(hardware.dramBytesPerCycle, mostBytes / (hardware.memoryLatency + kQueueTurn));
+  return portCycles(bytes, Location::Dram, hardware);
 }
 
 /// A read queue is filled once for each round trip to memory.
@@ -97,10 +101,12 @@ GroupTime groupTime(const Convolution &conv, const ConvPlan &plan, int64_t lanes
 }
 
 /// The scalable CDMA pauses after each line, and within those of every surface but the first two.
-double inputFetchCycles(int64_t bytes, int64_t lanes, int64_t rows, const Hardware &hardware) {
+double inputFetchCycles(int64_t bytes, int64_t lanes, int64_t rows, Location memory,
+                        const Hardware &hardware) {
   const int64_t surfaces = hardware.surfaces(lanes), atoms = bytes / hardware.atomBytes();
   const int64_t unpacking = atoms + rows * surfaces + (surfaces > 2 ? atoms / 5 : 0);
-  return std::max(dramCycles(bytes, hardware), isScalable(hardware) ? double(unpacking) : 0);
+  return std::max(portCycles(bytes, memory, hardware),
+                  isScalable(hardware) ? double(unpacking) : 0);
 }
 
 const LutFunction *lutOf(const Layer &layer) {
@@ -113,10 +119,26 @@ const LutFunction *lutOf(const Layer &layer) {
 
 } // namespace
 
+struct CostModel::Traffic {
+  int64_t dram = 0, sramRead = 0, sramWritten = 0;
+
+  Traffic &read(int64_t bytes, Location memory) {
+    (memory == Location::Sram ? sramRead : dram) += bytes;
+    return *this;
+  }
+  double cycles(const Hardware &hardware) const {
+    return std::max(dramCycles(dram, hardware),
+                    portCycles(std::max(sramRead, sramWritten), Location::Sram, hardware));
+  }
+};
+
 CostModel::CostModel(const Layer &layer, const Hardware &hardware, bool overlaps)
     : layer_(layer), hardware_(hardware), overlaps_(overlaps),
       sourceBytesPerCycle_(hardware.config.sdpXThroughput),
-      perElementOperands_(llvm::count_if(layer.steps, std::mem_fn(&SdpStep::isPerElement))) {
+      perElementOperands_(llvm::count_if(layer.steps, std::mem_fn(&SdpStep::isPerElement))),
+      inputMemory_(layer.input.memory()), outputMemory_(layer.output.memory()) {
+  if (const auto *conv = layer.as<Convolution>(); conv && conv->prefetch)
+    weightMemory_ = Location::Sram;
   const HardwareConfig &config = hardware.config;
   const std::optional<StageAssignment> stages = assignStages(layer.steps, hardware);
   const auto needsYInInt8 = [](const SdpStep &step) {
@@ -137,9 +159,27 @@ CostModel::CostModel(const Layer &layer, const Hardware &hardware, bool overlaps
   }
 }
 
+CostModel CostModel::between(Location from, Location to) const {
+  CostModel model = *this;
+  model.inputMemory_ = from;
+  model.outputMemory_ = to;
+  return model;
+}
+
+CostModel::Traffic CostModel::storeTraffic(int64_t middleAtoms, int64_t outputAtoms) const {
+  Traffic traffic;
+  (outputMemory_ == Location::Sram ? traffic.sramWritten : traffic.dram) =
+      outputAtoms * hardware_.atomBytes();
+  for (const SdpStep &step : layer_.steps)
+    if (step.isPerElement())
+      traffic.read(middleAtoms * hardware_.atomBytes(), step.tensor.memory());
+  return traffic;
+}
+
 double CostModel::storeCycles(int64_t inputAtoms, int64_t middleAtoms, int64_t outputAtoms) const {
-  const int64_t atoms = inputAtoms + perElementOperands_ * middleAtoms + outputAtoms;
-  return std::max({dramCycles(atoms * hardware_.atomBytes(), hardware_),
+  return std::max({storeTraffic(middleAtoms, outputAtoms)
+                       .read(inputAtoms * hardware_.atomBytes(), inputMemory_)
+                       .cycles(hardware_),
                    queueCycles(inputAtoms, sourceBytesPerCycle_, hardware_),
                    queueCycles(perElementOperands_ ? middleAtoms : 0,
                                4 * hardware_.config.sdpXThroughput, hardware_)});
@@ -155,7 +195,8 @@ int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &larg
 
   const GroupTime group = groupTime(*layer_.as<Convolution>(), plan, largest.lanes, tiles,
                                     cyclesPerAtom_ * double(surfaces) / groups, hardware_);
-  const double allWeights = tiles.reusesWeights ? 0 : dramCycles(weights.fetched, hardware_);
+  const double allWeights =
+      tiles.reusesWeights ? 0 : portCycles(weights.fetched, weightMemory_, hardware_);
   const double groupWeights = allWeights / groups;
   // A group's weights are fetched into the room that an earlier group leaves.
   const double room = std::max(double(plan.weightBanks * bankBytes) / double(weights.group), 1.0);
@@ -167,22 +208,23 @@ int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &larg
   const std::optional<ImageInput> &image = layer_.input.feature->pixels;
   const int64_t inputBytes =
       image ? inputPixels * image->bytes() : hardware_.featureBytes(largest.lanes, inputPixels);
-  const double input = inputFetchCycles(inputBytes, largest.lanes, rows.head.input.size, hardware_);
+  const double input =
+      inputFetchCycles(inputBytes, largest.lanes, rows.head.input.size, inputMemory_, hardware_);
   const int64_t middleAtoms = surfaces * rows.middle.input.size * columns.middle.input.size;
   const double store =
       storeCycles(0, middleAtoms, surfaces * rows.output.size * columns.output.size);
   const double busy = std::max(groups * group.cycles + (groups - 1) * stall, store);
   const double traffic =
-      dramCycles(inputBytes + (perElementOperands_ * middleAtoms +
-                               surfaces * rows.output.size * columns.output.size) *
-                                  hardware_.atomBytes(),
-                 hardware_) +
-      allWeights;
+      storeTraffic(middleAtoms, surfaces * rows.output.size * columns.output.size)
+          .read(inputBytes, inputMemory_)
+          .read(tiles.reusesWeights ? 0 : weights.fetched, weightMemory_)
+          .cycles(hardware_);
 
-  // Nothing is multiplied before the whole input is there, and weights share the bus with it.
-  const double fill = std::max(input + std::min(input, allWeights * std::min(room / groups, 1.0)),
-                               groupWeights + std::min(input, groupWeights));
-  const double alone = std::max({fill + busy, input + allWeights + group.cycles, traffic}) +
+  // Nothing is multiplied before the whole input is there, and weights may share its port.
+  const double sharing = inputMemory_ == weightMemory_ ? input : 0;
+  const double fill = std::max(input + std::min(sharing, allWeights * std::min(room / groups, 1.0)),
+                               groupWeights + std::min(sharing, groupWeights));
+  const double alone = std::max({fill + busy, sharing + allWeights + group.cycles, traffic}) +
                        group.lastStripe + fillDelay + double(passCycles());
 
   // A later tile fetches into the spare banks, once the tile before has all its weights.
@@ -220,6 +262,16 @@ int64_t CostModel::passCycles() const {
   return int64_t(kDrain + hardware_.memoryLatency + kDriverTurn);
 }
 
+double CostModel::prefetchCyclesPerByte(const Hardware &hardware) {
+  const int throughput = hardware.config.pdpThroughput;
+  return std::max({dramCycles(1, hardware), 1.0 / throughput,
+                   queueCycles(1, throughput, hardware) / double(hardware.atomBytes())});
+}
+
+int64_t CostModel::prefetchStartUp(const Hardware &hardware) {
+  return int64_t(hardware.memoryLatency + kStreamFill + kDriverTurn);
+}
+
 int64_t CostModel::burden(int64_t tiles) {
   return tiles * kTileBurden;
 }
@@ -234,29 +286,38 @@ int64_t CostModel::nodeCycles(const Node &node, const Hardware &hardware) {
              : burden(1) + int64_t(delays + std::max(multiplying, dramCycles(bytes, hardware)));
 }
 
-int64_t setUpCycles(const Schedule &schedule, const Hardware &hardware) {
-  int64_t registers = 0, tables = 0, idleCdp = 0;
-  bool convolves = false, pools = false, normalizes = false;
+int64_t tableCycles(const Schedule &schedule) {
+  int64_t cycles = 0, idleCdp = 0;
   std::array<const LutFunction *, 2> loaded{};
+  for (const Tile &tile : schedule.tiles) {
+    if (tile.kind == Tile::Kind::Softmax || tile.onlyMovesData())
+      continue;
+    const bool usesCdp = tile.layer->as<ResponseNorm>();
+    // A table is loaded while its engine is idle, which the CDP is during other layers.
+    if (const LutFunction *lut = lutOf(*tile.layer);
+        lut && std::exchange(loaded[usesCdp], lut) != lut)
+      cycles += std::max<int64_t>(kTableLoad - (usesCdp ? idleCdp : 0), 0);
+    idleCdp = usesCdp ? 0 : idleCdp + tile.cycles;
+  }
+  return cycles;
+}
+
+int64_t setUpCycles(const Schedule &schedule, const Hardware &hardware) {
+  int64_t registers = 0;
+  bool convolves = false, pools = false, normalizes = false;
   for (const Tile &tile : schedule.tiles) {
     if (tile.kind == Tile::Kind::Softmax)
       continue;
-    const Layer &layer = *tile.layer;
-    const bool usesCdp = layer.as<ResponseNorm>();
     if (registers == 0)
       registers = kStreamRegisters + (tile.kind == Tile::Kind::Convolution ? kConvRegisters : 0);
     convolves |= tile.kind == Tile::Kind::Convolution;
-    pools |= layer.pooling.has_value();
-    normalizes |= usesCdp;
-    // A table is loaded while its engine is idle, which the CDP is during other layers.
-    if (const LutFunction *lut = lutOf(layer); lut && std::exchange(loaded[usesCdp], lut) != lut)
-      tables += std::max<int64_t>(kTableLoad - (usesCdp ? idleCdp : 0), 0);
-    idleCdp = usesCdp ? 0 : idleCdp + tile.cycles;
+    pools |= tile.layer->pooling || tile.kind == Tile::Kind::Prefetch;
+    normalizes |= tile.layer->as<ResponseNorm>() != nullptr;
   }
   const int64_t blocks = 2 + (convolves ? 5 + pools + 2 * normalizes : 0);
   // The version and the configuration ROM, and each block's status and pointer.
   const int64_t reads = (isScalable(hardware) ? 7 : 1) + 2 * blocks;
-  return registers == 0 ? 0 : reads * kRegisterRead + registers + tables;
+  return registers == 0 ? 0 : reads * kRegisterRead + registers + tableCycles(schedule);
 }
 
 } // namespace dlac::nvdla::backend

@@ -34,6 +34,12 @@ public:
   /// What a pass of such tiles adds: its last writes, and the driver's turn before the next.
   int64_t passCycles() const;
 
+  /// The same for a pass between other memories than the layer's.
+  CostModel between(Location from, Location to) const;
+
+  /// What the PDP takes for each byte of a prefetch, and besides for each of its operations.
+  static double prefetchCyclesPerByte(const Hardware &hardware);
+  static int64_t prefetchStartUp(const Hardware &hardware);
   /// What a choice must gain to be worth so many tiles. Each takes descriptors, and NVIDIA's
   /// firmware rewrites all its registers.
   static int64_t burden(int64_t tiles);
@@ -41,6 +47,11 @@ public:
   static int64_t nodeCycles(const Node &node, const Hardware &hardware);
 
 private:
+  /// The bytes that pass each memory port.
+  struct Traffic;
+
+  /// Of the steps' operands and the result.
+  Traffic storeTraffic(int64_t middleAtoms, int64_t outputAtoms) const;
   /// What memory makes the steps, the pooling and the store take.
   double storeCycles(int64_t inputAtoms, int64_t middleAtoms, int64_t outputAtoms) const;
 
@@ -50,8 +61,11 @@ private:
   double cyclesPerAtom_ = 0;
   int sourceBytesPerCycle_ = 0;
   int64_t perElementOperands_ = 0;
+  Location inputMemory_, outputMemory_, weightMemory_ = Location::Dram;
 };
 
+/// What the driver takes to load lookup tables.
+int64_t tableCycles(const Schedule &schedule);
 /// What no tile pays for: the driver's checks, the first tile's registers, and lookup tables.
 int64_t setUpCycles(const Schedule &schedule, const Hardware &hardware);
 

@@ -12,17 +12,22 @@ struct Cube {
   Location memory = Location::Dram;
   /// The feature that owns the bytes, or null for the staging buffer.
   Feature *owner = nullptr;
-  /// From the start of the owner.
+  /// From the start of the owner, as if all its rows were in memory.
   int64_t offsetBytes = 0;
   int64_t channels = 0, surfaces = 1, height = 1, width = 1;
   /// A copy may have any strides, also 0.
   int64_t lineBytes = 0, surfaceBytes = 0;
+  /// The row that is then at the top of the owner's rolling buffer.
+  int64_t firstHeldRow = 0;
 
   int64_t atoms() const { return surfaces * height * width; }
 };
 
 /// The spans may reach into the rows and columns that the owner only stores.
 Cube cubeOf(const Network &network, const Box &box);
+
+/// With the offset and the strides that it has in its owner's rolling buffer, if there is one.
+Cube asHeld(const Network &network, Cube cube);
 
 /// How a convolution's tile uses the convolution buffer (CBUF).
 struct ConvBufferUse {
@@ -38,7 +43,9 @@ struct ConvBufferUse {
 /// One chain of fused hardware operations, or one row of a softmax on the CPU.
 struct Tile {
   /// A stream is the SDP, the PDP or both, or the CDP. A copy is the SDP with no stage.
-  enum class Kind { Convolution, Stream, Copy, Softmax };
+  /// A slide is a copy of rows of the layer's output to the top of their rolling buffer. A prefetch
+  /// is the PDP copying some of the layer's weights to SRAM, beside the tile before it.
+  enum class Kind { Convolution, Stream, Copy, Softmax, Slide, Prefetch };
 
   Kind kind = Kind::Stream;
   /// Of a convolution or a stream: what it computes of the layer.
@@ -54,6 +61,12 @@ struct Tile {
   const Layer *layer = nullptr;
   /// The tiles of a pass may overlap in time, so none reads what another writes.
   bool startsPass = false;
+  /// The bytes of SRAM that a convolution takes its weights from, or that a prefetch fills.
+  Span sramWeights;
+  /// Of a prefetch, which has no cubes: where it starts in the packed weights of its channels.
+  int64_t firstWeightByte = 0;
+
+  bool onlyMovesData() const { return kind == Kind::Slide || kind == Kind::Prefetch; }
 };
 
 /// It points into its network, whose layers must then stay as they are.
@@ -63,6 +76,8 @@ struct Schedule {
   int64_t stagingBytes = 0;
   /// The descriptors that the tiles take.
   int64_t operationCount = 0;
+  /// Up to the last byte that is used.
+  int64_t sramBytes = 0;
 
   int64_t cycles() const;
 };
@@ -74,7 +89,7 @@ Schedule buildSchedule(const Network &network, const Settings &settings);
 Schedule buildSchedule(const Network &network, const Layer &layer, const Settings &settings);
 
 /// Refuses a schedule unless its tiles write each layer's output exactly once, read only what an
-/// earlier pass wrote, and keep within the convolution buffer and the limits of the registers.
+/// earlier pass wrote, and keep within the convolution buffer, the SRAM and the registers' limits.
 void verifySchedule(const Network &network, const Schedule &schedule);
 
 /// A line for each tile, as comments of the machine IR.

@@ -20,27 +20,42 @@ std::string printCube(const Network &network, const Cube &cube) {
         (cube.surfaces == 1 || cube.surfaceBytes == whole.surfaceBytes) &&
         row + cube.height <= feature->storedHeight && column + cube.width <= feature->storedWidth)
       return text(owner, "[", channel, ":", channel + cube.channels, ",", row, ":",
-                  row + cube.height, ",", column, ":", column + cube.width, "]");
+                  row + cube.height, ",", column, ":", column + cube.width, "]",
+                  feature->heldRows > 0 ? text(" from row ", cube.firstHeldRow) : "");
   }
   return text(owner, "+", cube.offsetBytes, "[", cube.channels, "x", cube.height, "x", cube.width,
               " by ", cube.surfaceBytes, ",", cube.lineBytes, "]");
 }
 
+std::string printWeights(Span sramBytes) {
+  return text("sram weights[", sramBytes.begin, ":", sramBytes.end(), "]");
+}
+
 } // namespace
 
 std::string printSchedule(const Network &network, const Schedule &schedule) {
-  static constexpr const char *kKinds[] = {"conv", "stream", "copy", "softmax"};
-  std::string lines = text("// schedule: ", schedule.tiles.size(), " tiles, ", schedule.cycles(),
-                           " cycles, ", schedule.stagingBytes, " bytes of staging\n");
+  static constexpr const char *kKinds[] = {"conv", "stream", "copy", "softmax", "slide"};
+  std::string lines =
+      text("// schedule: ", schedule.tiles.size(), " tiles, ", schedule.cycles(), " cycles, ",
+           schedule.stagingBytes, " bytes of staging",
+           schedule.sramBytes > 0 ? text(", ", schedule.sramBytes, " bytes of SRAM\n") : "\n");
   for (const Tile &tile : schedule.tiles) {
     if (tile.startsPass)
       lines += text("// pass of ", tile.layer->name, ": ", summarize(*tile.layer), "\n");
-    lines += text("//   ", &tile - schedule.tiles.data(), ": ", printCube(network, tile.output),
-                  " = ", kKinds[size_t(tile.kind)], "(", printCube(network, tile.input));
+    lines += text("//   ", &tile - schedule.tiles.data(), ": ");
+    if (tile.kind == Tile::Kind::Prefetch) {
+      lines += text(printWeights(tile.sramWeights), " = prefetch(", tile.layer->name, ") {",
+                    tile.cycles, " cycles}\n");
+      continue;
+    }
+    lines += text(printCube(network, tile.output), " = ", kKinds[size_t(tile.kind)], "(",
+                  printCube(network, tile.input));
     for (const Cube &operand : tile.operands)
       lines += text(", ", printCube(network, operand));
     if (tile.weights)
       lines += text(", weights ", printCube(network, *tile.weights));
+    if (tile.sramWeights.size > 0)
+      lines += text(", ", printWeights(tile.sramWeights));
     lines += ") {";
     if (const ConvBufferUse &buffer = tile.buffer; tile.kind == Tile::Kind::Convolution)
       lines += text("banks ", buffer.dataBanks, "+", buffer.weightBanks, ", ", buffer.sliceEntries,

@@ -2,6 +2,7 @@
 #include "targets/nvdla/schedule/ConvBuffer.h"
 #include "targets/nvdla/schedule/ConvPlanner.h"
 #include "targets/nvdla/schedule/Schedule.h"
+#include "targets/nvdla/schedule/sram/SramContents.h"
 
 #include <llvm/ADT/BitVector.h>
 #include <llvm/ADT/DenseMap.h>
@@ -25,7 +26,8 @@ bool holdsDataFromStart(const Cube &cube) {
 class ScheduleVerifier {
 public:
   ScheduleVerifier(const Network &network, const Schedule &schedule)
-      : network_(network), schedule_(schedule), atomBytes_(network.hardware.atomBytes()) {}
+      : network_(network), schedule_(schedule), atomBytes_(network.hardware.atomBytes()),
+        sram_(network, schedule.sramBytes) {}
 
   void run() {
     for (ArrayRef<Tile> rest = schedule_.tiles; !rest.empty();) {
@@ -38,6 +40,7 @@ public:
       const llvm::BitVector stagedBefore = written_[nullptr];
       forEachTile(pass, &ScheduleVerifier::write);
       written_[nullptr].reset(stagedBefore);
+      sram_.endPass();
     }
     for (const Layer &layer : network_.layers)
       checkCovered(layer);
@@ -85,8 +88,12 @@ private:
   }
 
   void checkCube(const Tile &tile, const Cube &cube) const {
-    if (cube.memory != Location::Dram)
-      refuse("it takes ", ownerName(cube), " from outside DRAM, where it is allocated");
+    if (const Location memory = cube.owner ? cube.owner->memory : Location::Dram;
+        cube.memory != memory)
+      refuse("it takes ", ownerName(cube), " from outside ", StringRef(name(memory)).upper(),
+             ", where it is allocated");
+    if (tile.kind == Tile::Kind::Softmax && cube.memory == Location::Sram)
+      refuse("the CPU cannot reach ", ownerName(cube), " in SRAM");
     const bool isImage = cube.owner && cube.owner->pixels;
     const int64_t pixelBytes = isImage ? cube.owner->pixels->bytes() : atomBytes_;
     const int64_t end = cube.offsetBytes + (cube.surfaces - 1) * cube.surfaceBytes +
@@ -107,11 +114,13 @@ private:
   }
 
   void checkLimits(const Tile &tile) {
+    if (tile.kind == Tile::Kind::Prefetch)
+      return;
     checkCube(tile, tile.input);
     checkCube(tile, tile.output);
     for (const Cube &operand : tile.operands)
       checkCube(tile, operand);
-    if (tile.layer->pooling)
+    if (tile.layer->pooling && tile.kind != Tile::Kind::Slide)
       requireAtMost("pooled columns", tile.output.width, mostPooledColumns(*tile.layer));
     if (tile.kind != Tile::Kind::Convolution)
       return;
@@ -185,6 +194,8 @@ private:
   }
 
   void checkReads(const Tile &tile) {
+    if (tile.kind == Tile::Kind::Prefetch)
+      return;
     auto check = [&](const Cube &cube) {
       if (!holdsDataFromStart(cube) && !isWritten(cube))
         refuse("it reads atoms of ", ownerName(cube), " that no earlier pass wrote");
@@ -194,9 +205,13 @@ private:
       check(operand);
     if (tile.weights)
       check(*tile.weights);
+    sram_.read(tile);
   }
 
   void write(const Tile &tile) {
+    sram_.write(tile);
+    if (tile.onlyMovesData())
+      return;
     const Cube &cube = tile.output;
     if (cube.owner && cube.owner != &tile.layer->output.feature->owner())
       refuse("it writes ", ownerName(cube), ", which is not its layer's output");
@@ -228,6 +243,7 @@ private:
   const Network &network_;
   const Schedule &schedule_;
   const int64_t atomBytes_;
+  SramContents sram_;
   /// By owner.
   llvm::DenseMap<const Feature *, llvm::BitVector> written_;
   llvm::DenseMap<const Layer *, int64_t> writtenAtoms_;

@@ -1,6 +1,9 @@
 #include "targets/nvdla/schedule/Scheduler.h"
 
+#include "targets/nvdla/ir/LiveScratch.h"
 #include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/schedule/sram/Cascades.h"
+#include "targets/nvdla/schedule/sram/Prefetcher.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,7 +15,9 @@ Tile makeTile(const LayerScheduler &scheduler, Span channels, Span lanes, const 
               const AxisTile &columns) {
   const Network &network = scheduler.network;
   const Layer &layer = scheduler.layer;
-  Tile tile{layer.as<Convolution>() ? Tile::Kind::Convolution : Tile::Kind::Stream,
+  Tile tile{layer.as<Convolution>() ? Tile::Kind::Convolution
+            : layer.isCopy()        ? Tile::Kind::Copy
+                                    : Tile::Kind::Stream,
             channels,
             rows,
             columns,
@@ -34,7 +39,7 @@ void scheduleConvolution(const LayerScheduler &scheduler) {
   const Convolution &conv = *layer.as<Convolution>();
   const ConvPlan &plan = conv.plan;
   const Connectivity connectivity(conv.filter);
-  const std::vector<AxisTile> rowTiles = tileRows(layer, plan),
+  const std::vector<AxisTile> rowTiles = tileRows(layer, plan, scheduler.rows),
                               columnTiles = tileColumns(layer, plan);
   const std::vector<Span> chunks = kernelChunks(conv, plan, hardware);
   const ChunkSize largest = largestChunk(layer, connectivity, chunks, plan.mode, hardware);
@@ -76,7 +81,7 @@ void scheduleStream(const LayerScheduler &scheduler) {
       std::max(scheduler.hardware.atomLanes(),
                scheduler.hardware.at(layer.input.feature->precision).atomLanes());
   const std::vector<AxisTile> columnTiles = tileColumns(layer, plan);
-  for (const AxisTile &rows : tileRows(layer, plan))
+  for (const AxisTile &rows : tileRows(layer, plan, scheduler.rows))
     for (const AxisTile &columns : columnTiles) {
       const int64_t most = needsSingleAtoms(layer, rows, columns) ? atomLanes : plan.kernels;
       for (const Span channels : evenSpans(layer.output.channels.size, most, atomLanes)) {
@@ -116,33 +121,35 @@ void scheduleSoftmax(const LayerScheduler &scheduler) {
                    .startsPass = row == 0});
 }
 
+} // namespace
+
 void scheduleLayer(const LayerScheduler &scheduler) {
   const Layer &layer = scheduler.layer;
   if (layer.as<Convolution>())
     return scheduleConvolution(scheduler);
-  const size_t first = scheduler.schedule.tiles.size();
   if (layer.as<Rearrangement>())
     scheduleRearrangement(scheduler);
   else if (layer.as<WeightPacking>())
     scheduleWeightPacking(scheduler);
   else if (layer.as<HostSoftmax>())
     scheduleSoftmax(scheduler);
-  else if (layer.isCopy())
+  // A plain copy joins rows and surfaces, which a rolling buffer does not allow.
+  else if (layer.isCopy() && scheduler.rows.size == layer.output.rows.size &&
+           layer.input.feature->owner().heldRows + layer.output.feature->owner().heldRows == 0)
     scheduleCopy(scheduler);
   else if (!layer.as<InPlace>())
     scheduleStream(scheduler);
-  for (Tile &tile : llvm::drop_begin(scheduler.schedule.tiles, first))
+  for (Tile &tile : llvm::drop_begin(scheduler.schedule.tiles, scheduler.firstTile))
     if (tile.startsPass && tile.kind != Tile::Kind::Softmax &&
         scheduler.settings.uses(Optimization::Overlap))
       tile.cycles += scheduler.cost.passCycles();
 }
 
-} // namespace
-
 Cube cubeOf(const Network &network, const Box &box) {
   Feature &owner = box.feature->owner();
   const int64_t corner = box.rows.begin * box.feature->width + box.columns.begin;
-  Cube cube{.owner = &owner,
+  Cube cube{.memory = owner.memory,
+            .owner = &owner,
             .offsetBytes = Addressing(network, *box.feature)(box.channels.begin, corner),
             .channels = owner.pixels ? owner.pixels->components : box.channels.size,
             .height = box.rows.size,
@@ -155,6 +162,17 @@ Cube cubeOf(const Network &network, const Box &box) {
   return cube;
 }
 
+Cube asHeld(const Network &network, Cube cube) {
+  if (!cube.owner || cube.owner->heldRows == 0)
+    return cube;
+  const int64_t lineBytes = network.lineBytes(*cube.owner);
+  const int64_t wholeSurface = lineBytes * cube.owner->storedHeight;
+  cube.surfaceBytes = lineBytes * cube.owner->heldRows;
+  cube.offsetBytes = cube.offsetBytes / wholeSurface * cube.surfaceBytes +
+                     cube.offsetBytes % wholeSurface - cube.firstHeldRow * lineBytes;
+  return cube;
+}
+
 void LayerScheduler::requireRoomFor(int64_t operations) const {
   if (schedule.operationCount + operations > budget::kOperations)
     refuseOperations(layer);
@@ -162,11 +180,12 @@ void LayerScheduler::requireRoomFor(int64_t operations) const {
 
 void LayerScheduler::add(Tile tile) const {
   const bool convolves = tile.kind == Tile::Kind::Convolution;
-  const int64_t operations = 1 + convolves + (layer.pooling && (convolves || !layer.steps.empty()));
+  const bool pools = layer.pooling && !tile.onlyMovesData();
+  const int64_t operations = 1 + convolves + (pools && (convolves || !layer.steps.empty()));
   requireRoomFor(operations);
   schedule.operationCount += operations;
   tile.layer = &layer;
-  tile.startsPass |= schedule.tiles.empty() || schedule.tiles.back().layer != &layer;
+  tile.startsPass |= schedule.tiles.size() == firstTile;
   schedule.tiles.push_back(std::move(tile));
 }
 
@@ -191,8 +210,21 @@ Schedule buildSchedule(const Network &network, const Settings &settings) {
     requireOneMemory(text("the result of ", layer.name),
                      network.storedBytes(layer.output.feature->owner()), network.hardware);
   Schedule schedule;
-  for (const Layer &layer : network.layers)
-    scheduleLayer({network, layer, settings, schedule});
+  Prefetcher prefetcher(settings.hardware);
+  for (const ArrayRef<Layer> layers : cascadesOf(network)) {
+    const int64_t step = layers.data() - network.layers.data();
+    for (const Layer &layer : layers)
+      if (const auto *conv = layer.as<Convolution>();
+          conv && conv->prefetch &&
+          !prefetcher.add(layer, &layer - network.layers.data() - conv->prefetch->lead))
+        refuse("the weights of ", layer.name, " cannot be fetched ahead; run nvdla-schedule again");
+    scheduleCascade(network, layers, layers.front().cascade.stripes, settings, schedule);
+    prefetcher.offerIdleTime(schedule, step);
+  }
+  prefetcher.insertInto(schedule);
+  for (const auto &[owner, range] : liveScratch(network, givenOrder(network), Location::Sram))
+    schedule.sramBytes =
+        std::max(schedule.sramBytes, owner->offsetBytes + network.heldBytes(*owner));
   return schedule;
 }
 

@@ -11,6 +11,9 @@ struct LayerScheduler {
   const Layer &layer;
   const Settings &settings;
   Schedule &schedule;
+  /// Of the layer's output. Only a layer that can run in stripes may have fewer than all.
+  const Span rows{0, layer.output.rows.size};
+  const size_t firstTile = schedule.tiles.size();
   /// At the layer's precision.
   const Hardware hardware = hardwareOf(layer, settings.hardware);
   const CostModel cost{layer, hardware, settings.uses(Optimization::Overlap)};
@@ -20,6 +23,7 @@ struct LayerScheduler {
   void add(Tile tile) const;
 };
 
+void scheduleLayer(const LayerScheduler &scheduler);
 /// Copies the layer's input box to its output box, atom by atom.
 void scheduleCopy(const LayerScheduler &scheduler);
 void scheduleRearrangement(const LayerScheduler &scheduler);

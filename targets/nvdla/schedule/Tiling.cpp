@@ -7,8 +7,8 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-std::vector<AxisTile> tileAxis(const Layer &layer, const ConvPlan &plan,
-                               WindowAxis Window2d::*axis) {
+std::vector<AxisTile> tileAxis(const Layer &layer, const ConvPlan &plan, WindowAxis Window2d::*axis,
+                               Span part) {
   const bool isRows = axis == &Window2d::rows;
   const auto *conv = layer.as<Convolution>();
   const Window2d *window2d = conv            ? &conv->window2d
@@ -22,24 +22,25 @@ std::vector<AxisTile> tileAxis(const Layer &layer, const ConvPlan &plan,
   const int64_t unit = isWinograd ? kWinogradBlock : 1;
 
   std::vector<AxisTile> tiles;
-  for (Span output :
-       evenSpans(roundUp(pool.outputs, unit), isRows ? plan.rows : plan.columns, unit)) {
-    const ReceptiveField middle = pool.receptiveField(output, roundUp(head.outputs, unit));
-    AxisTile &tile =
-        tiles.emplace_back(AxisTile{head.receptiveField(middle.input, inputs), middle, output});
-    if (isWinograd)
-      tile.head.padAfter += middle.input.size + kWinogradBlock - tile.head.paddedSize();
-    if (isRows && plan.skipsRows)
-      tile.head.input.size = middle.input.size;
-  }
-  if (images > 1 && int64_t(tiles.size()) * images > budget::kOperations)
-    refuseOperations(layer);
-  for (size_t i = 0, count = tiles.size() * (images - 1); i < count; ++i) {
-    AxisTile tile = tiles[i];
-    tile.head.input.begin += inputs;
-    tile.middle.input.begin += head.outputs;
-    tile.output.begin += pool.outputs;
-    tiles.push_back(tile);
+  for (int64_t image = part.begin / pool.outputs; image * pool.outputs < part.end(); ++image) {
+    const Span own =
+        intersection({part.begin - image * pool.outputs, part.size}, {0, pool.outputs});
+    for (Span output :
+         evenSpans(roundUp(own.size, unit), isRows ? plan.rows : plan.columns, unit)) {
+      output.begin += own.begin;
+      const ReceptiveField middle = pool.receptiveField(output, roundUp(head.outputs, unit));
+      AxisTile &tile =
+          tiles.emplace_back(AxisTile{head.receptiveField(middle.input, inputs), middle, output});
+      if (isWinograd)
+        tile.head.padAfter += middle.input.size + kWinogradBlock - tile.head.paddedSize();
+      if (isRows && plan.skipsRows)
+        tile.head.input.size = middle.input.size;
+      tile.head.input.begin += image * inputs;
+      tile.middle.input.begin += image * head.outputs;
+      tile.output.begin += image * pool.outputs;
+    }
+    if (image == 0 && images > 1 && int64_t(tiles.size()) * images > budget::kOperations)
+      refuseOperations(layer);
   }
   return tiles;
 }
@@ -51,11 +52,15 @@ void refuseOperations(const Layer &layer) {
 }
 
 std::vector<AxisTile> tileRows(const Layer &layer, const ConvPlan &plan) {
-  return tileAxis(layer, plan, &Window2d::rows);
+  return tileRows(layer, plan, {0, layer.output.rows.size});
+}
+
+std::vector<AxisTile> tileRows(const Layer &layer, const ConvPlan &plan, Span rows) {
+  return tileAxis(layer, plan, &Window2d::rows, rows);
 }
 
 std::vector<AxisTile> tileColumns(const Layer &layer, const ConvPlan &plan) {
-  return tileAxis(layer, plan, &Window2d::columns);
+  return tileAxis(layer, plan, &Window2d::columns, {0, layer.output.columns.size});
 }
 
 int64_t mostPooledColumns(const Layer &layer) {

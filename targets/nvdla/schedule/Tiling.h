@@ -22,6 +22,8 @@ struct AxisTile {
 
 /// Tiles of at most the plan's rows and columns. None crosses from one image into the next.
 std::vector<AxisTile> tileRows(const Layer &layer, const ConvPlan &plan);
+/// Of only these rows of the output.
+std::vector<AxisTile> tileRows(const Layer &layer, const ConvPlan &plan, Span rows);
 std::vector<AxisTile> tileColumns(const Layer &layer, const ConvPlan &plan);
 
 /// The widest output that the layer's pooling, if any, leaves to one tile.

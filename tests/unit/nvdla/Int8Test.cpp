@@ -17,6 +17,7 @@
 #include "tests/support/Refusal.h"
 #include "tests/unit/nvdla/Int8Harness.h"
 #include "tests/unit/nvdla/RandomGraph.h"
+#include "tests/unit/nvdla/SramTrial.h"
 #include "verify/Compare.h"
 #include "verify/Verify.h"
 
@@ -226,6 +227,21 @@ TEST(Int8RandomGraphs, QuantizedOnNvFull) {
 
 TEST(Int8RandomGraphs, QuantizedOnNvSmall) {
   expectQuantizedGraphsWork("nv_small");
+}
+
+TEST(Int8RandomGraphs, GiveTheSameBytesWithSramOfAnySize) {
+  SramTrial trial;
+  for (const uint64_t seed : testSeeds(40)) {
+    Model model(seed);
+    growRandomChain(model);
+    EXPECT_TRUE(trial.keepsBytes(
+        model, {},
+        [&](const TargetOptions &options) {
+          return calibrated(model, seed % 2 == 0 ? "nv_large" : "nv_small_256_full", options);
+        }))
+        << "seed " << seed;
+  }
+  trial.expectEachUsed(5);
 }
 
 TEST(QuantizedModels, RoundWhereTheModelDoes) {

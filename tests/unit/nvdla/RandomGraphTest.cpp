@@ -1,6 +1,7 @@
 #include "tests/unit/nvdla/RandomGraph.h"
 
 #include "targets/nvdla/Settings.h"
+#include "tests/unit/nvdla/SramTrial.h"
 
 namespace dlac::nvdla_test {
 namespace {
@@ -36,6 +37,22 @@ TEST(RandomGraphs, OfVolumesMatchTheReference) {
     growRandomGraph(model, true);
     EXPECT_TRUE(matchesReference(model, drawOptions(model.random))) << "seed " << seed;
   }
+}
+
+TEST(RandomGraphs, GiveTheSameBytesWithSramOfAnySize) {
+  const std::string cramped = configWith("nv_full", R"("bank_entries": 32)");
+  SramTrial trial;
+  for (const uint64_t seed : testSeeds(120)) {
+    Model model(seed);
+    seed % 2 == 0 ? growRandomGraph(model) : growRandomChain(model);
+    EXPECT_TRUE(trial.keepsBytes(model, drawOptions(model.random),
+                                 [&](const TargetOptions &options) {
+                                   return compile(model.graph, options,
+                                                  seed % 3 == 0 ? cramped : "nv_full");
+                                 }))
+        << "seed " << seed;
+  }
+  trial.expectEachUsed(5);
 }
 
 } // namespace

@@ -69,6 +69,23 @@ TEST(Hazards, AWriteNeedsItsReaderCompleted) {
       BY(loosen(it, 1); sdp(it, 2).src = sdp(it, 0).src; sdp(it, 2).dst = sdp(it, 1).src));
 }
 
+TEST(Hazards, AreFoundInSramToo) {
+  Draft draft = copies(4);
+  sdp(draft, 2).src = sdp(draft, 0).src;
+  sdp(draft, 0).dst.type = sdp(draft, 1).src.type = Location::Sram;
+  sdp(draft, 2).dst = sdp(draft, 3).src = sdp(draft, 1).src;
+  auto refusal = [&](MemoryDomain domain) {
+    Loadable loadable = draft.finish();
+    loadable.memories[1].domain = domain;
+    return strictRefusal(loadable, {.runtime = Runtime::BareMetal});
+  };
+  EXPECT_EQ(refusal(MemoryDomain::Sram), "");
+  EXPECT_TRUE(mentions(refusal(MemoryDomain::Dram), "type is sram, but memory 1 is in DRAM"));
+  loosen(draft, 1);
+  EXPECT_TRUE(mentions(refusal(MemoryDomain::Sram),
+                       "sdp 2: dst_data writes bytes of memory 1 that sdp 1 reads as src_data"));
+}
+
 TEST(Hazards, WritesOfTwoEnginesNeedAnOrder) {
   Draft draft = copies(1);
   PdpOp op = pool(draft, Fp16, {4}, {4}, 16);

@@ -24,7 +24,12 @@ struct RoughCycles {
     return std::max<int64_t>(steps, op.weights.size / config.memoryBusBytes);
   }
   int64_t operator()(const SdpOp &op) const { return elementsOf(op.src) / config.sdpXThroughput; }
-  int64_t operator()(const PdpOp &op) const { return elementsOf(op.src) / config.pdpThroughput; }
+  int64_t operator()(const PdpOp &op) const {
+    // A copy to SRAM is sized to end before the layer that it runs beside.
+    const bool isPrefetch = op.src.type == Location::Dram && op.dst.type == Location::Sram &&
+                            op.poolWidth == 0 && op.poolHeight == 0;
+    return isPrefetch ? 0 : elementsOf(op.src) / config.pdpThroughput;
+  }
   int64_t operator()(const CdpOp &op) const { return elementsOf(op.src) / config.cdpThroughput; }
   int64_t operator()(const RubikOp &op) const { return op.src.size / config.atomBytes; }
   int64_t operator()(const BdmaOp &op) const {

@@ -85,6 +85,8 @@ void fields(auto &visit, Feature &feature) {
   pairField(visit, "stored", feature.storedHeight, feature.storedWidth,
             {feature.height, feature.width});
   visit("offset", feature.offsetBytes);
+  visit("memory", feature.memory);
+  visit("held_rows", feature.heldRows);
 }
 
 void fields(auto &visit, Window2d &window) {
@@ -157,6 +159,16 @@ void fields(auto &visit, ConvPlan &plan) {
   visit("cycles", plan.cycles);
 }
 
+void fields(auto &visit, Prefetch &prefetch) {
+  visit("offset", prefetch.offsetBytes);
+  visit("lead", prefetch.lead, 1);
+}
+
+void fields(auto &visit, Cascade &cascade) {
+  visit("layers", cascade.layers, 1);
+  visit("stripes", cascade.stripes, 1);
+}
+
 void fields(auto &visit, Convolution &conv) {
   fields(visit, conv.filter);
   fields(visit, conv.window2d);
@@ -164,6 +176,7 @@ void fields(auto &visit, Convolution &conv) {
   visit("winograd", conv.winograd);
   visit("computed_weights", conv.computedWeights);
   visit("plan", conv.plan);
+  visit("prefetch", conv.prefetch);
 }
 
 void fields(auto &visit, Converter &converter) {

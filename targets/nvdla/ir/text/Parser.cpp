@@ -192,6 +192,8 @@ private:
     while (!layer.pooling && in_.accept("|"))
       in_.accept("pool") ? readAttributes(layer.pooling.emplace())
                          : read(layer.steps.emplace_back());
+    if (in_.accept("starts_cascade"))
+      readAttributes(layer.cascade);
     if (in_.accept("from"))
       layer.name = in_.name();
   }

@@ -172,6 +172,8 @@ private:
       words += " | " + spell(step);
     if (layer.pooling)
       words += " | pool" + attributes(*layer.pooling);
+    if (layer.cascade.layers > 1)
+      words += " starts_cascade" + attributes(layer.cascade);
     return layer.name.empty() ? words : text(words, " from ", spell(layer.name));
   }
 

@@ -56,7 +56,6 @@ public:
   }
 
 private:
-  bool isBareMetal() const { return network_.hardware.runtime == Runtime::BareMetal; }
   TensorType bufferType(const NamedView &port) const {
     return {ElementType::U8, {network_.storedBytes(*port.view.feature)}};
   }
@@ -69,8 +68,8 @@ private:
       described.element = ElementType::F32;
     const auto body = verb == "pack" ? exporter::packingBody : exporter::unpackingBody;
     CustomOp op = CustomOp::withBody(name, body(described, "inputs[0]", "outputs[0]"));
-    op.sharedSource =
-        text(isBareMetal() ? "#define DLAC_BARE_METAL\n" : "", "#include \"dlac_convert.h\"");
+    op.sharedSource = text(network_.hardware.isBareMetal() ? "#define DLAC_BARE_METAL\n" : "",
+                           "#include \"dlac_convert.h\"");
     op.results = {std::move(to)};
     Node &node = host_.addNode(std::move(op), {from});
     node.origin = {verb.str(), port.name.empty() ? name : port.name};
@@ -78,12 +77,13 @@ private:
   }
 
   CustomOp runOp() const {
-    CustomOp op = CustomOp::withBody(
-        call_.stem + "_on_device",
-        isBareMetal() ? text("  return ", call_.stem, "_run_part(inputs, outputs);\n")
-                      : deviceCall(call_, compiled_));
-    op.sharedSource =
-        isBareMetal() ? exporter::partSignature(call_.stem) + ";" : "#include \"dlac_device.h\"";
+    CustomOp op =
+        CustomOp::withBody(call_.stem + "_on_device",
+                           network_.hardware.isBareMetal()
+                               ? text("  return ", call_.stem, "_run_part(inputs, outputs);\n")
+                               : deviceCall(call_, compiled_));
+    op.sharedSource = network_.hardware.isBareMetal() ? exporter::partSignature(call_.stem) + ";"
+                                                      : "#include \"dlac_device.h\"";
     op.buildFlags = call_.buildFlags;
     for (const NamedView &port : network_.outputs)
       op.results.push_back(bufferType(port));

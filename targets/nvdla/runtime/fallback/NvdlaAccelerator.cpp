@@ -125,7 +125,7 @@ public:
   }
 
   std::map<size_t, std::string> inputNotes() const override { return pixelInputs_.notes(); }
-  bool isReentrant() const override { return !isBareMetal(); }
+  bool isReentrant() const override { return !settings_.hardware.isBareMetal(); }
 
   Node &addSubgraph(std::unique_ptr<Graph> subgraph, std::vector<Value *> &ports, Builder &host,
                     PassManager &passes) override {
@@ -154,7 +154,7 @@ public:
   }
 
   void addFiles(StringRef folder, OutputFiles &files) const override {
-    if (isBareMetal()) {
+    if (settings_.hardware.isBareMetal()) {
       std::vector<const Loadable *> parts;
       for (const auto &subgraph : subgraphs_)
         parts.push_back(&subgraph->compiled().emitted.loadable);
@@ -168,7 +168,7 @@ public:
 
   void serve(const RunOptions &options,
              llvm::function_ref<void(const RunOptions &)> runHost) const override {
-    if (isBareMetal())
+    if (settings_.hardware.isBareMetal())
       writeRelay();
     std::vector<LastRun> lastRuns(subgraphs_.size());
     RunOptions hostOptions{options.threads, options.keepFolder};
@@ -184,7 +184,6 @@ private:
     Buffers inputs, outputs;
   };
 
-  bool isBareMetal() const { return settings_.hardware.runtime == Runtime::BareMetal; }
   std::string relayPath() const { return runtimeFolder_.file("parts.c"); }
 
   /// When dlac runs the host, each part comes back to it, so that its layers can be followed.
@@ -204,7 +203,7 @@ private:
     std::string flags = "-DHARNESS_IS_DEVICE -I";
     llvm::raw_string_ostream os(flags);
     llvm::sys::printArg(os, runtimeFolder_.path(), /*Quote=*/true);
-    if (isBareMetal())
+    if (settings_.hardware.isBareMetal())
       llvm::sys::printArg(os << " ", relayPath(), /*Quote=*/true);
     return {text(options_.option("--name"), "_", subgraph), flags};
   }
