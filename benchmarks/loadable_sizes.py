@@ -57,6 +57,7 @@ def cases() -> dict[str, onnx.ModelProto]:
         ),
         "Pad of 64x256x256 by 300 on each side": one_node("Pad", [1, 64, 256, 256], [0, 0, 300, 300] * 2),
         "Mul of 32x1080x1920 by a factor for each row": one_node("Mul", [1, 32, 1080, 1920], noise(1080, 1)),
+        "ReduceMax over the channels of 150x256x256": one_node("ReduceMax", [1, 150, 256, 256], axes=[1]),
         "Add of one 3x49x49 bias to 1024 windows": one_node("Add", [1024, 3, 49, 49], noise(3, 49, 49)),
     }
 

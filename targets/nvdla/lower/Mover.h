@@ -70,6 +70,7 @@ private:
   Placed select(const Placed &from, const Lanes &to);
   Placed compacted(const Placed &placed);
   Placed rearrange(const Placed &source, const Matching &matching, const Layout &layout);
+  std::optional<View> withPixelsInLanes(const View &view, Matching matching);
   Placed placeConstant(const View &view, const Layout &layout, const Lanes &lanes);
   /// One element in each atom, in row-major order: the view that every shape lines up with.
   View flattened(const View &view);

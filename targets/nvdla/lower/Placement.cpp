@@ -3,6 +3,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numeric>
+
 namespace dlac::nvdla::backend {
 namespace {
 
@@ -21,6 +23,34 @@ Placed trimmed(Feature &feature, Lanes lanes, int64_t atomLanes) {
   for (int32_t &lane : lanes)
     lane -= first;
   return {feature.whole().channelSlice({first, laneCount(lanes)}), std::move(lanes)};
+}
+
+/// A lane of the output is this lane and this column of the input.
+struct TapChoice {
+  int32_t to = 0, from = 0;
+  int64_t tap = 0;
+};
+
+/// A convolution over whole rows. The choices are in the order of their lanes, from an atom on.
+Layer selectingTaps(const Box &input, const Box &output, int64_t atomLanes,
+                    ArrayRef<TapChoice> choices) {
+  const int64_t taps = input.columns.size;
+  const auto [least, most] = std::ranges::minmax(choices, {}, &TapChoice::from);
+  const int64_t firstLane = least.from / atomLanes * atomLanes, firstKernel = choices.front().to;
+  // A kernel's one weight is at the tap that its offset brings to the middle of the values.
+  Filter filter{.values = Tensor(ElementType::F32, {2 * taps - 1}), .onlySelects = true};
+  filter.values.setNumber(taps - 1, 1);
+  filter.taps.resize(taps);
+  std::iota(filter.taps.begin(), filter.taps.end(), 0);
+  filter.lanes.resize(most.from + 1 - firstLane);
+  filter.kernels.resize(choices.back().to + 1 - firstKernel);
+  for (const auto &[to, from, tap] : choices) {
+    filter.kernels[to - firstKernel] = {taps - 1 - tap, from};
+    filter.lanes[from - firstLane].group = from;
+  }
+  return {.input = input.channelSlice({firstLane, int64_t(filter.lanes.size())}),
+          .output = output.channelSlice({firstKernel, filter.kernelCount()}),
+          .head = Convolution{filter, {{input.rows.size}, {.kernel = taps}}}};
 }
 
 bool fillsFeature(const View &view) {
@@ -235,6 +265,65 @@ Placed Mover::rearrange(const Placed &source, const Matching &matching, const La
   return matching.count(Kind::Stacked) > 1 ? compacted(placed) : placed;
 }
 
+/// A channel that becomes pixels takes a whole atom on its way. Where pixels become channels too, a
+/// convolution over a few of those can fill that atom, one lane from each tap.
+std::optional<View> Mover::withPixelsInLanes(const View &view, Matching matching) {
+  using Kind = Matching::Kind;
+  // For fewer, fetching the weights takes longer than moving the idle lanes.
+  constexpr int64_t kLeastPixels = 256;
+  const int64_t atomLanes = network_.hardware.atomLanes();
+  const int64_t pixels = matching.count(Kind::Stacked) * matching.count(Kind::Pixel);
+  Factors &from = matching.from, &to = matching.to;
+  size_t inner = 0;
+  int64_t taps = 1;
+  for (size_t i = 0; i < from.size(); ++i)
+    if (const int64_t most = atomLanes / matching.count(Kind::Kept);
+        most > 1 && matching.kind(i) == Kind::Stacked && largestDivisor(from[i].size, most) >= taps)
+      std::tie(inner, taps) = std::pair(i + 1, largestDivisor(from[i].size, most));
+  if (taps < 4 || pixels < kLeastPixels || matching.count(Kind::Spread) == 1 ||
+      llvm::any_of(from, std::mem_fn(&Factor::isBroadcast)))
+    return std::nullopt;
+
+  for (Factors *factors : {&from, &to}) {
+    (*factors)[inner - 1].size /= taps;
+    factors->insert(factors->begin() + inner, Factor::channel(taps));
+  }
+  // In the layout's order, so that the copy that follows has long lines.
+  std::vector<size_t> order(from.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](size_t i) { return std::pair(to[i].isChannel, to[i].stride); });
+  int64_t stride = 1;
+  for (const size_t i : order)
+    if (!from[i].isChannel)
+      from[i].stride = std::exchange(stride, stride * from[i].size);
+  Layout inRows{from, pixels / taps, taps};
+  for (Factor &factor : inRows.factors)
+    factor.stride *= taps;
+  inRows.factors[inner] = Factor::pixel(taps, 1);
+  const Placed input = place(view, inRows);
+
+  const Ints kept = matching.sourceChannels(Kind::Kept),
+             spread = matching.sourceChannels(Kind::Spread);
+  const int64_t below = Layout{{from.begin() + inner + 1, from.end()}}.channels();
+  Lanes lanes(kept.size() * spread.size());
+  std::vector<TapChoice> choices;
+  for (size_t s = 0; s < spread.size(); ++s)
+    for (size_t k = 0; k < kept.size(); ++k) {
+      const int64_t channel = spread[s] + kept[k];
+      lanes[channel] = int32_t(s * atomLanes + k);
+      choices.push_back({lanes[channel], input.lanes[channel / below / taps * below + channel % below],
+                         channel / below % taps});
+    }
+  Feature &output = network_.addFeature(laneCount(lanes), inRows.height, 1);
+  output.quantParams = view.feature->quantParams;
+  // A layer for each atom of channels, since those have the same few weights.
+  for (size_t first = 0; first < choices.size(); first += atomLanes * kept.size())
+    add(selectingTaps(input.box, output.whole(), atomLanes,
+                      ArrayRef(choices).drop_front(first).take_front(atomLanes * kept.size())));
+  return View{&output, simplified(from), std::move(lanes)};
+}
+
 Placed Mover::place(const View &view, const Layout &layout) {
   using Kind = Matching::Kind;
   if (view.feature->role == Role::Constant)
@@ -242,6 +331,8 @@ Placed Mover::place(const View &view, const Layout &layout) {
   Matching matching{view.factors, layout.factors, view.firstPixel};
   if (!refineTogether(matching.from, matching.to))
     return place(flattened(view), layout);
+  if (const std::optional<View> filled = withPixelsInLanes(view, matching))
+    return place(*filled, layout);
 
   const int64_t atomLanes = network_.hardware.atomLanes();
   const Ints kept = matching.sourceChannels(Kind::Kept);

@@ -180,6 +180,21 @@ TEST(Limits, AResizeByAnyRatioTakesFewOperations) {
     }
 }
 
+TEST(Limits, ChannelsAndPixelsChangePlacesInFullAtoms) {
+  const std::pair<Ints, Ints> cases[] = {{{1, 20, 9, 32}, {0, 3, 2, 1}},
+                                         {{2, 6, 14, 11}, {0, 2, 1, 3}},
+                                         {{1, 5, 2, 12, 24}, {0, 4, 2, 3, 1}}};
+  for (const auto &[input, permutation] : cases) {
+    Model m;
+    Value *x = m.add(TransposeOp{permutation}, {m.input(input)});
+    // A second reader keeps the transposition out of the port.
+    m.output(m.unary(UnaryFn::Relu, m.graph.inputs()[0]));
+    m.output(m.conv(x, 3, Window::dense(Ints(x->rank() - 2, 1))));
+    expectBothPrecisionsWork(m, joined(input, "x"));
+    EXPECT_LT(Inspection(m).costs.workingBytes, 20 * product(input));
+  }
+}
+
 TEST(Limits, OperationsPastOneTasksAddressesTakeSeveralTasks) {
   Model m;
   for (int64_t height = 100; height < 140; ++height)

@@ -325,6 +325,17 @@ ReductionImage imageFor(Context &context, const Operand &x, int64_t channelAxis,
   return {context.transpose(x, order).reshaped(shape), order, reducesColumns};
 }
 
+/// Where the channels are to be pooled, another axis takes their place. The first has size 1, which
+/// takes the fewest passes, but an atom for each element.
+int64_t spareChannelAxis(const Ints &shape, const Ints &reducedAxes) {
+  constexpr int64_t kMostLoneElements = 1 << 21;
+  int64_t longest = 0;
+  for (int64_t axis = 0; axis < int64_t(shape.size()) && product(shape) > kMostLoneElements; ++axis)
+    if (!llvm::is_contained(reducedAxes, axis) && shape[axis] >= shape[longest])
+      longest = axis;
+  return longest;
+}
+
 Operand lowerReduce(Context &context, const Node &node) {
   if (std::optional<Operand> sum = exactSum(context, node))
     return *sum;
@@ -356,7 +367,7 @@ Operand reduced(Context &context, Operand x, const ReduceOp &reduce) {
   }
   // Only a convolution combines channels, and it can only add them.
   if (!adds && llvm::is_contained(axes, channelAxis))
-    channelAxis = 0;
+    channelAxis = spareChannelAxis(x.shape, axes);
 
   auto [y, order, reducesColumns] = imageFor(context, x, channelAxis, axes);
   double scale = reduce.kind == ReduceKind::Mean ? 1.0 / double(count) : 1;
