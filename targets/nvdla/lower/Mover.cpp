@@ -65,23 +65,6 @@ Ints withSize(Ints shape, int64_t axis, int64_t size) {
 
 } // namespace
 
-Operand Mover::constant(const Tensor &contents) {
-  const int64_t count = contents.elementCount();
-  const Box flat = network_.addConstant(contents.asFloats().reshaped({1, 1, count}));
-  return operandOf({flat, {0}}, layoutOf({count}, kNoAxis), contents.sizes());
-}
-
-Operand Mover::filled(Ints shape, double value) {
-  const Operand one = constant(Tensor::ofFloats({1}, {float(value)}));
-  return expand(one.reshaped(Ints(shape.size(), 1)), shape);
-}
-
-Operand Mover::mapConstant(const Operand &x, float (*function)(float)) {
-  std::vector<float> values = valuesOf(x.view);
-  llvm::transform(values, values.begin(), function);
-  return constant(Tensor::ofFloats(x.shape, values));
-}
-
 Operand Mover::transpose(const Operand &x, ArrayRef<int64_t> permutation) {
   std::optional<View> view = transposed(x.view, x.shape, permutation);
   Ints shape;

@@ -144,18 +144,6 @@ Operand operandOf(const Placed &whole, const Layout &layout, Ints shape) {
   return {{whole.box.feature, simplified(layout.factors), whole.lanes}, std::move(shape)};
 }
 
-std::vector<float> valuesOf(const View &constant) {
-  const Feature &feature = *constant.feature;
-  const ArrayRef<float> contents = feature.contents.data<float>();
-  const Ints sizes = feature.contents.sizes();
-  std::vector<float> values;
-  forEachElement(constant, [&](int64_t lane, int64_t pixel) {
-    const int64_t row = pixel / feature.width % sizes[1], column = pixel % sizes[2];
-    values.push_back(contents[(lane % sizes[0] * sizes[1] + row) * sizes[2] + column]);
-  });
-  return values;
-}
-
 void Mover::setLayerName(std::string name) {
   network_.currentName = std::move(name);
   firstLayerOfNode_ = network_.layers.size();
@@ -189,53 +177,6 @@ Placed Mover::compacted(const Placed &placed) {
   if (2 * hardware.surfaces(placed.box.channels.size) <= 3 * hardware.surfaces(count))
     return placed;
   return select(placed, identityLanes(count));
-}
-
-Placed Mover::placeConstant(const View &view, const Layout &layout, const Lanes &lanes) {
-  network_.requireMemoryFor(laneCount(lanes), layout.height, layout.width);
-  View distinct = view;
-  Factors to = layout.factors;
-  // The layout's factors, with a step through the distinct values for those that are no broadcast.
-  Ints channelSizes, channelSteps;
-  SmallVector<std::pair<Factor, int64_t>> pixelSteps;
-  const bool linesUp = refineTogether(distinct.factors, to);
-  int64_t step = 1;
-  Ints sizes{1, 1, 1};
-  for (size_t i = to.size(); i-- > 0;) {
-    const bool varies = to[i].size > 1 && !(linesUp && distinct.factors[i].isBroadcast());
-    const int64_t own = varies ? std::exchange(step, step * to[i].size) : 0;
-    if (to[i].isChannel) {
-      channelSizes.insert(channelSizes.begin(), to[i].size);
-      channelSteps.insert(channelSteps.begin(), own);
-      sizes[0] = varies ? laneCount(lanes) : sizes[0];
-    } else if (varies) {
-      pixelSteps.emplace_back(to[i], own);
-      sizes[1] = layout.width % (to[i].stride * to[i].size) != 0 ? layout.height : sizes[1];
-      sizes[2] = to[i].stride % layout.width != 0 ? layout.width : sizes[2];
-    }
-  }
-  if (linesUp)
-    llvm::erase_if(distinct.factors, std::mem_fn(&Factor::isBroadcast));
-  requireRoomForConstants(network_.currentName, constantBytes_ += network_.hardware.featureBytes(
-                                                    sizes[0], sizes[1] * sizes[2]));
-
-  const std::vector<float> values = valuesOf(distinct);
-  const Ints channelOffsets = offsetsOf(channelSizes, channelSteps);
-  Tensor contents(ElementType::F32, sizes);
-  const MutableArrayRef<float> data = contents.mutableData<float>();
-  const int64_t pixels = sizes[1] * sizes[2];
-  for (int64_t stored = 0; stored < pixels; ++stored) {
-    const int64_t pixel = stored / sizes[2] * layout.width + stored % sizes[2];
-    int64_t offset = 0;
-    for (const auto &[factor, own] : pixelSteps)
-      offset += pixel / factor.stride % factor.size * own;
-    for (size_t channel = 0; channel < (sizes[0] > 1 ? lanes.size() : 1); ++channel)
-      data[lanes[channel] % sizes[0] * pixels + stored] = values[channelOffsets[channel] + offset];
-  }
-  const Box placed =
-      network_.addConstant(std::move(contents), laneCount(lanes), layout.height, layout.width);
-  placed.feature->quantScale = view.feature->quantScale;
-  return {placed, lanes};
 }
 
 Placed Mover::rearrange(const Placed &source, const Matching &matching, const Layout &layout) {
@@ -312,7 +253,8 @@ std::optional<View> Mover::withPixelsInLanes(const View &view, Matching matching
     for (size_t k = 0; k < kept.size(); ++k) {
       const int64_t channel = spread[s] + kept[k];
       lanes[channel] = int32_t(s * atomLanes + k);
-      choices.push_back({lanes[channel], input.lanes[channel / below / taps * below + channel % below],
+      choices.push_back({lanes[channel],
+                         input.lanes[channel / below / taps * below + channel % below],
                          channel / below % taps});
     }
   Feature &output = network_.addFeature(laneCount(lanes), inRows.height, 1);
