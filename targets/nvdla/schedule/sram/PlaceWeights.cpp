@@ -48,9 +48,7 @@ private:
     conv.prefetch.emplace();
     const int64_t gain = fromDram - retile(layer);
     // Even a layer that hides its fetches leaves more of DRAM to other prefetches without them.
-    const double freed =
-        double(prefetchedBytes(layer, settings_.hardware)) / settings_.hardware.dramBytesPerCycle;
-    if (gain + int64_t(freed / 4) > CostModel::prefetchStartUp(settings_.hardware) &&
+    if (gain + copyingCycles(layer) / 4 > CostModel::prefetchStartUp(settings_.hardware) &&
         prefetch(position, steps))
       return;
     conv.prefetch.reset();
@@ -82,7 +80,7 @@ private:
   int64_t retile(Layer &layer) {
     ConvPlan &plan = layer.as<Convolution>()->plan;
     const ConvPlan before = plan;
-    const int64_t cyclesBefore = cascadeCycles();
+    const int64_t cyclesBefore = cascadeCycles(), copyingBefore = copyingCycles(layer);
     const bool isWinograd = plan.mode == ConvPlan::Mode::Winograd;
     const std::optional<ConvPlan> other =
         (isWinograd ? planWinograd : planConvolution)(layer, settings_);
@@ -93,10 +91,19 @@ private:
     plan = *other;
     const int64_t stripes = cascade_.front().cascade.stripes;
     if (stripes == 1 || !hasTileOfOnePixel(cascade_, divideIntoStripes(cascade_, stripes)))
-      if (const int64_t cycles = cascadeCycles(); cycles <= cyclesBefore)
+      if (const int64_t cycles = cascadeCycles();
+          cycles + copyingCycles(layer) <= cyclesBefore + copyingBefore)
         return cycles;
     plan = before;
     return cyclesBefore;
+  }
+
+  /// What its prefetch takes of DRAM's time, which other prefetches could use.
+  int64_t copyingCycles(const Layer &layer) const {
+    const Hardware &hardware = settings_.hardware;
+    return layer.as<Convolution>()->prefetch
+               ? int64_t(double(prefetchedBytes(layer, hardware)) / hardware.dramBytesPerCycle)
+               : 0;
   }
 
   int64_t cascadeCycles() const {
