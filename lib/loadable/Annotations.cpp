@@ -3,6 +3,7 @@
 #include "support/Json.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace dlac::nvdla {
 
@@ -67,9 +68,30 @@ PortScale Annotations::scaleOf(int64_t tensor) const {
   return entry == scaledPorts.end() ? PortScale() : entry->scale;
 }
 
-const Annotations::Quantization *Annotations::quantizationOf(StringRef tensor) const {
-  const auto entry = llvm::find_if(quantization, [&](auto &q) { return q.tensor == tensor; });
-  return entry == quantization.end() ? nullptr : &*entry;
+const Annotations::Quantization *Annotations::quantizationOf(ArrayRef<TensorDescriptor> tensors,
+                                                             size_t tensor) const {
+  // An entry has the name as JSON can hold it.
+  const std::string &name = tensors[tensor].name;
+  const bool isPlain = llvm::all_of(name, llvm::isPrint);
+  auto matches = [&](StringRef other) {
+    return isPlain ? other == name : jsonString(other) == jsonString(name);
+  };
+  std::vector<size_t> namesakes;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    if (matches(tensors[i].name))
+      namesakes.push_back(i);
+  if (namesakes.size() > 1)
+    std::erase_if(namesakes, [&](size_t i) {
+      return tensors[i].type == TensorType::Fp16 || scaleOf(int64_t(i)) ||
+             (i < modelPorts.size() && modelPorts[i].takesPixels);
+    });
+  if (!llvm::is_contained(namesakes, tensor))
+    return nullptr;
+  auto earlier = llvm::find(namesakes, tensor) - namesakes.begin();
+  for (const Quantization &entry : quantization)
+    if (matches(entry.tensor) && earlier-- == 0)
+      return &entry;
+  return nullptr;
 }
 
 StringRef Annotations::operationName(size_t task, size_t operation) const {

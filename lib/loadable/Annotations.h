@@ -47,8 +47,8 @@ struct Annotations {
   void requireLayoutOf(const HardwareConfig &hardware, llvm::function_ref<bool()> convolves) const;
   /// Empty if the tensor has none.
   PortScale scaleOf(int64_t tensor) const;
-  /// Null if it has none.
-  const Quantization *quantizationOf(StringRef tensor) const;
+  /// Null if it has none. Tensors that share a name have their entries in their own order.
+  const Quantization *quantizationOf(ArrayRef<TensorDescriptor> tensors, size_t tensor) const;
   /// Empty if it has none.
   StringRef operationName(size_t task, size_t operation) const;
   /// " (name)" with control characters made visible, to follow an operation's number; or empty.

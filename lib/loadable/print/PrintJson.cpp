@@ -83,11 +83,12 @@ private:
     json_.attribute("line_stride", tensor.lineStride);
     json_.attribute("surface_stride", tensor.surfaceStride);
     json_.attribute("plane_stride", tensor.planeStride);
-    if (const auto *quantization = annotations_.quantizationOf(tensor.name)) {
+    const int64_t position = &tensor - loadable_.tensors.data();
+    if (const auto *quantization = annotations_.quantizationOf(loadable_.tensors, position)) {
       json_.attribute("scale", quantization->scale);
       json_.attribute("zero_point", quantization->zeroPoint);
     }
-    if (const PortScale scale = annotations_.scaleOf(&tensor - loadable_.tensors.data())) {
+    if (const PortScale scale = annotations_.scaleOf(position)) {
       json_.attribute("scale_stride", scale.stride);
       json_.attribute("scales", scale.scales);
       json_.attribute("offsets", scale.offsets);

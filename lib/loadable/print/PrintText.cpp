@@ -117,7 +117,7 @@ private:
                  "x", t.c, "x", t.h, "x", t.w, " ", name(t.pixelFormat), ", ", t.size,
                  " bytes in memory ", memoryId, ", line stride ", t.lineStride, ", surface stride ",
                  t.surfaceStride);
-    if (const auto *quantization = annotations_.quantizationOf(t.name))
+    if (const auto *quantization = annotations_.quantizationOf(loadable_.tensors, memory.tensor))
       out_ << text(", scale ", quantization->scale, ", zero point ", quantization->zeroPoint);
     if (const PortScale scale = annotations_.scaleOf(memory.tensor))
       out_ << text("\n  real = stored * scale + offset, with scale stride ", scale.stride,

@@ -34,7 +34,7 @@ Port layoutOf(const TensorDescriptor &tensor, uint64_t memoryBytes, const Hardwa
   const int64_t lanes = lanesOf(tensor, elementBytes, config);
   if (lanes == 0 || tensor.category == TensorCategory::Planar || tensor.type < TensorType::Fp16 ||
       tensor.type > TensorType::Int8 || std::min({tensor.c, tensor.h, tensor.w}) < 1 ||
-      std::max({tensor.c, tensor.h, tensor.w}) > UINT16_MAX)
+      double(tensor.c) * tensor.h * tensor.w > double(memoryBytes))
     return raw;
   const int64_t extent = (ceilDiv(tensor.c, lanes) - 1) * tensor.surfaceStride +
                          (tensor.h - 1) * int64_t(tensor.lineStride) +
@@ -70,18 +70,13 @@ void takePixels(Port &port) {
 
 /// Bytes whose meaning the loadable does not record stay bytes.
 void describeBytes(Port &port, const TensorDescriptor &tensor, bool isInput,
-                   const Annotations &annotations) {
+                   const Annotations::Quantization *quantization) {
   port.scale = 1;
   if (port.portScale)
     return;
-  // An input and an output may share a name, and the inputs come first.
-  const Annotations::Quantization *found = nullptr;
-  for (const Annotations::Quantization &entry : annotations.quantization)
-    if (entry.tensor == tensor.name && !(found && isInput))
-      found = &entry;
-  if (found) {
-    port.scale = found->scale;
-    port.zeroPoint = found->zeroPoint;
+  if (quantization) {
+    port.scale = quantization->scale;
+    port.zeroPoint = quantization->zeroPoint;
   } else if (isInput && tensor.pixelFormat < PixelFormat::Feature) {
     takePixels(port);
   } else {
@@ -179,7 +174,8 @@ std::vector<Port> portsOf(const Loadable &loadable, const HardwareConfig &config
         continue;
       port.portScale = annotations.scaleOf(memory.tensor);
       if (tensor.type == TensorType::Int8)
-        describeBytes(port, tensor, !(memory.flags & Memory::Output), annotations);
+        describeBytes(port, tensor, !(memory.flags & Memory::Output),
+                      annotations.quantizationOf(loadable.tensors, memory.tensor));
       if (memory.tensor >= annotations.modelPorts.size())
         continue;
       if (!fitsBuffer(annotations.modelPorts[memory.tensor], port))

@@ -2,29 +2,13 @@
 
 #include "dlac/WrongResult.h"
 #include "support/CommandLine.h"
-#include "targets/nvdla/output/Packing.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace dlac::nvdla::backend {
 
-exporter::Port describeForC(const Network &network, const NamedView &port) {
-  Feature &feature = *port.view.feature;
-  const Addressing offsetOf(network, feature);
-  const int64_t lanes = network.hardware.at(feature.precision).atomLanes();
-  exporter::Port described{.name = port.name,
-                           .inner = feature.height * feature.width,
-                           .width = feature.width,
-                           .lanes = lanes,
-                           .pixelBytes = offsetOf(0, 1),
-                           .lineBytes = offsetOf(0, feature.width),
-                           .surfaceBytes = offsetOf(lanes, 0),
-                           .bufferBytes = network.storedBytes(feature),
-                           .scale = feature.quantParams ? feature.quantParams.scale : 0,
-                           .zeroPoint = feature.quantParams.zeroPoint,
-                           .portScale = port.scale};
-  described.takeShape(modelPortOf(port));
-  return described;
+std::vector<exporter::Port> portsOf(const Compiled &compiled) {
+  return exporter::portsOf(compiled.emitted.loadable, compiled.settings.hardware.config);
 }
 
 exporter::BareMetalOptions bareMetalOptions(const Settings &settings) {
@@ -34,14 +18,11 @@ exporter::BareMetalOptions bareMetalOptions(const Settings &settings) {
 
 void writeBareMetalCode(const Compiled &compiled, const exporter::BareMetalOptions &options,
                         StringRef folder) {
-  const Network &network = *compiled.network;
-  std::vector<exporter::Port> ports;
-  for (const NamedView &port : llvm::concat<const NamedView>(network.inputs, network.outputs))
-    ports.push_back(describeForC(network, port));
-  exporter::writeBareMetal(compiled.emitted.loadable, ports, options, folder);
+  exporter::writeBareMetal(compiled.emitted.loadable, portsOf(compiled), options, folder);
 }
 
-SimulatedBoard::SimulatedBoard(const Compiled &compiled) : network_(*compiled.network) {
+SimulatedBoard::SimulatedBoard(const Compiled &compiled)
+    : network_(*compiled.network), ports_(portsOf(compiled)) {
   exporter::BareMetalOptions options = bareMetalOptions(compiled.settings);
   // The assembler looks for the weights in the working directory first, where the user's may be.
   options.name = "simulated_board";
@@ -83,8 +64,7 @@ Buffers SimulatedBoard::runRaw(const Buffers &inputs) const {
 Tensors SimulatedBoard::runTensors(ArrayRef<Tensor> inputs, const Buffers &packed,
                                    Buffers &rawOutputs) const {
   Buffers dense;
-  for (auto [port, tensor, buffer] : llvm::zip(network_.inputs, inputs, packed)) {
-    const exporter::Port described = describeForC(network_, port);
+  for (auto [described, tensor, buffer] : llvm::zip(ports_, inputs, packed)) {
     Bytes &bytes = dense.emplace_back();
     if (described.kind == exporter::Port::Kind::Pixels)
       for (int64_t row = 0; row < described.sizes[0]; ++row)
@@ -98,7 +78,8 @@ Tensors SimulatedBoard::runTensors(ArrayRef<Tensor> inputs, const Buffers &packe
   Tensors tensors;
   for (auto [port, bytes] : llvm::zip(network_.outputs, outputs)) {
     rawOutputs.push_back(readBuffer(files.file("raw_"), tensors.size()));
-    Tensor &tensor = tensors.emplace_back(describeForC(network_, port).element, port.type.sizes());
+    Tensor &tensor =
+        tensors.emplace_back(ports_[inputs.size() + tensors.size()].element, port.type.sizes());
     assert(bytes.size() == tensor.bytes().size());
     llvm::copy(bytes, tensor.mutableBytes().begin());
   }

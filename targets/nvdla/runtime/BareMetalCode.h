@@ -7,8 +7,8 @@
 
 namespace dlac::nvdla::backend {
 
-/// With the model's own shape, and its own type if generated C can convert that.
-exporter::Port describeForC(const Network &network, const NamedView &port);
+/// The inputs and then the outputs.
+std::vector<exporter::Port> portsOf(const Compiled &compiled);
 
 exporter::BareMetalOptions bareMetalOptions(const Settings &settings);
 
@@ -31,6 +31,7 @@ private:
               const ScratchFolder &files) const;
 
   const Network &network_;
+  const std::vector<exporter::Port> ports_;
   ScratchFolder folder_;
 };
 

@@ -142,12 +142,26 @@ TEST(Loadable, IdsMustNameSomething) {
                  "overflows memory 1");
 }
 
+TEST(Annotations, TellTensorsOfOneNameApart) {
+  const TensorDescriptor halves{.name = "a\xff", .type = TensorType::Fp16};
+  const TensorDescriptor bytes{.name = halves.name, .type = TensorType::Int8};
+  Loadable loadable;
+  annotate(loadable, {"nv_full", {{bytes.name, 1, 1}, {bytes.name, 1, 2}}});
+  const Annotations read = readAnnotations(loadable);
+  const std::vector tensors{bytes, halves, bytes};
+  EXPECT_EQ(read.quantizationOf(tensors, 0)->zeroPoint, 1);
+  EXPECT_EQ(read.quantizationOf(tensors, 1), nullptr);
+  EXPECT_EQ(read.quantizationOf(tensors, 2)->zeroPoint, 2);
+}
+
 TEST(Annotations, TravelWithTheFile) {
   Loadable loadable = example();
   annotate(loadable, {"nv_small", {{"out", 0.25, -3}}, {{"stem"}}});
   const Annotations read = readAnnotations(parseLoadable(serializeLoadable(loadable), "example"));
   EXPECT_EQ(read.config, "nv_small");
-  EXPECT_EQ(read.quantizationOf("out")->zeroPoint, -3);
+  EXPECT_EQ(
+      read.quantizationOf(TensorDescriptor{.name = "out", .type = TensorType::Int8}, 0)->zeroPoint,
+      -3);
   EXPECT_EQ(read.operationName(0, 0), "stem");
   EXPECT_EQ(read.operationName(0, 1), "");
   loadable.blobs.back().data = std::vector<uint8_t>(100000, '[');

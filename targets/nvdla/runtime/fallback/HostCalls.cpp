@@ -62,7 +62,7 @@ private:
 
   Value *convert(StringRef verb, size_t index, const NamedView &port, Value *from, TensorType to) {
     const std::string name = text(call_.stem, "_", verb, "_", index);
-    exporter::Port described = describeForC(network_, port);
+    exporter::Port described = described_[verb == "pack" ? index : network_.inputs.size() + index];
     // The host casts.
     if (described.kind == exporter::Port::Kind::Numbers)
       described.element = ElementType::F32;
@@ -94,6 +94,7 @@ private:
   const Compiled &compiled_;
   const Network &network_;
   Builder &host_;
+  const std::vector<exporter::Port> described_ = portsOf(compiled_);
 };
 
 } // namespace

@@ -51,6 +51,11 @@ def expect_what_run_gives(dlac, tmp_path, *options):
         (tmp_path / "y0.bin").unlink()
 
 
+def test_a_port_may_have_more_rows_than_16_bits_count(dlac, tmp_path):
+    save_conv(tmp_path, noise(1, 3, 66000, 3))
+    expect_what_run_gives(dlac, tmp_path)
+
+
 @pytest.mark.parametrize("config", ["nv_full", "nv_small", "nv_large"])
 def test_a_batch_is_packed_and_unpacked(dlac, tmp_path, config):
     save_conv(tmp_path, noise(2, 3, 9, 11))
