@@ -33,6 +33,12 @@ bool hasConstantWeights(const Node &node) {
          (!node.input(2) || node.input(2)->constant());
 }
 
+bool hasOneConstantFilter(const Node &node) {
+  return hasConstantWeights(node) &&
+         (!node.as<MatMulOp>() ||
+          product(ArrayRef<Dim>(node.input(1)->shape()).drop_back(2)) == Dim(1));
+}
+
 int64_t kernelAxisOf(const Node &layer) {
   if (const auto *matMul = layer.as<MatMulOp>())
     return layer.input(1)->rank() - (matMul->transposeB ? 2 : 1);

@@ -21,6 +21,8 @@ bool onlyMoves(const Node &node);
 bool sumsProducts(const Node &node);
 /// One of those whose weights and bias are constant.
 bool hasConstantWeights(const Node &node);
+/// The same, and no stack of matrices.
+bool hasOneConstantFilter(const Node &node);
 /// The axis of such a node's weights along which its kernels lie.
 int64_t kernelAxisOf(const Node &layer);
 

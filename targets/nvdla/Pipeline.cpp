@@ -56,6 +56,8 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
       {"settle-quant-params",
        "Derives missing scales, separates unequal ones, drops those too coarse",
        [=](Graph &g) { return quantization->settle(g); }, kInt8},
+      {"fit-products", "Chooses the scales around attention and other products of two tensors",
+       [=](Graph &g) { return quantization->fitProducts(g); }, kInt8},
       {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
        [=](Graph &g) { return quantization->correctBiases(g); }, kInt8},
 

@@ -34,6 +34,7 @@ constexpr Switch kSwitches[] = {
     {"winograd", 2, "Run 3x3 convolutions in Winograd mode where that is faster"},
     {"cascade", 2, "With --sram, run layers stripe by stripe so that their activations fit it"},
     {"prefetch", 2, "With --sram, copy weights there while DRAM is idle"},
+    {"engine-softmax", 0, "Compute a Softmax on the engines, not in a task of the runtime"},
     {"equalize", 0, "In int8, even out the channels around depthwise layers"},
     {"bias-correction", 0, "In int8, take the mean error of rounded weights out of the bias"},
 };
@@ -227,6 +228,7 @@ Settings readSettings(const CompileOptions &options) {
   // In int8 a feature between two steps is a rounding, and may have no range.
   if (settings.hardware.precision == Precision::Int8)
     settings.optimizations.set(size_t(Optimization::FuseSteps));
+  settings.hardware.prefersCpuSoftmax = !settings.uses(Optimization::EngineSoftmax);
   return settings;
 }
 

@@ -26,6 +26,7 @@ enum class Optimization {
   Winograd,
   Cascade,
   Prefetch,
+  EngineSoftmax,
   Equalize,
   BiasCorrection,
   Count,

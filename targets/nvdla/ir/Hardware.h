@@ -67,6 +67,8 @@ struct Hardware {
   Runtime runtime = Runtime::Linux;
   /// Behind the second memory port. It moves a beat a cycle each way, with DRAM's latency.
   int64_t sramBytes = 0;
+  /// The user wants a Softmax as a task of the runtime, although the engines could do it.
+  bool prefersCpuSoftmax = false;
 
   Hardware at(Precision other) const {
     Hardware hardware = *this;
@@ -84,6 +86,11 @@ struct Hardware {
   }
   /// The kernels that the multipliers work on at once.
   int64_t groupKernels() const { return config.atomicK / elementBytes(); }
+  /// The most lanes for which a group of kernels leaves half of the buffer to the data.
+  int64_t mostDepth(int64_t taps) const {
+    const int64_t lanes = config.bankCount * config.bankBytes() / 2 / config.atomicK / taps;
+    return std::min(lanes, limit::kCubeSize) / atomLanes() * atomLanes();
+  }
 
   /// Whether the limits in `driver` hold.
   bool isUnderLinux() const { return runtime == Runtime::Linux; }

@@ -23,7 +23,7 @@ namespace {
 Rules allRules(const Hardware &hardware) {
   Rules rules;
   for (const Rules &family : {convolutionRules(hardware), elementwiseRules(hardware),
-                              movementRules(), normalizationRules(hardware), poolingRules(),
+                              movementRules(), normalizationRules(), poolingRules(),
                               quantizationRules(hardware), resizeRules(), softmaxRules(hardware)})
     llvm::append_range(rules, family);
   return rules;

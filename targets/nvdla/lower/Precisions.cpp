@@ -1,6 +1,7 @@
 #include "targets/nvdla/lower/Precisions.h"
 
 #include "analysis/Measurement.h"
+#include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Resize.h"
@@ -9,6 +10,7 @@
 #include "targets/nvdla/legalize/Ports.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/lower/ops/Lookup.h"
+#include "targets/nvdla/legalize/int8/Patterns.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>
@@ -48,6 +50,19 @@ std::string resizeViolation(const Node &node) {
              : "";
 }
 
+bool dividesByTensor(const Node &node) {
+  return applies(node, BinaryFn::Div) && !node.input(1)->constant() && chainsEndingIn(node).empty();
+}
+
+std::string divisionViolation(const Node &node, const Hardware &hardware) {
+  if (!node.as<LayerNormOp>() && !laterQuantParams(*node.output()))
+    return "its result has no range for int8 (a table from dlac calibrate would give it one)";
+  const auto isComputed = [](const Value *operand) { return operand && !operand->constant(); };
+  if (node.as<LayerNormOp>() && llvm::any_of(node.inputs().drop_front(), isComputed))
+    return "in int8 its scale and bias must be constant";
+  return integerDivisionViolation(hardware);
+}
+
 /// Why int8 cannot compute the node, or empty.
 std::string integerViolation(const Node &node, const Hardware &hardware) {
   if (isPortScale(node))
@@ -60,9 +75,9 @@ std::string integerViolation(const Node &node, const Hardware &hardware) {
   if (std::string violation = resizeViolation(node); !violation.empty())
     return violation;
   const auto *binary = node.as<BinaryOp>();
-  if (binary && binary->fn == BinaryFn::Div && !node.input(1)->constant() &&
-      chainsEndingIn(node).empty())
-    return "int8 cannot divide by a tensor";
+  if (node.as<LayerNormOp>() || dividesByTensor(node))
+    if (std::string violation = divisionViolation(node, hardware); !violation.empty())
+      return violation;
   // One stage brings the input to the other operand's unit, and the next one applies that.
   if (binary && !(hardware.config.hasSdpX1 && hardware.config.hasSdpX2) &&
       (binary->fn == BinaryFn::PRelu ||
@@ -91,10 +106,10 @@ std::string halfViolation(const Value *value) {
 }
 
 bool wantsFp16(const Node &node, const Settings &settings) {
-  // In int8 the runtime's softmax has seven bits, and truncates.
+  // In int8 a quotient is rounded twice, and only attention's scores get more than 8 bits.
   return settings.hardware.config.hasFp16 &&
-         (node.as<SoftmaxOp>() || isChosenForFp16(node, settings) ||
-          !integerViolation(node, settings.hardware).empty());
+         ((node.as<SoftmaxOp>() && !weighsProduct(node)) || isChosenForFp16(node, settings) ||
+          dividesByTensor(node) || !integerViolation(node, settings.hardware).empty());
 }
 
 /// A value without a scale has no way from int8 to a node in fp16.
@@ -194,10 +209,10 @@ Rules quantizationRules(const Hardware &hardware) {
 }
 
 Constraint hasIntegerForm(const Hardware &hardware) {
-  return {
-      "Its tensors have ranges that 255 steps resolve. It is no division by a tensor, no LRN that "
-      "the CDP cannot do, and no interpolation that is cubic, antialiased or rounded by the model.",
-      [hardware](const Node &node) { return integerViolation(node, hardware); }};
+  return {"Its tensors have ranges that 255 steps resolve. It is no LRN that the CDP cannot do, no "
+          "norm with a computed scale, "
+          "and no interpolation that is cubic, antialiased or rounded by the model.",
+          [hardware](const Node &node) { return integerViolation(node, hardware); }};
 }
 
 Constraint hasIntegerOrHalfForm(const Hardware &hardware) {

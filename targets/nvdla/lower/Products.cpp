@@ -3,6 +3,7 @@
 #include "analysis/NodeKinds.h"
 #include "ir/ops/MatMul.h"
 #include "targets/nvdla/lower/ops/Volumes.h"
+#include "targets/nvdla/legalize/int8/Patterns.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -13,13 +14,6 @@ using Kind = SdpStep::Kind;
 
 /// Each takes two operations at least.
 constexpr int64_t kMostProducts = 1 << 14;
-
-/// The most lanes for which a group of kernels leaves half of the buffer to the data.
-int64_t mostDepth(int64_t taps, const Hardware &hardware) {
-  const HardwareConfig &config = hardware.config;
-  const int64_t lanes = config.bankCount * config.bankBytes() / 2 / config.atomicK / taps;
-  return std::min(lanes, limit::kCubeSize) / hardware.atomLanes() * hardware.atomLanes();
-}
 
 /// The same numbers, in int8 with this scale and no zero point. Where they have that already, the
 /// layer ends as no more than an alias.
@@ -109,7 +103,7 @@ Multiplicand withDepthInLanes(Context &context, const Multiplicand &matrices) {
   const int64_t count = x.shape[0], rows = x.shape[1], depth = x.shape[2];
   const auto axes = factorsByAxis(x.view.factors, x.shape);
   if (x.isConstant() || !axes || std::min(rows, depth) < kLeastSide || rows > kMostRows ||
-      rows > mostDepth(1, context.network().hardware) ||
+      rows > context.network().hardware.mostDepth(1) ||
       !llvm::all_of((*axes)[1], std::mem_fn(&Factor::isChannel)) ||
       llvm::any_of((*axes)[2], std::mem_fn(&Factor::isChannel)))
     return matrices;
@@ -150,24 +144,35 @@ public:
 
   std::optional<std::pair<WindowAxis, WindowAxis>> windows;
 
-  Operand of(Operand x, Operand w) {
-    Multiplicand data{std::move(x)}, weights{std::move(w)};
-    if (context_.isInt8()) {
-      const Terms a = termsOf(data, *node_.input(0)), b = termsOf(weights, *node_.input(1));
+  /// The data is the sum of `parts`.
+  Operand of(ArrayRef<Operand> parts, const Operand &w) {
+    std::vector<Multiplicand> data;
+    Multiplicand weights{w};
+    if (!context_.isInt8())
+      return inPieces({{parts.front()}}, weights);
+    const Terms ofWeights = termsOf(weights, quantParamsAt(1));
+    for (const Operand &part : parts) {
+      Multiplicand &some = data.emplace_back(Multiplicand{part});
       Terms left, right;
-      for (const Operand &first : a)
-        for (const Operand &second : b) {
+      for (const Operand &first :
+           termsOf(some, parts.size() > 1 ? part.view.feature->quantParams : quantParamsAt(0)))
+        for (const Operand &second : ofWeights) {
           left.push_back(first);
           right.push_back(second);
         }
-      join(data, left);
-      join(weights, right);
+      join(some, left);
+      if (data.size() == 1)
+        join(weights, right);
     }
-    return inParts(data, weights);
+    return inPieces(data, weights);
   }
 
 private:
   using Terms = std::vector<Operand>;
+
+  QuantParams quantParamsAt(size_t index) const {
+    return quantParamsOf(node_.input(index)->quantization.value_or(Quantization()));
+  }
 
   Operand step(const Operand &x, Kind kind, double operand, const QuantParams &quantParams) {
     return quantizedWith(StepBuilder(context_, x).apply(kind, operand).finish(), quantParams);
@@ -175,13 +180,13 @@ private:
 
   /// Tensors without a zero point whose sum is the operand times `sign_`: its stored integers, and
   /// what its zero point adds to them.
-  Terms termsOf(Multiplicand &operand, const Value &value) {
+  Terms termsOf(Multiplicand &operand, const QuantParams &quantParams) {
     Operand x = operand.x;
     if (x.isConstant()) {
       operand.scale = quantParamsOfConstant(*x.view.feature).scale;
       return {x};
     }
-    auto [scale, zeroPoint, source] = quantParamsOf(*value.quantization);
+    auto [scale, zeroPoint, source] = quantParams;
     operand.scale = scale;
     if (zeroPoint == 0)
       return {x};
@@ -210,37 +215,39 @@ private:
                               {operand.scale, 0, QuantParams::Source::Range});
   }
 
-  /// Kernels that are too deep for the buffer give a sum of parts.
-  Operand inParts(const Multiplicand &data, const Multiplicand &weights) {
+  /// Kernels that are too deep for the buffer are cut, and the results added up.
+  Operand inPieces(ArrayRef<Multiplicand> data, const Multiplicand &weights) {
     const Hardware &hardware = context_.network().hardware;
     const int64_t taps = windows ? windows->first.kernel * windows->second.kernel : 1;
-    const auto part = [&](const Multiplicand &whole, Span depth) {
+    const int64_t total = weights.x.shape.back();
+    const auto piece = [&](const Multiplicand &whole, Span depth) {
       const Multiplicand some{
           context_.slice(whole.x, whole.x.rank() - 1, {depth.begin, depth.size}), whole.scale};
       return windows ? some : withDepthInLanes(context_, some);
     };
     std::optional<Operand> sum;
-    for (const Span depth :
-         evenSpans(data.x.shape.back(), mostDepth(taps, hardware), hardware.atomLanes())) {
-      if (sum)
-        asPartialSum(context_, *sum, node_);
-      const Operand y =
-          once(part(data, depth), part(weights, depth), depth.end() == data.x.shape.back());
-      sum = sum ? StepBuilder(context_, y).apply(Kind::Add, *sum).finish() : y;
+    for (const Span depth : evenSpans(total, hardware.mostDepth(taps), hardware.atomLanes())) {
+      const Box packed = packWeights(context_, piece(weights, depth));
+      for (const Multiplicand &part : data) {
+        if (sum)
+          asPartialSum(context_, *sum, node_);
+        const Operand y = once(piece(part, depth), packed, weights.x.shape[1],
+                               depth.end() == total && &part == &data.back());
+        sum = sum ? StepBuilder(context_, y).apply(Kind::Add, *sum).finish() : y;
+      }
     }
     return *sum;
   }
 
-  Operand once(const Multiplicand &data, const Multiplicand &weights, bool addsBias) {
-    const int64_t images = data.x.shape[0], kernels = weights.x.shape[1];
+  Operand once(const Multiplicand &data, const Box &weights, int64_t kernels, bool addsBias) {
+    const int64_t images = data.x.shape[0];
     const Layout from = imagesLayout(data.x, images, windows.has_value());
     const auto [rows, columns] =
         windows.value_or(std::pair(WindowAxis{from.height / images}, WindowAxis{from.width}));
     const Box input = data.place(context_, from);
     const Box output =
         context_.network().addFeature(kernels, images * rows.outputs, columns.outputs).whole();
-    Layer layer = productLayer(context_, input, packWeights(context_, weights), output,
-                               {rows, columns, images});
+    Layer layer = productLayer(context_, input, weights, output, {rows, columns, images});
     if (sign_ != 1)
       layer.steps.push_back(SdpStep::scalar(Kind::Mul, sign_));
     const Value *bias = addsBias ? node_.input(2) : nullptr;
@@ -280,32 +287,39 @@ Operand lowerMatrixProduct(Context &context, const Node &node) {
   const Ints result = node.output()->sizes();
   const int64_t rank = node.output()->rank(), columns = result.back();
   // Both with the depth last, and as many axes as the result.
-  const auto operandAt = [&](size_t index, bool swaps) {
-    Operand x = context.operand(node.input(index));
+  const auto oriented = [&](Operand x, size_t index, bool swaps) {
+    x.shape = node.input(index)->sizes();
     x.shape.insert(x.shape.begin(), rank - x.rank(), 1);
     Ints order = axesExcept(rank, rank - 2);
     order.push_back(rank - 2);
     return swaps ? context.transpose(x, order) : x;
   };
-  const Operand a = operandAt(0, matMul.transposeA), b = operandAt(1, !matMul.transposeB);
-  const int64_t depth = a.shape.back();
+  const Operand b = oriented(context.operand(node.input(1)), 1, !matMul.transposeB);
+  const int64_t depth = b.shape.back(), count = product(b.shape) / (columns * depth);
+  const int64_t rows = product(result) / (count * columns);
 
   // An axis along which the weights stay the same only adds rows.
   Ints order = axesExcept(rank - 1, rank - 1), sizes;
   std::stable_partition(order.begin(), order.end() - 1,
                         [&](int64_t axis) { return b.shape[axis] > 1; });
-  const int64_t count = product(b.shape) / (columns * depth);
-  const int64_t rows = product(result) / (count * columns);
   order.push_back(rank - 1);
   for (const int64_t axis : order)
     sizes.push_back(result[axis]);
   Ints expanded = result;
   expanded.back() = depth;
-  Operand data =
-      context.transpose(context.expand(a, expanded), order).reshaped({count, rows, depth});
-  if (rows == 1)
-    data = withPixelTwice(context, data);
-  const Operand y = Product(context, node).of(data, b.reshaped({count, columns, depth}));
+  std::vector<Operand> parts = context.terms.lookup(&beforeReshapes(*node.input()));
+  if (parts.empty() || !context.isInt8())
+    parts = {context.operand(node.input())};
+  for (Operand &part : parts) {
+    const QuantParams quantParams = part.view.feature->quantParams;
+    part = context.expand(oriented(part, 0, matMul.transposeA), expanded);
+    part = context.transpose(part, order).reshaped({count, rows, depth});
+    if (rows == 1)
+      part = withPixelTwice(context, part);
+    if (parts.size() > 1)
+      quantizedWith(part, quantParams);
+  }
+  const Operand y = Product(context, node).of(parts, b.reshaped({count, columns, depth}));
   return context.transpose(context.slice(y, 1, {0, rows}).reshaped(sizes), inverted(order));
 }
 
@@ -418,19 +432,13 @@ std::string productViolation(const Node &node, const Hardware &hardware) {
   if (std::ranges::max(window.kernel) > limit::kConvKernel ||
       std::ranges::max(window.dilations) > limit::kConvDilation ||
       (conv && std::ranges::max(window.strides) > limit::kConvStride) ||
-      mostDepth(product(window.kernel), hardware) == 0)
+      hardware.mostDepth(product(window.kernel)) == 0)
     return text("its weights are computed, and a kernel of ", joined(window.kernel, "x"),
                 " with its strides and dilations is too large for one operation");
   return {};
 }
 
 } // namespace
-
-bool hasComputedWeights(const Node &node) {
-  const Ints sizes = node.input(1)->sizes();
-  return !hasConstantWeights(node) ||
-         (node.as<MatMulOp>() && product(ArrayRef<int64_t>(sizes).drop_back(2)) > 1);
-}
 
 Operand lowerProduct(Context &context, const Node &node) {
   const auto lower = node.as<MatMulOp>()       ? lowerMatrixProduct
@@ -450,7 +458,7 @@ Constraint fitsComputedWeights(const Hardware &hardware) {
                limit::kConvKernel, " taps along an axis and strides of at most ",
                limit::kConvStride, "."),
           [hardware](const Node &node) {
-            return hasComputedWeights(node) ? productViolation(node, hardware) : "";
+            return hasOneConstantFilter(node) ? "" : productViolation(node, hardware);
           }};
 }
 

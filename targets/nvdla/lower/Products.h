@@ -5,9 +5,7 @@
 
 namespace dlac::nvdla::backend {
 
-/// Whether a MatMul, a Conv or a ConvTranspose has more than one constant filter and bias.
-bool hasComputedWeights(const Node &node);
-
+/// A MatMul, a Conv or a ConvTranspose.
 Operand lowerProduct(Context &context, const Node &node);
 
 Constraint fitsComputedWeights(const Hardware &hardware);

@@ -33,6 +33,9 @@ public:
   /// The result of each concatenation so far, by its axis and its operands.
   std::map<std::pair<int64_t, std::vector<Value *>>, Value *> concatenations;
 
+  /// Int8 tensors without zero points that add up to a value, with more digits than it has itself.
+  llvm::DenseMap<const Value *, std::vector<Operand>> terms;
+
 private:
   llvm::DenseMap<const Value *, View> views_, convertedViews_;
 };
@@ -48,7 +51,7 @@ using Rules = std::vector<Rule>;
 Rules convolutionRules(const Hardware &hardware);
 Rules elementwiseRules(const Hardware &hardware);
 Rules movementRules();
-Rules normalizationRules(const Hardware &hardware);
+Rules normalizationRules();
 Rules poolingRules();
 Rules resizeRules();
 Rules softmaxRules(const Hardware &hardware);
@@ -77,6 +80,9 @@ Operand convolve(Context &context, const Operand &x, Filter filter, WindowAxis r
 
 /// The reduced axes stay, with size 1.
 Operand reduced(Context &context, Operand x, const ReduceOp &reduce);
+
+/// The maximum or the minimum along the axis that lies in the lanes. It stays, with size 1.
+Operand extremeOfChannels(Context &context, Operand x, int64_t axis, SdpStep::Kind kind);
 
 /// `smaller` is broadcast.
 Operand minus(Context &context, const Operand &x, const Operand &smaller);

@@ -94,6 +94,21 @@ Operand StepBuilder::finish() {
   return operandOf({output, input_.lanes}, layout_, shape_);
 }
 
+/// Each step takes the first channels against the last, and they may overlap.
+Operand extremeOfChannels(Context &context, Operand x, int64_t axis, SdpStep::Kind kind) {
+  const int64_t atomLanes = context.network().hardware.atomLanes();
+  const QuantParams quantParams = x.view.feature->quantParams;
+  for (int64_t size = x.shape[axis]; size > 1; size = x.shape[axis]) {
+    const int64_t half = roundUp(ceilDiv(size, 2), size > atomLanes ? atomLanes : 1);
+    x = StepBuilder(context, context.slice(x, axis, {0, half}))
+            .apply(kind, context.slice(x, axis, {size - half, half}))
+            .finish();
+    if (quantParams)
+      quantizedWith(x, {quantParams.scale, quantParams.zeroPoint, QuantParams::Source::Range});
+  }
+  return x;
+}
+
 Operand minus(Context &context, const Operand &x, const Operand &smaller) {
   const Operand negated = StepBuilder(context, smaller).apply(SdpStep::Kind::Mul, -1).finish();
   return StepBuilder(context, x).apply(SdpStep::Kind::Add, negated).finish();

@@ -14,8 +14,8 @@ bool fitOnePass(const Layer &producer, const Layer &layer, const SdpSteps &steps
   if (!layer.isInt8())
     return assignStages(steps, hardware).has_value();
   Layer fused{.input = producer.input, .output = layer.output, .steps = steps};
-  if (producer.as<Convolution>())
-    fused.head = Convolution{};
+  if (const auto *conv = producer.as<Convolution>())
+    fused.head = Convolution{{.lanes = conv->filter.lanes, .taps = conv->filter.taps}};
   return producer.output.feature->quantParams.source != QuantParams::Source::Model &&
          isWorthOnePass(fused, hardware);
 }

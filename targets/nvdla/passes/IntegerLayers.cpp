@@ -102,7 +102,8 @@ Layer someKernels(const Layer &layer, Span kernels) {
 /// Fewer kernels at a time, each few into an atom of their own, keep it exact.
 void thinKernelGroups(Network &network, Layer &layer, const Settings &settings) {
   const int64_t atom = network.hardware.atomLanes(), total = layer.output.channels.size;
-  if (planConvolution(layer, settings))
+  const auto isBias = [&](const SdpStep &step) { return int64_t(step.constants.size()) == total; };
+  if (!llvm::all_of(layer.steps, isBias) || planConvolution(layer, settings))
     return;
   int64_t count = std::min(atom, total) / 2;
   while (count > 0 && !planConvolution(someKernels(layer, {0, count}), settings))

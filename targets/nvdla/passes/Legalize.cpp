@@ -247,6 +247,12 @@ private:
 
   /// The second half adds the first one's result.
   void splitInTwo(Layer second, bool splitsLanes) {
+    // A partial sum gets its range from the result's, with no more than a bias between them.
+    if (second.isInt8() && llvm::any_of(second.steps, [](const SdpStep &step) {
+          return step.kind != SdpStep::Kind::Add;
+        }))
+      refuse(second.name, ": one of its sums does not fit the convolution buffer of ",
+             hardware_.config.name, "; use --target c");
     Layer first = second;
     const Convolution &conv = *second.as<Convolution>();
     const Window2d window2d = conv.window2d;

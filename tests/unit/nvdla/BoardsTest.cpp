@@ -54,7 +54,10 @@ TEST(Boards, SoftmaxOnTheEnginesGivesAMaskedScoreNothing) {
 TEST(Boards, SoftmaxesSideBySideGetATaskEachIn2018) {
   Model m;
   m.output(m.add(SoftmaxOp{1}, {m.input({1, 16})})).output(m.add(SoftmaxOp{1}, {m.input({1, 32})}));
-  EXPECT_TRUE(matchesReference(m, kOlder));
+  TargetOptions options = kOlder;
+  options["--engine-softmax"] = "off";
+  EXPECT_TRUE(matchesReference(m, options));
+  EXPECT_EQ(llvm::count_if(Inspection(m, options).loadable.tasks, [](const nvdla::Task &task) { return task.processor == nvdla::Processor::Emu; }), 2);
 }
 
 TEST(Boards, ManySoftmaxesTakeNoCpuTask) {

@@ -29,9 +29,8 @@ namespace dlac::nvdla_test {
 namespace {
 
 bool needsFp16Hardware(const Node &node) {
-  if (const auto *lrn = node.as<LrnOp>())
-    return lrn->size % 2 == 0 || lrn->size > 9;
-  return node.as<SoftmaxOp>() && node.as<SoftmaxOp>()->logarithm;
+  const auto *lrn = node.as<LrnOp>();
+  return lrn && (lrn->size % 2 == 0 || lrn->size > 9);
 }
 
 void forEachRandomGraph(StringRef config, llvm::function_ref<std::string(Model &)> findFault,
@@ -39,10 +38,9 @@ void forEachRandomGraph(StringRef config, llvm::function_ref<std::string(Model &
   for (const uint64_t seed : testSeeds(count)) {
     Model model(seed);
     growRandomGraph(model);
-    const bool mayBeRefused =
-        lacksPart || llvm::any_of(model.graph.nodes(), [&](const Node &node) {
-          return node.as<LayerNormOp>() || (config != "nv_full" && needsFp16Hardware(node));
-        });
+    const bool mayBeRefused = lacksPart || llvm::any_of(model.graph.nodes(), [&](const Node &node) {
+                                return config != "nv_full" && needsFp16Hardware(node);
+                              });
     std::string fault;
     try {
       fault = findFault(model);

@@ -230,12 +230,12 @@ TEST(Limits, RefusalNamesEveryNodeWithItsConstraint) {
   Model m;
   Value *x = m.input({1, 4, 4, 4});
   m.output(m.binary(BinaryFn::Add, x, m.scalarFor(x, 1e9)));
-  m.output(m.add(ConvOp{same(1)}, {x, m.input({2, 4, 1, 1})}));
+  m.output(m.add(ConvOp{same(1, 9)}, {x, m.input({2, 4, 1, 1})}));
   m.output(m.unary(UnaryFn::Floor, x));
   m.output(m.add(ReduceOp{ReduceKind::Product, {1}}, {x}));
   m.output(m.add(ConvOp{same(1)}, {x, m.constant({2, 4, 1, 1}, 1e12)}));
   for (const char *words : {"'v0': a constant of magnitude 1e+09 is past the limit of 65504",
-                            "'v1': the weights must be constant", "'v2': the best lookup table",
+                            "'v1': its weights are computed", "'v2': the best lookup table",
                             "'v3': it is a product", "'v4': a weight of magnitude"})
     EXPECT_TRUE(isRefused([&] { compile(m.graph); }, words));
 }

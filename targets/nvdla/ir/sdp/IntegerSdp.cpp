@@ -27,6 +27,10 @@ struct Affine {
 struct Form {
   Affine before;
   const SdpStep *middle = nullptr;
+  /// For each lane, behind a product with a tensor whose other factor has no offset.
+  Numbers laterOffsets;
+  /// The integer that enters has at most 24 bits.
+  bool hasShortSums = false;
   double gain = 1, offset = 0;
   double least = -INFINITY, most = INFINITY;
 
@@ -35,7 +39,10 @@ struct Form {
 
 bool appendAffine(Form &form, const SdpStep &step) {
   const bool adds = step.kind == Kind::Add;
-  const bool passesMiddle = !form.middle || (adds && form.middle->kind == Kind::Add);
+  const bool passesMiddle =
+      !form.middle ||
+      (form.middle->kind == step.kind &&
+       (adds || (step.constants.size() > 1 && form.laterOffsets.empty() && form.offset == 0)));
   if (passesMiddle && !form.isClamped() && form.gain == 1) {
     for (size_t lane = 0; lane < form.before.gains.size(); ++lane) {
       const double constant = step.constantFor(int64_t(lane));
@@ -43,6 +50,12 @@ bool appendAffine(Form &form, const SdpStep &step) {
       offset = adds ? offset + constant : offset * constant;
       form.before.gains[lane] *= adds ? 1 : constant;
     }
+    return true;
+  }
+  if (adds && step.constants.size() > 1 && form.middle && form.middle->kind == Kind::Mul &&
+      !form.isClamped() && form.gain == 1 && form.laterOffsets.empty() &&
+      llvm::all_of(form.before.offsets, [](double offset) { return offset == 0; })) {
+    form.laterOffsets.assign(step.constants.begin(), step.constants.end());
     return true;
   }
   const double constant = step.constants.front();
@@ -74,6 +87,10 @@ std::optional<Form> formOf(const Layer &layer) {
                     &output = layer.output.feature->quantParams;
   const auto lanes = size_t(layer.output.channels.size);
   Form form{{Numbers(lanes, input.scale), Numbers(lanes, layer.as<Stream>() ? input.real(0) : 0)}};
+  constexpr size_t kMostShortTerms = 1 << 9;
+  const auto *conv = layer.as<Convolution>();
+  form.hasShortSums =
+      !conv || conv->filter.lanes.size() * conv->filter.taps.size() <= kMostShortTerms;
   if (!llvm::all_of(layer.steps, [&](const SdpStep &step) { return append(form, step); }))
     return std::nullopt;
   if (output.stored(form.least) == INT8_MIN)
@@ -294,6 +311,14 @@ private:
 
   bool planProduct(const SdpStep &step) {
     const QuantParams &quantParams = step.tensor.feature->quantParams;
+    // The product then comes first. It is exact, unless a long sum makes it overflow.
+    if (!form_.laterOffsets.empty()) {
+      for (double &gain : form_.before.gains)
+        gain *= quantParams.scale;
+      form_.before.offsets = form_.laterOffsets;
+      return form_.hasShortSums && quantParams.zeroPoint == 0 && push(tensorStage(step)) &&
+             planAffine();
+    }
     // The factor magnifies the rounding before it by up to 2^8.
     if (!normalize(reachable(std::ldexp(step_ / quantParams.scale, -kFractionBits - 6)), 0))
       return false;

@@ -32,7 +32,7 @@ inline Words wordsOf(ConvPlan::Mode) {
   return {"direct", "image", "winograd"};
 }
 inline Words wordsOf(Formula::Kind) {
-  return {"power", "octaves", "power_of_octaves"};
+  return {"power", "octaves", "power_of_octaves", "exponential", "logarithm"};
 }
 inline Words wordsOf(WinogradUse) {
   return {"never", "with_headroom", "as_it_is"};
@@ -240,6 +240,9 @@ void fields(auto &visit, Formula &formula) {
   visit("slope", formula.slope, 1);
   visit("exponent", formula.exponent, 1);
   visit("least", formula.least);
+  visit("less", formula.less);
+  visit("digit", formula.digit);
+  visit("digits", formula.digits);
 }
 
 void fields(auto &visit, LutFunction &lut) {

@@ -5,6 +5,7 @@
 #include "ir/ops/Reduction.h"
 #include "targets/nvdla/legalize/Chain.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
+#include "targets/nvdla/legalize/int8/Patterns.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -30,10 +31,16 @@ bool meetsQuantized(const Value &value) {
   return value.quantization || takesLaterQuantParams(value);
 }
 
+bool isNormalized(const Value &value) {
+  return beforeReshapes(value).producedBy<LayerNormOp>() != nullptr;
+}
+
 /// Constant terms and factors only change what the SDP's integer stands for.
 bool meetsQuantizedAfterConstants(const Value &value) {
   const Node *user = value.soleUser();
-  return meetsQuantized(value) || (user && isArithmetic(*user) && user->input(1)->constant() &&
+  return meetsQuantized(value) || (user &&
+                                   ((isArithmetic(*user) && user->input(1)->constant()) ||
+                                    (user->as<ReshapeOp>() && isNormalized(value))) &&
                                    meetsQuantizedAfterConstants(*user->output()));
 }
 
@@ -59,12 +66,15 @@ bool isNeverStored(const Value &value) {
   const Node *node = value.producer(), *user = value.soleUser();
   if (!node)
     return false;
+  if (isOnlyNormalized(value))
+    return true;
   // The runtime's result is quantised before any layer can take it.
   if (node->as<SoftmaxOp>())
     return user && user->as<FakeQuantizeOp>();
   if (sumsProducts(*node) && user && isOneStep(*user, value) && meetsQuantized(*user->output()))
     return true;
-  return (isArithmetic(*node) ? meetsQuantizedAfterConstants(value) : meetsQuantized(value)) ||
+  return (isArithmetic(*node) || isNormalized(value) ? meetsQuantizedAfterConstants(value)
+                                                     : meetsQuantized(value)) ||
          isInsideChain(value);
 }
 

@@ -26,6 +26,7 @@ struct QuantizationPasses {
   bool equalize(Graph &graph);
   bool assign(Graph &graph);
   bool settle(Graph &graph);
+  bool fitProducts(Graph &graph);
   bool correctBiases(Graph &graph);
 };
 

@@ -1,6 +1,7 @@
 #include "ir/ops/Elementwise.h"
 #include "quant/Quantize.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
+#include "targets/nvdla/legalize/int8/Patterns.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -108,6 +109,14 @@ bool QuantizationPasses::assign(Graph &graph) {
 bool QuantizationPasses::settle(Graph &graph) {
   const bool hasFloats = options.hasFallback || settings.hardware.config.hasFp16;
   settleQuantParams(graph, statistics, sampleCount, hasFloats, settings);
+  return true;
+}
+
+bool QuantizationPasses::fitProducts(Graph &graph) {
+  // A subgraph might end within attention, and hand on its coarse tensors.
+  if (!options.hasFallback && integerDivisionViolation(settings.hardware).empty())
+    keepAttentionInInt8(graph, [&](const Node &node) { return isChosenForFp16(node, settings); });
+  centreFactors(graph);
   return true;
 }
 

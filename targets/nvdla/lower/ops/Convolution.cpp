@@ -214,7 +214,7 @@ Operand lowerMatMul(Context &context, const Node &node) {
 
 template <Operand (*WithFilter)(Context &, const Node &)>
 Operand lowerLayer(Context &context, const Node &node) {
-  return (hasComputedWeights(node) ? lowerProduct : WithFilter)(context, node);
+  return (hasOneConstantFilter(node) ? WithFilter : lowerProduct)(context, node);
 }
 
 std::vector<Constraint> filterConstraints(const Hardware &hardware) {

@@ -6,6 +6,7 @@
 #include "support/Half.h"
 #include "targets/nvdla/legalize/Tabulation.h"
 #include "targets/nvdla/lower/Functions.h"
+#include "targets/nvdla/lower/integer/Integer.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -195,6 +196,8 @@ Operand lowerBinary(Context &context, const Node &node) {
     return raise(context, a, directExponent(node));
   if (fn == BinaryFn::PRelu)
     return leak(context, context.expand(a, shape), b);
+  if (fn == BinaryFn::Div && context.isInt8() && !b.isConstant())
+    return lowerIntegerQuotient(context, node);
   if (fn == BinaryFn::Div)
     b = b.isConstant() ? context.mapConstant(b, [](float v) { return 1 / v; })
                        : reciprocal(context, b);

@@ -4,6 +4,7 @@
 #include "support/Half.h"
 #include "targets/nvdla/ir/sdp/Formula.h"
 #include "targets/nvdla/lower/Functions.h"
+#include "targets/nvdla/lower/integer/Integer.h"
 
 #include <cmath>
 
@@ -89,6 +90,8 @@ Operand lowerLrn(Context &context, const Node &node) {
 /// Each row is first scaled to a largest magnitude of 64, so that fp16 holds its squares. The scale
 /// cancels, so its own error does no harm.
 Operand lowerLayerNorm(Context &context, const Node &node) {
+  if (context.isInt8())
+    return lowerIntegerNorm(context, node);
   constexpr double kLargest = 64, kLeastMagnitude = 0x1p-9;
   const LayerNormOp &norm = *node.as<LayerNormOp>();
   Operand x = context.operand(node.input());
@@ -148,14 +151,11 @@ bool fitsCdp(const LrnOp &lrn, int64_t channels, const Hardware &hardware) {
          lrn.size <= limit::kLrnWindow && channels <= limit::kCubeSize;
 }
 
-Rules normalizationRules(const Hardware &hardware) {
+Rules normalizationRules() {
   return {
       {LayerNormOp::kName,
        lowerLayerNorm,
-       {computesOnFloats(),
-        runsInFp16(hardware),
-        hasConstantsInRange(),
-        {"Epsilon is in 0..1e9.", epsilonViolation}}},
+       {computesOnFloats(), hasConstantsInRange(), {"Epsilon is in 0..1e9.", epsilonViolation}}},
       {LrnOp::kName,
        lowerLrn,
        {computesOnFloats(), {"Alpha and bias are in 1e-9..1e4, and beta in 0..1.", lrnViolation}}}};

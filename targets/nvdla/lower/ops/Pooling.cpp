@@ -356,6 +356,10 @@ std::string windowViolation(const Node &node) {
 
 Operand reduced(Context &context, Operand x, const ReduceOp &reduce) {
   const bool adds = reduce.kind == ReduceKind::Sum || reduce.kind == ReduceKind::Mean;
+  if (const int64_t axis = reduce.axes.empty() ? kNoAxis : channelAxisOf(x.view, x.shape);
+      !adds && llvm::is_contained(reduce.axes, axis) && isChannelAxis(x.view, x.shape, axis))
+    x = extremeOfChannels(context, x, axis,
+                          reduce.kind == ReduceKind::Max ? SdpStep::Kind::Max : SdpStep::Kind::Min);
   // Two more axes of size 1 make sure that there is one for the channels and one for the pixels.
   int64_t channelAxis = channelAxisOf(x.view, x.shape) + 2;
   x.shape.insert(x.shape.begin(), {1, 1});
@@ -366,7 +370,7 @@ Operand reduced(Context &context, Operand x, const ReduceOp &reduce) {
     count *= x.shape[axes.back()];
   }
   // Only a convolution combines channels, and it can only add them.
-  if (!adds && llvm::is_contained(axes, channelAxis))
+  if (!adds && llvm::is_contained(axes, channelAxis) && x.shape[channelAxis] > 1)
     channelAxis = spareChannelAxis(x.shape, axes);
 
   auto [y, order, reducesColumns] = imageFor(context, x, channelAxis, axes);

@@ -1,7 +1,9 @@
-// Softmax, as a task of the runtime or as reductions and steps.
+// Softmax as reductions and steps, or where the engines cannot do it as a task of the runtime.
 #include "ir/ops/Reduction.h"
 #include "quant/Layers.h"
+#include "targets/nvdla/legalize/int8/Patterns.h"
 #include "targets/nvdla/lower/Functions.h"
+#include "targets/nvdla/lower/integer/Integer.h"
 
 #include <cmath>
 
@@ -49,12 +51,13 @@ std::string runtimeViolation(const Node &node, const Hardware &hardware) {
   return rows > mostRows ? text("the runtime takes at most ", mostRows, " rows") : "";
 }
 
-/// Under Linux each task costs half a second and several open files.
-bool isOneOfMany(const Node &node) {
-  int64_t count = 0;
-  return llvm::any_of(node.graph().nodes(), [&](const Node &other) {
-    return other.as<SoftmaxOp>() && ++count > driver::kTolerableCpuTasks;
-  });
+/// Under Linux a task waits up to half a second, so it is the last resort.
+bool runsOnEngines(const Node &node, const Hardware &hardware) {
+  const bool canRun = hardware.precision == Precision::Int8
+                          ? integerDivisionViolation(hardware).empty()
+                          : hardware.config.hasSdpLut;
+  return !runtimeViolation(node, hardware).empty() ||
+         (canRun && (!hardware.prefersCpuSoftmax || weighsProduct(node)));
 }
 
 Operand lowerSoftmaxBySteps(Context &context, const Operand &x, const SoftmaxOp &softmax) {
@@ -72,9 +75,9 @@ Operand lowerSoftmaxBySteps(Context &context, const Operand &x, const SoftmaxOp 
 /// The runtime wants each row's atoms side by side, where a feature has a surface for each.
 Operand lowerSoftmax(Context &context, const Node &node) {
   const Operand x = context.operand(node.input());
-  if (!runtimeViolation(node, context.network().hardware).empty() ||
-      (!context.isInt8() && context.network().hardware.isUnderLinux() && isOneOfMany(node)))
-    return lowerSoftmaxBySteps(context, x, *node.as<SoftmaxOp>());
+  if (runsOnEngines(node, context.network().hardware))
+    return context.isInt8() ? lowerIntegerSoftmax(context, node)
+                            : lowerSoftmaxBySteps(context, x, *node.as<SoftmaxOp>());
   const int64_t axis = node.as<SoftmaxOp>()->axis, length = x.shape[axis];
   const Layout layout = layoutOf(x.shape, axis);
   const Placed input = context.placeInLanes(x.view, layout, identityLanes(length));
@@ -105,10 +108,9 @@ std::string softmaxViolation(const Node &node, const Hardware &hardware) {
   const int64_t length = node.input()->size(node.as<SoftmaxOp>()->axis);
   if (length > kMostSoftmaxCount)
     return text("its rows have ", length, " elements, and the limit is ", kMostSoftmaxCount);
-  const std::string violation = runtimeViolation(node, hardware);
-  return violation.empty() || hardware.config.hasFp16
-             ? ""
-             : text(violation, ", and ", hardware.config.name, " has no fp16");
+  const std::string violation = weighsProduct(node) ? "the runtime is too coarse for attention" : runtimeViolation(node, hardware);
+  const std::string ofEngines = hardware.config.hasFp16 ? "" : integerDivisionViolation(hardware);
+  return violation.empty() || ofEngines.empty() ? "" : text(violation, ", and ", ofEngines);
 }
 
 } // namespace
@@ -116,8 +118,8 @@ std::string softmaxViolation(const Node &node, const Hardware &hardware) {
 Rules softmaxRules(const Hardware &hardware) {
   const Constraint softmaxFits{
       text("A row has at most ", kMostSoftmaxCount,
-           " elements. The runtime computes up to as many rows on "
-           "the CPU; more rows, a logarithm and the 2018 descriptors need hardware with fp16."),
+           " elements. Without a lookup table or both of the SDP's stages, the runtime computes up "
+           "to as many rows on the CPU, but no logarithm and not with the 2018 descriptors."),
       [hardware](const Node &node) { return softmaxViolation(node, hardware); }};
   return {{SoftmaxOp::kName, lowerSoftmax, {computesOnFloats(), softmaxFits}}};
 }

@@ -10,6 +10,7 @@
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "targets/nvdla/legalize/Ports.h"
+#include "targets/nvdla/legalize/int8/Patterns.h"
 #include "targets/nvdla/lower/Precisions.h"
 #include "targets/nvdla/lower/ops/Lookup.h"
 #include "targets/nvdla/runtime/BareMetalCode.h"
@@ -66,11 +67,8 @@ bool dropsPartOfInput(const Node &node) {
 
 /// Why a node that the target could take is left to the CPU, or empty.
 std::string reasonForCpu(const Node &node) {
-  if (node.as<SoftmaxOp>())
-    return "the hardware has no softmax, and generated C is quicker than a CPU task of NVIDIA's "
-           "runtime";
-  if (node.as<LayerNormOp>())
-    return "the hardware would take some twenty passes for it";
+  if (node.as<SoftmaxOp>() && !weighsProduct(node))
+    return "the hardware has no softmax of its own, and the CPU's keeps every digit";
   if (holdsIndices(*node.output()) || isLookup(node))
     return "the hardware would multiply by every row of the table to look one up";
   if (dropsPartOfInput(node))

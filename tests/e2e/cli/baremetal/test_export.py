@@ -12,7 +12,7 @@ TRACES = {"cfg": "out/model.cfg", "txn": "out/input.txn"}
 @pytest.fixture(autouse=True)
 def loadable(dlac):
     dlac("calibrate", DIGITS / "model.onnx", "--data", DIGITS, "-o", "table.json")
-    small = ("--config", "nv_small", "--calibration", "table.json")
+    small = ("--config", "nv_small", "--calibration", "table.json", "--engine-softmax", "off")
     dlac("run", DIGITS / "model.onnx", *small, "--input", IMAGE, "--output-dir", ".", "--keep", ".")
 
 

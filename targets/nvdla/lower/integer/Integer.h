@@ -1,0 +1,12 @@
+// The operators that divide by a tensor, on the integer engines.
+#pragma once
+
+#include "targets/nvdla/lower/Rules.h"
+
+namespace dlac::nvdla::backend {
+
+Operand lowerIntegerNorm(Context &context, const Node &node);
+Operand lowerIntegerSoftmax(Context &context, const Node &node);
+Operand lowerIntegerQuotient(Context &context, const Node &node);
+
+} // namespace dlac::nvdla::backend
