@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compare dlac's loadables with those of NVIDIA's compiler, and its compile time with ONNX Runtime's load time.
 
-Both sides are priced by one outside roofline tool that reads any loadable. Options that this script does not
-know go to dlac, such as --winograd off.
+Both sides are priced by one outside roofline tool that reads any loadable, and dlac's also by the simulator, whose
+estimate follows the RTL. Options that this script does not know go to dlac, such as --winograd off.
 """
 
 import argparse
@@ -46,11 +46,17 @@ def pool_bytes(dlac: list[str], model: Path) -> int:
     return int(output_of(dlac[0], "bench", model, *dlac[1:]).split("activation pool:")[1].split()[0])
 
 
+def simulated_cycles(dlac: Path, loadable: Path) -> int:
+    timing = loadable.with_suffix(".json")
+    output_of(dlac.with_name("nvdla-sim"), loadable, "--timing-json", timing)
+    return int(json.loads(timing.read_text())["cycles"])
+
+
 def print_quality(args: argparse.Namespace, dlac: list[str], loadable: Path) -> None:
     theirs = json.loads(args.baseline.read_text())["networks"]
     facts = json.loads((ROOT / "zoo/models.json").read_text())["models"]
-    print("| Model | Cycles | Over NVIDIA's | Pool, bytes | Over NVIDIA's | File over fp16 weights |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Model | Cycles | Over NVIDIA's | Simulator's | Pool, bytes | Over NVIDIA's | File over fp16 weights |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     cycle_ratios, pool_ratios = [], []
     for network in NETWORKS:
         name, baseline = f"pytorch-{network}", theirs[f"{network}_pixels"]
@@ -61,8 +67,10 @@ def print_quality(args: argparse.Namespace, dlac: list[str], loadable: Path) -> 
         cycle_ratios.append(cycles / baseline["cycles"])
         pool_ratios.append(pool / baseline["activation_pool_bytes"])
         size = loadable.stat().st_size / (2 * facts[name]["parameters"])
-        print(f"| {name} | {cycles} | {cycle_ratios[-1]:.3f} | {pool} | {pool_ratios[-1]:.3f} | {size:.3f} |")
-    print(f"| geometric mean | | {geometric_mean(cycle_ratios):.3f} | | {geometric_mean(pool_ratios):.3f} | |")
+        speed = f"{cycles} | {cycle_ratios[-1]:.3f} | {simulated_cycles(args.dlac, loadable)}"
+        print(f"| {name} | {speed} | {pool} | {pool_ratios[-1]:.3f} | {size:.3f} |")
+    print(f"| geometric mean | | {geometric_mean(cycle_ratios):.3f} | | | {geometric_mean(pool_ratios):.3f} | |")
+    print(f"| without {NETWORKS[-1]} | | {geometric_mean(cycle_ratios[:-1]):.3f} | | | | |")
 
 
 def print_compile_cost(zoo: Path, dlac: list[str], loadable: Path) -> None:

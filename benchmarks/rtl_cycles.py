@@ -10,6 +10,7 @@ import argparse
 import io
 import json
 import os
+import random
 import re
 import shlex
 import statistics
@@ -33,14 +34,15 @@ def call(*command: object, environment: dict[str, str] | None = None) -> str:
     return run.stdout
 
 
-def count_on_rtl(dlac: Path, server: Path, loadable: Path, latency: int, data: bytes = b"") -> int:
-    """Each input starts with `data`. The outputs are left in a folder that is named as the loadable."""
+def count_on_rtl(dlac: Path, server: Path, loadable: Path, config: str, latency: int, data: bytes = b"") -> int:
+    """Each input starts with `data`, and goes on with seeded bytes. Inputs and outputs are left in a folder that is
+    named as the loadable."""
     board = loadable.with_suffix("")
-    call(dlac, "export", loadable, "--format", "baremetal", "--main", "-o", board)
+    call(dlac, "export", loadable, "--config", config, "--format", "baremetal", "--main", "-o", board)
     call("make", "-C", board, "-f", "dlac.mk", "CFLAGS=-O0", "CPPFLAGS=-DDLAC_STOCK_ROM")
     command: list[str | Path] = [board / "model_simulator", "--output-prefix", board / "output"]
     for index, tensor in enumerate(json.loads(call(dlac, "inspect", loadable, "--json"))["tensors"][:-1]):
-        (board / f"input{index}").write_bytes(data.ljust(tensor["size"], b"\0"))
+        (board / f"input{index}").write_bytes(data + random.Random(index).randbytes(tensor["size"] - len(data)))
         command += ["--input", board / f"input{index}"]
     environment = os.environ | {"DLAC_SIMULATOR": f"{shlex.quote(str(server))} --memory-latency {latency}"}
     found = re.search(r"cycles (\d+)", call(*command, environment=environment))
@@ -91,7 +93,8 @@ def main() -> int:
                 call(args.dlac.with_name("nvdla-sim"), loadable, *system, "--timing-json", timing)
                 total = re.findall(r"(\d+) .* total\n", call(args.dlac, "bench", *source, *system))[-1]
                 estimates = {"simulator": json.loads(timing.read_text())["cycles"], "compiler": int(total)}
-                count = counts[loadable.stem] = count_on_rtl(args.dlac, args.server.resolve(), loadable, latency)
+                count = count_on_rtl(args.dlac, args.server.resolve(), loadable, args.config, latency)
+                counts[loadable.stem] = count
                 print(f"{loadable.stem:20} {count:8}", *(f"{e / count - 1:+10.1%}" for e in estimates.values()))
                 for source_name, estimate in estimates.items():
                     errors.setdefault((source_name, latency), {})[name] = abs(estimate / count - 1)

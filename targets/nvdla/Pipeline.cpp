@@ -119,6 +119,8 @@ ArrayRef<NetworkPass> networkPasses() {
        onNetwork<separateProducts>, Legal},
       {"nvdla-finish-int8", "Fills the LUTs of int8 layers with integers",
        onNetwork<finishIntegerLayers>, Tabulated},
+      {"nvdla-merge-sums", "Makes the sum of two 1x1 convolutions one", onNetwork<mergeSums>,
+       Tabulated},
       // After the integers are settled, and in time for a fill to be written in place.
       {"nvdla-repeat-constants", "Stores once what a large constant repeats",
        onNetwork<repeatConstants>, Tabulated},
@@ -126,6 +128,8 @@ ArrayRef<NetworkPass> networkPasses() {
       {"nvdla-in-place", "Makes a copy's input an alias of its output", onNetwork<placeInPlace>,
        Tabulated},
       {"nvdla-modes", "Plans each convolution, and fuses pooling", onNetwork<chooseModes>, Planned},
+      {"nvdla-pack-tails", "Fills the last atom that a fully connected layer reads",
+       onNetwork<packTails>, Planned},
       {"nvdla-schedule", "Orders the layers, and divides them into tiles",
        [](Compiled &c) { c.schedule = scheduleLayers(*c.network, c.settings); }, Planned},
       {"nvdla-allocate", "Gives each scratch feature its offset in the pool",

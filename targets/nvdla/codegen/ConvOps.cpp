@@ -52,6 +52,8 @@ nvdla::ConvOp describeChunk(const LayerEmitter &emitter, const Tile &tile) {
     op.convStrideY = conv.window2d.rows.stride;
   if (plan.mode == Mode::Image)
     describeImage(*emitter.layer.input.feature, plan, op);
+  if (plan.mode == Mode::StackedRows)
+    op.kernelHeightCsc = op.dilationY = 1;
   if (plan.mode == Mode::Winograd) {
     op.convMode = ConvMode::Winograd;
     op.kernelWidthCsc = op.kernelHeightCsc = 4;
@@ -96,6 +98,8 @@ nvdla::ConvOp describeConvolution(const LayerEmitter &emitter, const Tile &tile,
   op.entryPerSlice = tile.buffer.sliceEntries;
   op.weightReuse = tile.buffer.reusesWeights;
   op.skipWeightRls = tile.buffer.keepsWeights;
+  op.dataReuse = tile.buffer.reusesInput;
+  op.skipDataRls = tile.buffer.keepsInput;
   op.inputWidthCsc = mode == Mode::Winograd ? columns.paddedSize() : columns.input.size;
   op.inputHeightCsc = op.release = mode == Mode::Winograd ? rows.paddedSize() : rows.input.size;
   op.inputWidthCmac = tile.columns.middle.input.size;

@@ -6,30 +6,52 @@
 namespace dlac::nvdla::backend {
 namespace {
 
+/// Runs of bytes that repeat. The period is 0 if there is only one.
+struct Runs {
+  int64_t bytes = 0, period = 0;
+};
+
 struct Access {
   int16_t memory = none;
   int64_t begin = 0, end = 0;
-  bool writes = false;
+  Runs surfaces, rows;
+  bool writes = false, isFetch = false;
 };
 
 using Accesses = SmallVector<Access, 4>;
 
 Accesses accessesOf(Operation &operation) {
   const SmallVector<DataCube *, 5> cubes = cubesOf(operation);
+  // What is not a series of separate runs counts as one.
+  const auto runsOf = [](int64_t bytes, int64_t stride, bool areSeparate) {
+    return areSeparate && bytes > stride ? Runs{(bytes - 1) % stride + 1, stride} : Runs{bytes};
+  };
   Accesses accesses;
-  for (const DataCube *cube : cubes)
-    if (isInMemory(*cube) && cube->address != Memories::kConstants)
-      accesses.push_back(
-          {cube->address, cube->offset, int64_t(cube->offset) + cube->size, cube == cubes.back()});
+  for (const DataCube *cube : cubes) {
+    if (!isInMemory(*cube) || cube->address == Memories::kConstants)
+      continue;
+    const int64_t line = cube->lineStride, surface = cube->surfStride;
+    const bool nests = line > 0 && surface >= cube->height * line;
+    accesses.push_back({cube->address, cube->offset, int64_t(cube->offset) + cube->size,
+                        runsOf(cube->size, surface, nests),
+                        runsOf(cube->size, line, nests && surface % line == 0),
+                        cube == cubes.back(), operation.engine() == Engine::Conv});
+  }
   return accesses;
 }
 
-bool conflict(const Accesses &earlier, const Accesses &later) {
-  for (const Access &a : earlier)
-    for (const Access &b : later)
-      if ((a.writes || b.writes) && a.memory == b.memory && a.begin < b.end && b.begin < a.end)
-        return true;
-  return false;
+/// Whether the second's runs, which start so many bytes later, lie between those of the first.
+bool interleave(Runs a, Runs b, int64_t distance) {
+  const int64_t period = std::max(a.period, b.period);
+  if (period == 0 || (a.period != b.period && a.period != 0 && b.period != 0))
+    return false;
+  distance = (distance % period + period) % period;
+  return distance >= a.bytes && distance + b.bytes <= period;
+}
+
+bool interleave(const Access &a, const Access &b) {
+  return interleave(a.surfaces, b.surfaces, b.begin - a.begin) ||
+         interleave(a.rows, b.rows, b.begin - a.begin);
 }
 
 /// The hardware drains the convolution buffer before it divides it anew, so such a convolution
@@ -50,6 +72,7 @@ public:
     Operation &operation = operationAt(index);
     const Engine engine = operation.engine();
     const Accesses accesses = accessesOf(operation);
+    chainConvolves_ = isFused(operation) ? chainConvolves_ : engine == Engine::Conv;
     if (isFused(operation)) {
       operation.fusedParent = {int16_t(index - 1), Event::Enabled};
       ++operationAt(index - 1).dependencyCount;
@@ -66,8 +89,8 @@ public:
     // could read ahead of that one's waits, and it hangs the SDP of NVIDIA's C model.
     std::vector<int> &queue = queues_[size_t(engine)];
     if (!queue.empty()) {
-      const bool waits =
-          mustPrecede(queue.back(), accesses) || movesBanks(operationAt(queue.back()), operation);
+      const bool waits = mustPrecede(queue.back(), accesses, true) ||
+                         movesBanks(operationAt(queue.back()), operation);
       addEdge(queue.back(), waits ? Event::Completed : Event::Enabled, index);
     }
     queue.push_back(index);
@@ -88,10 +111,21 @@ private:
     ++operationAt(to).dependencyCount;
   }
 
-  /// The tiles of a pass are independent, although their ranges of bytes interleave.
-  bool mustPrecede(int earlier, const Accesses &accesses) const {
-    return overlaps_ ? earlier < passStart_ && conflict(finished_[earlier], accesses)
-                     : earlier < chainStart_;
+  /// The tiles of a pass are independent, although their ranges of bytes interleave. Tiles are told
+  /// apart only for an engine's latest operation, since it has room for no more beside the next.
+  bool mustPrecede(int earlier, const Accesses &accesses, bool isLatest) const {
+    if (!overlaps_ || earlier >= passStart_)
+      return !overlaps_ && earlier < chainStart_;
+    for (const Access &a : finished_[earlier])
+      for (const Access &b : accesses) {
+        // A convolution yields nothing until those before it have fetched all that they need.
+        if ((a.isFetch && chainConvolves_) || (!a.writes && !b.writes))
+          continue;
+        if (a.memory == b.memory && a.begin < b.end && b.begin < a.end &&
+            !(isLatest && interleave(a, b)))
+          return true;
+      }
+    return false;
   }
 
   void waitFor(Engine other, int index, const Accesses &accesses) {
@@ -99,7 +133,7 @@ private:
     size_t &awaited = awaitedCounts_[size_t(operationAt(index).engine())][size_t(other)];
     for (size_t count = queue.size(); count > awaited; --count)
       // A prefetch keeps step with the chain before it, whose idle time it was given.
-      if (mustPrecede(queue[count - 1], accesses) ||
+      if (mustPrecede(queue[count - 1], accesses, count == queue.size()) ||
           (isPrefetch(index) && queue[count - 1] < chainStart_)) {
         addEdge(queue[count - 1], Event::Completed, index);
         awaited = count;
@@ -107,7 +141,7 @@ private:
   }
 
   MutableArrayRef<Command> commands_;
-  bool overlaps_;
+  bool overlaps_, chainConvolves_ = false;
   int chainStart_ = 0, passStart_ = 0;
   std::array<std::vector<int>, engineCount> queues_;
   /// How many of the second engine's operations the first has waited for.

@@ -115,7 +115,8 @@ DataCube Memories::dataCubeOf(const Cube &inOwner) {
                 .surfStride = uint32_t(cube.surfaceBytes)};
   if (!cube.owner || !cube.owner->pixels)
     return completed(data, cube.surfaces);
-  data.size = (cube.height - 1) * cube.lineBytes + network_.lineBytes(*cube.owner);
+  const int64_t lineBytes = network_.lineBytes(*cube.owner);
+  data.size = (cube.height - 1) * cube.lineBytes + lineBytes - cube.offsetBytes % lineBytes;
   return data;
 }
 

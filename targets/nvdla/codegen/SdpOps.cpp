@@ -75,6 +75,8 @@ TailEmitter::TailEmitter(const LayerEmitter &emitter)
     const Feature &from = *emitter.layer.input.feature, &to = *emitter.layer.output.feature;
     sdp_.srcPrecision = from.precision;
     sdp_.outCvt.offset = conversion->excess + from.quantParams.zeroPoint - to.quantParams.zeroPoint;
+  } else if (emitter.layer.pooling && emitter.layer.pooling->hasRowsInSdp) {
+    return;
   } else if (emitter.layer.isInt8()) {
     encodeInIntegers();
   } else {
@@ -148,7 +150,7 @@ DataCube TailEmitter::operandCube(const OperandSource &source, const Tile &tile)
 void TailEmitter::emit(const Tile &tile, const DataCube &source, ConvMode mode) const {
   const Layer &layer = emitter_.layer;
   const DataCube destination = emitter_.memories.dataCubeOf(tile.output);
-  if (layer.as<Stream>() && layer.steps.empty())
+  if (layer.onlyUsesPdp())
     return emitPooling(tile, source, destination);
 
   SdpOp sdp = sdp_;
@@ -160,6 +162,15 @@ void TailEmitter::emit(const Tile &tile, const DataCube &source, ConvMode mode) 
   for (size_t i = 0; i < operands_.size(); ++i) {
     if (operands_[i].tensorStep || operands_[i].bytesPerLane > 0)
       sdp.*kOperandFields[i] = operandCube(operands_[i], tile);
+    // Operands that belong to no step are the other rows of a pooling's windows.
+    if (layer.steps.empty() && i < tile.operands.size()) {
+      sdp.*kStageFields[i] = {.enable = 1,
+                              .aluType = AluOp::Max,
+                              .type = StageType::Alu,
+                              .mode = OperandMode::PerElement,
+                              .precision = sdp.srcPrecision};
+      sdp.*kOperandFields[i] = emitter_.memories.dataCubeOf(tile.operands[i]);
+    }
     // NVIDIA never verifies a per-element operand of one pixel, whose bytes are those of this mode.
     OperandMode &operandMode = (sdp.*kStageFields[i]).mode;
     if (operandMode == OperandMode::PerElement && source.width * source.height == 1)
@@ -173,7 +184,8 @@ void TailEmitter::emit(const Tile &tile, const DataCube &source, ConvMode mode) 
 void TailEmitter::emitPooling(const Tile &tile, const DataCube &source,
                               const DataCube &destination) const {
   const Pooling &pooling = *emitter_.layer.pooling;
-  const WindowAxis &rows = pooling.window2d.rows, &columns = pooling.window2d.columns;
+  const WindowAxis rows = pooling.hasRowsInSdp ? WindowAxis() : pooling.window2d.rows;
+  const WindowAxis &columns = pooling.window2d.columns;
   // Entry i is the sum of i + 1 elements of padding.
   std::array<int32_t, 7> padding{};
   for (size_t i = 0; pooling.mode == PoolMode::Average && i < padding.size(); ++i)

@@ -1,5 +1,7 @@
 #include "targets/nvdla/codegen/Weights.h"
 
+#include "targets/nvdla/schedule/ConvBuffer.h"
+
 #include <llvm/Support/Endian.h>
 
 namespace dlac::nvdla::backend {
@@ -20,7 +22,18 @@ Order orderOf(const Convolution &conv, int64_t lanes, const Hardware &hardware) 
   if (conv.plan.mode == Mode::Image)
     return {conv.window2d.rows.kernel, conv.window2d.columns.kernel * lanes, block,
             conv.plan.joinedRows};
-  return {conv.filter.tapCount(), lanes, block};
+  return {tapsIn(conv, conv.plan.mode), lanes, block};
+}
+
+/// The weights of one kernel as [column][row][lane of an atom].
+void gatherStacked(const Convolution &conv, int64_t kernel, Span atom, float *weights,
+                   std::vector<float> &scratch) {
+  const int64_t rows = conv.window2d.rows.kernel, columns = conv.window2d.columns.kernel;
+  scratch.resize(rows * columns * atom.size);
+  conv.filter.gather(kernel, atom, scratch.data());
+  for (int64_t i = 0; i < rows * columns; ++i)
+    std::copy_n(&scratch[(i % rows * columns + i / rows) * atom.size], atom.size,
+                weights + i * atom.size);
 }
 
 /// Three rows of `count` values, `step` apart, become four: the matrix G of F(2, 3).
@@ -89,7 +102,11 @@ PackedWeights packWeights(const Convolution &conv, Span kernels, Span lanes,
     const int64_t count = std::min(hardware.groupKernels(), kernels.size - first);
     byKernel.resize(count * perKernel);
     for (int64_t k = 0; k < count; ++k) {
-      conv.filter.gather(kernels.begin + first + k, lanes, &byKernel[k * perKernel]);
+      if (conv.plan.mode == Mode::StackedRows)
+        gatherStacked(conv, kernels.begin + first + k, {lanes.begin, hardware.atomLanes()},
+                      &byKernel[k * perKernel], ordered);
+      else
+        conv.filter.gather(kernels.begin + first + k, lanes, &byKernel[k * perKernel]);
       if (conv.plan.mode == Mode::Winograd)
         transformForWinograd(&byKernel[k * perKernel], lanes.size, ordered);
     }

@@ -21,9 +21,20 @@ Location Box::memory() const {
   return feature->owner().memory;
 }
 
+bool Feature::isReshaped() const {
+  return aliasOf && (aliasOf.rows.size != height || aliasOf.columns.size != width);
+}
+
 Box inOwner(const Box &box) {
+  const Box outer = inLayout(box);
+  return outer.feature->aliasOf ? inOwner(outer.feature->aliasOf) : outer;
+}
+
+Box inLayout(const Box &box) {
   const Box &aliasOf = box.feature->aliasOf;
-  return aliasOf ? inOwner(aliasOf.slice(box.channels, box.rows, box.columns)) : box;
+  return aliasOf && !box.feature->isReshaped()
+             ? inLayout(aliasOf.slice(box.channels, box.rows, box.columns))
+             : box;
 }
 
 SdpStep SdpStep::table(std::shared_ptr<const LutFunction> lutFunction) {
@@ -92,6 +103,15 @@ void Network::dropEmptiedLayers() {
   std::erase_if(layers, [](const Layer &layer) { return !layer.output; });
 }
 
+void Network::insertLayers(std::vector<std::vector<Layer>> added) {
+  std::vector<Layer> before = std::exchange(layers, {});
+  for (size_t i = 0; i < before.size(); ++i) {
+    std::ranges::move(added[i], std::back_inserter(layers));
+    layers.push_back(std::move(before[i]));
+  }
+  dropEmptiedLayers();
+}
+
 int64_t Network::lineBytes(const Feature &feature) const {
   // Pixel lines start at multiples of 32 bytes in every configuration.
   return feature.pixels ? roundUp(feature.width * feature.pixels->bytes(), 32)
@@ -137,6 +157,13 @@ void requireRoomForConstants(StringRef layerName, int64_t totalBytes) {
 
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware) {
   return hardware.at(layer.output.feature->precision);
+}
+
+bool canPoolRowsInSdp(const Layer &layer, const Hardware &hardware) {
+  const int64_t operands = hardware.config.hasSdpX1 ? 1 + hardware.config.hasSdpX2 : 0;
+  return layer.as<Stream>() && layer.steps.empty() && layer.pooling &&
+         layer.pooling->mode == PoolMode::Max &&
+         layer.pooling->window2d.rows.kernel <= 1 + operands;
 }
 
 Uses::Uses(const Network &network)

@@ -23,6 +23,7 @@ struct Box {
   Span channels, rows, columns;
 
   explicit operator bool() const { return feature != nullptr; }
+  bool operator==(const Box &) const = default;
   int64_t pixels() const { return rows.size * columns.size; }
   /// The spans count from this box's corner.
   Box slice(Span someChannels, Span someRows, Span someColumns) const;
@@ -70,7 +71,8 @@ struct Feature {
   /// Its rows are computed weights, so each starts where weights may.
   bool holdsWeights = false;
 
-  /// The part of another feature in which it lives, if it has no memory of its own.
+  /// The part of another feature in which it lives, if it has no memory of its own. A part of
+  /// another shape is dense, and has the same atoms in the same order.
   Box aliasOf;
   /// Rows and columns in memory, which may be more than it has.
   int64_t storedHeight = 0, storedWidth = 0;
@@ -84,12 +86,16 @@ struct Feature {
   bool holdsUsersPixels() const { return pixels && !pixels->means.empty(); }
   bool holdsUnsignedBytes() const { return holdsUsersPixels() && pixels->componentBytes == 1; }
   Box whole() { return {this, {0, channels}, {0, height}, {0, width}}; }
+  bool isReshaped() const;
   /// The feature that owns its memory.
   Feature &owner() { return aliasOf ? aliasOf.feature->owner() : *this; }
 };
 
-/// The same elements as a box of the feature that owns their memory.
+/// The same elements as a box of the feature that owns their memory. For those of a reshaped
+/// feature, that is all that it lives in.
 Box inOwner(const Box &box);
+/// The same elements as a box of the feature whose strides they have: the owner, or a reshaped one.
+Box inLayout(const Box &box);
 
 /// One thing that the SDP does to each element.
 struct SdpStep {
@@ -119,7 +125,9 @@ using SdpSteps = std::vector<SdpStep>;
 
 /// How a convolution is divided into operations and runs in the convolution buffer.
 struct ConvPlan {
-  enum class Mode { Direct, Image, Winograd };
+  /// The last is direct mode for kernels that read one atom of each pixel. Their rows are read as
+  /// surfaces, so the hardware sees a deeper kernel of one row.
+  enum class Mode { Direct, Image, Winograd, StackedRows };
 
   Mode mode = Mode::Direct;
   /// The kernel rows that image mode takes in one step.
@@ -131,6 +139,8 @@ struct ConvPlan {
   bool keepsWeights = false;
   /// The most that one operation takes. Rows and columns are those of the layer's output.
   int64_t kernels = 0, rows = 0, columns = 0;
+  /// A tile's input starts at a multiple of so many columns, which is an atom of an image.
+  int64_t columnAlignment = 1;
   int64_t dataBanks = 0, weightBanks = 0;
   int64_t cycles = 0;
 };
@@ -206,6 +216,8 @@ struct Conversion {
 struct Pooling {
   PoolMode mode = PoolMode::Max;
   Window2d window2d;
+  /// The SDP takes the maximum over a window's rows, and leaves the PDP only its columns.
+  bool hasRowsInSdp = false;
 };
 
 /// Consecutive layers that take turns, each computing a stripe of its rows at a time.
@@ -236,6 +248,9 @@ struct Layer {
   bool isInt8() const { return output.feature->precision == Precision::Int8 && !as<Conversion>(); }
   /// It moves bytes. In int8 only a step, if need be a product with 1, converts between scales.
   bool isCopy() const { return as<Stream>() && steps.empty() && !pooling; }
+  bool onlyUsesPdp() const {
+    return as<Stream>() && steps.empty() && pooling && !pooling->hasRowsInSdp;
+  }
   /// It moves whole atoms in another order.
   bool rearranges() const { return as<Rearrangement>() || as<WeightPacking>(); }
   /// Those of a convolution, or no box.
@@ -273,6 +288,8 @@ public:
   void addCopy(StringRef name, Box from, Box to) { layers.push_back({name.str(), from, to}); }
   /// Removes the layers that were replaced by `{}`, which keeps positions valid until then.
   void dropEmptiedLayers();
+  /// Puts `added[i]` ahead of layer i, and then drops the emptied layers.
+  void insertLayers(std::vector<std::vector<Layer>> added);
 
   /// Of a feature that owns its memory.
   int64_t lineBytes(const Feature &feature) const;
@@ -303,6 +320,9 @@ void requireRoomForConstants(StringRef layerName, int64_t totalBytes);
 
 /// The hardware at the precision of the layer's result.
 Hardware hardwareOf(const Layer &layer, const Hardware &hardware);
+
+/// Whether it is a max pooling and no more, with no more rows than the SDP can compare.
+bool canPoolRowsInSdp(const Layer &layer, const Hardware &hardware);
 
 /// The positions of the layers that write and that read each feature, by its id.
 struct Uses {

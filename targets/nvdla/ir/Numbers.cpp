@@ -54,10 +54,12 @@ float ImageInput::realValue(uint8_t component, int64_t channel) const {
 }
 
 Addressing::Addressing(const Network &network, Feature &feature)
-    : box_(inOwner(feature.whole())),
+    : box_(inLayout(feature.whole())),
       atomLanes_(network.hardware.at(feature.precision).atomLanes()),
       elementBytes_(network.hardware.atomBytes() / atomLanes_),
       pixelBytes_(network.hardware.atomBytes()), lineBytes_(network.lineBytes(*box_.feature)) {
+  if (const Box &place = box_.feature->aliasOf)
+    startBytes_ = Addressing(network, *place.feature)(place.channels.begin, 0);
   if (feature.pixels) {
     elementBytes_ = feature.pixels->componentBytes;
     pixelBytes_ = feature.pixels->bytes();
@@ -68,8 +70,8 @@ int64_t Addressing::operator()(int64_t lane, int64_t pixel) const {
   const int64_t surface = (box_.channels.begin + lane) / atomLanes_;
   const int64_t row = box_.rows.begin + pixel / box_.columns.size;
   const int64_t column = box_.columns.begin + pixel % box_.columns.size;
-  return (surface * box_.feature->storedHeight + row) * lineBytes_ + column * pixelBytes_ +
-         lane % atomLanes_ * elementBytes_;
+  return startBytes_ + (surface * box_.feature->storedHeight + row) * lineBytes_ +
+         column * pixelBytes_ + lane % atomLanes_ * elementBytes_;
 }
 
 Bytes packElements(const Network &network, const View &view, ArrayRef<float> elements) {

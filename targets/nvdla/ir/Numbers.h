@@ -24,7 +24,7 @@ public:
 
 private:
   Box box_;
-  int64_t atomLanes_, elementBytes_, pixelBytes_, lineBytes_;
+  int64_t atomLanes_, elementBytes_, pixelBytes_, lineBytes_, startBytes_ = 0;
 };
 
 /// The memory of a feature that owns it, given the view's elements in row-major order. What the

@@ -56,6 +56,8 @@ public:
     require(form_ < Form::Legal || layer_.isInt8() ||
                 assignStages(layer_.steps, hardware_).has_value(),
             "its steps do not fit one pass of the SDP");
+    require(!layer_.pooling || !layer_.pooling->hasRowsInSdp || canPoolRowsInSdp(layer_, hardware_),
+            "the SDP takes only the rows of a maximum with no other steps, one for each stage");
     if (layer_.pooling)
       checkPooling(layer_.pooling->window2d);
     requireEqual("the result's height", output_.rows.size, height_);
@@ -101,12 +103,14 @@ private:
             name(hardware_.precision));
   }
 
-  void check(const InPlace &) const {
+  void check(const InPlace &) {
     const Box &alias = input_.feature->aliasOf;
     require(input_.isWhole() && alias.feature == output_.feature &&
                 alias.channels == output_.channels && alias.rows == output_.rows &&
                 alias.columns == output_.columns,
             labelOf(*input_.feature), " is not an alias of the result");
+    height_ = output_.rows.size;
+    width_ = output_.columns.size;
   }
 
   void check(const HostSoftmax &softmax) const {
@@ -241,6 +245,7 @@ private:
     for (const int64_t size : {plan.kernels, plan.rows, plan.columns})
       requireWithin("a tile's size", size, 1);
     requireWithin("the joined row count", plan.joinedRows, 1, 4);
+    requireWithin("the column alignment", plan.columnAlignment, 1, hardware_.atomBytes());
     requireWithin("the data bank count", plan.dataBanks, 1, hardware_.config.bankCount - 1);
     requireWithin("the weight bank count", plan.weightBanks, 1,
                   hardware_.config.bankCount - plan.dataBanks);
@@ -405,13 +410,25 @@ void NetworkVerifier::checkAlias(const Feature &feature) const {
     require(feature.role == Role::Scratch &&
                 (place.feature->role == Role::Scratch || place.feature->role == Role::Output),
             "only a scratch feature is an alias, of another or of an output");
-    require(place.feature->precision == feature.precision &&
-                place.channels.size == feature.channels && place.rows.size == feature.height &&
-                place.columns.size == feature.width,
+    const Hardware hardware = network_.hardware.at(feature.precision);
+    const bool fits =
+        feature.isReshaped()
+            ? hardware.featureBytes(place.channels.size, place.pixels()) ==
+                  hardware.featureBytes(feature.channels, feature.height * feature.width)
+            : place.channels.size == feature.channels;
+    require(place.feature->precision == feature.precision && fits,
             "its precision and sizes are not those of its box in ", labelOf(*place.feature));
     size_t depth = 0;
     for (const Feature *outer = place.feature; outer; outer = outer->aliasOf.feature)
       require(++depth <= network_.features.size(), "it lies in itself");
+    if (!feature.isReshaped())
+      return;
+    const auto hasNoGaps = [](const Feature &one) {
+      return one.storedHeight == one.height && one.storedWidth == one.width;
+    };
+    require(inLayout(place).coversAllPixels() && hasNoGaps(feature) &&
+                hasNoGaps(*inLayout(place).feature),
+            "it has another shape than its box, so neither may have gaps");
   });
 }
 

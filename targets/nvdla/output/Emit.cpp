@@ -16,13 +16,15 @@ namespace {
 constexpr size_t kSpareAddresses = 16, kLongestChain = 3;
 
 /// Weights do not stay in the convolution buffer from one task to the next.
-void releaseWeightsAtEnds(MutableArrayRef<Command> commands) {
+void releaseBufferAtEnds(MutableArrayRef<Command> commands) {
   SmallVector<nvdla::ConvOp *> convolutions;
   for (Command &command : commands)
     if (auto *conv = std::get_if<nvdla::ConvOp>(&command.operation()->op))
       convolutions.push_back(conv);
-  if (!convolutions.empty())
-    convolutions.front()->weightReuse = convolutions.back()->skipWeightRls = 0;
+  if (convolutions.empty())
+    return;
+  convolutions.front()->weightReuse = convolutions.back()->skipWeightRls = 0;
+  convolutions.front()->dataReuse = convolutions.back()->skipDataRls = 0;
 }
 
 class TaskWriter {
@@ -161,7 +163,7 @@ private:
   }
 
   void addDlaTask(MutableArrayRef<Command> commands, ArrayRef<uint16_t> addresses) {
-    releaseWeightsAtEnds(commands);
+    releaseBufferAtEnds(commands);
     linkOperations(commands, settings_.uses(Optimization::Overlap));
     std::vector<Operation> operations;
     std::vector<Lut> luts;

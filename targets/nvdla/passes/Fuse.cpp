@@ -56,6 +56,20 @@ bool canLiveIn(const Box &from, const Box &to) {
          (from.pixels() > 1 && (!feature.needsDenseRows || feature.width == to.feature->width));
 }
 
+/// Whether it leaves every atom where it is.
+bool onlyReshapes(const Layer &layer, const Hardware &hardware) {
+  const auto *moves = layer.as<Rearrangement>();
+  const Box &from = layer.input, &to = layer.output;
+  return moves && moves->firstPixel == 0 &&
+         (from.rows.size != to.rows.size || from.columns.size != to.columns.size) &&
+         hardware.featureBytes(from.channels.size, from.pixels()) ==
+             hardware.featureBytes(to.channels.size, to.pixels()) &&
+         llvm::all_of(moves->loops, [&](const Rearrangement::Loop &loop) {
+           return loop.count == 1 || loop.from.surfaces * from.pixels() + loop.from.pixels ==
+                                         loop.to.surfaces * to.pixels() + loop.to.pixels;
+         });
+}
+
 } // namespace
 
 void removeDeadLayers(Network &network, const Settings &) {
@@ -99,6 +113,14 @@ void placeInPlace(Network &network, const Settings &settings) {
     layer.output.feature->needsDenseRows |= layer.input.feature->needsDenseRows;
     layer.head = InPlace{};
   }
+  // Only now is it known which outputs lie among other pixels.
+  for (Layer &layer : network.layers)
+    if (settings.uses(Optimization::InPlace) &&
+        onlyReshapes(layer, hardwareOf(layer, network.hardware)) &&
+        inLayout(layer.output).coversAllPixels() && canLiveIn(layer.input, layer.output)) {
+      layer.input.feature->aliasOf = layer.output;
+      layer.head = InPlace{};
+    }
 }
 
 } // namespace dlac::nvdla::backend

@@ -194,6 +194,7 @@ private:
     if (const std::optional<ConvPlan> plan = planConvolution(layer, settings_)) {
       if (halvesAreFaster(layer, *plan))
         return splitInTwo(std::move(layer), true);
+      padRowsIfFaster(layer, *plan);
       layer.steps.insert(layer.steps.begin(), undoScaling_.begin(), undoScaling_.end());
       if (layer.isInt8())
         quantizeWeights(layer);
@@ -214,6 +215,39 @@ private:
       return addConvolution(std::move(layer));
     }
     splitInTwo(std::move(layer), splitsLanes);
+  }
+
+  /// Rows can be stacked only if their padding is in memory. The layer before can usually write
+  /// between it, which spares the copy.
+  void padRowsIfFaster(Layer &layer, const ConvPlan &plan) {
+    Window2d &window2d = layer.as<Convolution>()->window2d;
+    const ReceptiveField rows = window2d.rows.receptiveField(layer.input.rows.size);
+    if (window2d.images > 1 || rows.paddedSize() == rows.input.size ||
+        !mayStackRows(layer, settings_) ||
+        (settings_.uses(Optimization::Winograd) && planWinograd(layer, settings_)))
+      return;
+    Feature padded{.channels = layer.input.channels.size,
+                   .height = rows.paddedSize(),
+                   .width = layer.input.columns.size,
+                   .precision = hardware_.precision};
+    Layer trial = layer;
+    trial.input = padded.whole();
+    trial.as<Convolution>()->window2d.rows.pad = 0;
+    const std::optional<ConvPlan> stacked = planConvolution(trial, settings_);
+    const bool staysInPlace = settings_.uses(Optimization::InPlace) && layer.input.isWhole() &&
+                              rows.input.size == layer.input.rows.size &&
+                              layer.input.feature->role == Role::Scratch;
+    const int64_t atoms = hardware_.surfaces(padded.channels) * padded.width *
+                          (padded.height - (staysInPlace ? rows.input.size : 0));
+    const Layer copy{layer.name, trial.input, trial.input};
+    const int64_t copying =
+        CostModel(copy, hardware_, false).streamCycles(atoms, atoms, 3) + CostModel::burden(3);
+    if (!stacked || stacked->mode != ConvPlan::Mode::StackedRows ||
+        stacked->cycles + copying > plan.cycles / 8 * 7)
+      return;
+    const int64_t columnPad = window2d.columns.pad;
+    isolateInput(network_, layer, rows, {{0, padded.width}});
+    window2d.columns.pad = columnPad;
   }
 
   /// Kernels that fill much of the buffer leave no room to fetch the next ones meanwhile. The price

@@ -2,6 +2,7 @@
 #include "passes/MemoryPlanner.h"
 #include "targets/nvdla/passes/NetworkPasses.h"
 #include "targets/nvdla/schedule/Order.h"
+#include "targets/nvdla/schedule/overlap/Pipelining.h"
 #include "targets/nvdla/schedule/sram/SramPlan.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -69,10 +70,11 @@ Allocation allocate(const Network &network, const LayerOrder &order, bool reuses
   return allocation;
 }
 
-void reorderIfPoolShrinks(Network &network) {
-  const LayerOrder order = greedyOrder(network);
-  if (allocate(network, order, true).plan.arenaBytes >=
-      allocate(network, givenOrder(network), true).plan.arenaBytes)
+/// Takes the order if its pool is smaller than so many eighths of the present one.
+void reorder(Network &network, const LayerOrder &order, int64_t eighths) {
+  const LayerOrder given = givenOrder(network);
+  if (order == given || 8 * allocate(network, order, true).plan.arenaBytes >=
+                            eighths * allocate(network, given, true).plan.arenaBytes)
     return;
   std::vector<Layer> before = std::exchange(network.layers, {});
   for (size_t i : order)
@@ -83,11 +85,19 @@ void reorderIfPoolShrinks(Network &network) {
 
 Schedule scheduleLayers(Network &network, const Settings &settings) {
   clearSramPlan(network);
-  if (settings.uses(Optimization::Schedule))
-    reorderIfPoolShrinks(network);
+  if (settings.uses(Optimization::Schedule)) {
+    reorder(network, greedyOrder(network), 8);
+    // Speed is worth a quarter more memory.
+    if (settings.uses(Optimization::DataReuse))
+      reorder(network, withSiblingsTogether(network), 10);
+    if (settings.uses(Optimization::Overlap))
+      reorder(network, withSideLayersEarly(network), 10);
+  }
   if (settings.hardware.sramBytes > 0) {
     placeFeaturesInSram(network, settings);
     planConvolutionsForSram(network, settings);
+  } else if (settings.uses(Optimization::Pipeline)) {
+    planTogether(network, settings);
   }
   Schedule schedule = buildSchedule(network, settings);
   verifySchedule(network, schedule);

@@ -42,7 +42,7 @@ std::optional<Pooled> withPooling(const Network &network, const Uses &uses, size
     return std::nullopt;
 
   Pooled pooled{layer, readers.front()};
-  pooled.layer.pooling = pool.pooling;
+  pooled.layer.pooling = {pool.pooling->mode, pool.pooling->window2d};
   pooled.layer.output = pool.output;
   if (auto *conv = pooled.layer.as<Convolution>()) {
     const auto plan = conv->window2d.images == pool.pooling->window2d.images
@@ -57,11 +57,25 @@ std::optional<Pooled> withPooling(const Network &network, const Uses &uses, size
   return pooled.savedCycles > 0 ? std::optional(std::move(pooled)) : std::nullopt;
 }
 
+/// The PDP is the slowest engine, and of a strided pooling it then sees only a row for each window.
+void poolRowsInSdpIfFaster(const Network &network, Layer &layer, const Settings &settings) {
+  if (!canPoolRowsInSdp(layer, network.hardware) || layer.pooling->window2d.rows.stride == 1)
+    return;
+  const auto cyclesWith = [&](bool rowsInSdp) {
+    layer.pooling->hasRowsInSdp = rowsInSdp;
+    const Schedule schedule = buildSchedule(network, layer, settings);
+    return schedule.cycles() + CostModel::burden(int64_t(schedule.tiles.size()));
+  };
+  // It no longer runs beside convolutions, so it must gain more than a little.
+  const int64_t plain = cyclesWith(false);
+  layer.pooling->hasRowsInSdp = cyclesWith(true) < plain - plain / 8;
+}
+
 void useWinograd(Layer &layer, const ConvPlan &plan) {
   layer.as<Convolution>()->plan = plan;
-  if (!inOwner(layer.output).coversAllPixels())
-    return;
   Feature &owner = layer.output.feature->owner();
+  if (!inOwner(layer.output).coversAllPixels() || owner.needsDenseRows)
+    return;
   owner.storedHeight = roundUp(owner.height, kWinogradBlock);
   owner.storedWidth = roundUp(owner.width, kWinogradBlock);
 }
@@ -79,6 +93,9 @@ void chooseModes(Network &network, const Settings &settings) {
   std::vector<std::optional<Pooled>> pooled(network.layers.size());
   std::vector<WinogradOffer> offers;
   WinogradHeadroom headroom(network);
+  if (settings.uses(Optimization::PoolRows))
+    for (Layer &layer : network.layers)
+      poolRowsInSdpIfFaster(network, layer, settings);
   for (size_t i = 0; i < network.layers.size(); ++i) {
     Layer &layer = network.layers[i];
     auto *conv = layer.as<Convolution>();

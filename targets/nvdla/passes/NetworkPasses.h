@@ -21,6 +21,9 @@ void fuseSteps(Network &network, const Settings &settings);
 /// Makes a layer of each image of a convolution with computed weights.
 void separateProducts(Network &network, const Settings &settings);
 
+/// Makes the sum of two 1x1 convolutions one convolution of both inputs.
+void mergeSums(Network &network, const Settings &settings);
+
 /// Has a copy make each large constant that repeats itself.
 void repeatConstants(Network &network, const Settings &settings);
 
@@ -30,8 +33,11 @@ void placeInPlace(Network &network, const Settings &settings);
 /// Plans each convolution, and fuses pooling where that is faster.
 void chooseModes(Network &network, const Settings &settings);
 
-/// Reorders the layers if that lowers the peak of live memory, plans the use of SRAM, and returns
-/// their verified schedule.
+/// Packs the last few channels that a convolution gives a fully connected layer into whole atoms.
+void packTails(Network &network, const Settings &settings);
+
+/// Reorders the layers for less memory and more overlap, plans neighbouring convolutions together
+/// or for SRAM, and returns the verified schedule.
 Schedule scheduleLayers(Network &network, const Settings &settings);
 
 /// Gives each scratch feature its offset in the activation pool.

@@ -23,14 +23,21 @@ std::vector<Span> kernelChunks(const Convolution &conv, const ConvPlan &plan,
   return evenSpans(conv.filter.kernelCount(), plan.kernels, std::min(unit, plan.kernels));
 }
 
+int64_t tapsIn(const Convolution &conv, ConvPlan::Mode mode) {
+  if (mode == ConvPlan::Mode::StackedRows)
+    return conv.window2d.columns.kernel;
+  return mode == ConvPlan::Mode::Winograd ? kWinogradTaps : conv.filter.tapCount();
+}
+
 Span lanesRead(const Layer &layer, const Connectivity &connectivity, Span kernels,
                ConvPlan::Mode mode, const Hardware &hardware) {
   if (mode == ConvPlan::Mode::Image)
     return {0, layer.input.feature->pixels->components};
   const Span lanes = connectivity.lanesOf(kernels, hardware.atomLanes());
-  return mode == ConvPlan::Mode::Winograd
-             ? Span{lanes.begin, roundUp(lanes.size, hardware.atomLanes())}
-             : lanes;
+  const int64_t whole = roundUp(lanes.size, hardware.atomLanes());
+  if (mode == ConvPlan::Mode::StackedRows)
+    return {lanes.begin, whole * layer.as<Convolution>()->window2d.rows.kernel};
+  return mode == ConvPlan::Mode::Winograd ? Span{lanes.begin, whole} : lanes;
 }
 
 int64_t entriesPerSlice(const ReceptiveField &columns, int64_t lanes, ConvPlan::Mode mode,
@@ -66,7 +73,7 @@ WeightBytes weightBytes(const Convolution &conv, const ConvPlan &plan, const Chu
                         const Hardware &hardware) {
   const bool isWinograd = plan.mode == ConvPlan::Mode::Winograd;
   const int64_t taps = isWinograd ? kWinogradTaps : conv.filter.tapCount();
-  const int64_t perKernel = size.lanes * taps, element = hardware.elementBytes();
+  const int64_t perKernel = size.lanes * tapsIn(conv, plan.mode), element = hardware.elementBytes();
   const int64_t kernel = perKernel * element;
   const int64_t groupKernels = std::min(size.kernels, hardware.groupKernels());
   if (!plan.compressed)

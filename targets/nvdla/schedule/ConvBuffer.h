@@ -11,7 +11,9 @@ int64_t kernelUnit(const Convolution &conv, const Hardware &hardware);
 /// The ranges of kernels that the plan's tiles take.
 std::vector<Span> kernelChunks(const Convolution &conv, const ConvPlan &plan,
                                const Hardware &hardware);
-/// The input lanes that these kernels read.
+/// The places in a kernel, as the hardware sees it.
+int64_t tapsIn(const Convolution &conv, ConvPlan::Mode mode);
+/// The input lanes that these kernels read. Stacked rows each count with whole atoms.
 Span lanesRead(const Layer &layer, const Connectivity &connectivity, Span kernels,
                ConvPlan::Mode mode, const Hardware &hardware);
 /// The entries that one input row of a tile takes.

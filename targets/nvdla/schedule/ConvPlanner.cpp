@@ -37,6 +37,9 @@ public:
     plan_.joinedRows = joinedRows();
     plan_.skipsRows = settings.uses(Optimization::RowSkip) && conv_.window2d.rows.kernel == 1 &&
                       conv_.window2d.rows.stride > 1;
+    plan_.skipsRows |= mode == Mode::StackedRows;
+    if (mode == Mode::Image && settings.uses(Optimization::NarrowTiles))
+      plan_.columnAlignment = hardware_.atomBytes() / layer.input.feature->pixels->bytes();
   }
 
   std::optional<ConvPlan> run() {
@@ -60,6 +63,36 @@ public:
     return best_;
   }
 
+  /// Of the plan that it has found.
+  int64_t burdenedCycles() const { return bestMerit_.first; }
+
+  std::vector<ConvVariant> variants(ArrayRef<BankSplit> splits) {
+    // With more tiles, the ends of a layer are too small a part of it to be worth the search.
+    constexpr int64_t kMostTiles = 64;
+    const ConvPlan own = plan_ = conv_.plan;
+    measureChunks();
+    const auto ownTiles = int64_t(tileRows(layer_, own).size() * tileColumns(layer_, own).size());
+    addVariant(tileRows(layer_, own), tileColumns(layer_, own));
+    if (ownTiles > kMostTiles)
+      return std::move(variants_);
+    mostVariantTiles_ = splitsToOverlap() ? 4 * ownTiles + 2 : ownTiles;
+    const int64_t width = layer_.output.columns.size;
+    for (const BankSplit &split : splits) {
+      if (split.data + split.weights + own.compressed > hardware_.config.bankCount ||
+          split.weights < banksFor(weights_.group, hardware_))
+        continue;
+      plan_ = own;
+      plan_.dataBanks = split.data;
+      plan_.weightBanks = split.weights;
+      tryTiles();
+      if (own.columns < width || own.mode != Mode::Direct || !splitsToOverlap() || width == 1)
+        continue;
+      plan_.columns = ceilDiv(width, 2);
+      tryTiles();
+    }
+    return std::move(variants_);
+  }
+
 private:
   /// Whether more tiles may be chosen because they overlap. That gain is measured on the scalable
   /// design only.
@@ -81,13 +114,20 @@ private:
     return int64_t(std::bit_floor(uint64_t(std::clamp<int64_t>(most, 1, 4))));
   }
 
+  void measureChunks() {
+    chunks_ = kernelChunks(conv_, plan_, hardware_);
+    chunkCount_ = int64_t(chunks_.size());
+    largest_ = largestChunk(layer_, connectivity_, chunks_, plan_.mode, hardware_);
+    weights_ = weightBytes(conv_, plan_, largest_, hardware_);
+  }
+
   void tryKernels(int64_t size) {
     plan_.kernels = size;
     plan_.compressed = false;
-    const std::vector<Span> chunks = kernelChunks(conv_, plan_, hardware_);
-    chunkCount_ = int64_t(chunks.size());
-    largest_ = largestChunk(layer_, connectivity_, chunks, plan_.mode, hardware_);
-    weights_ = weightBytes(conv_, plan_, largest_, hardware_);
+    measureChunks();
+    if (plan_.mode == Mode::StackedRows &&
+        largest_.lanes > conv_.window2d.rows.kernel * hardware_.atomLanes())
+      return;
     if (largest_.lanes > limit::kCubeSize || weights_.kernel > limit::kKernelBytes)
       return;
     tryBanks();
@@ -117,8 +157,8 @@ private:
   void tryColumns() {
     const int64_t unit = plan_.mode == Mode::Winograd ? kWinogradBlock : 1;
     const int64_t width = layer_.output.columns.size;
-    // A tile of an image would have to start at a multiple of 32 bytes.
-    const int64_t mostTiles = plan_.mode == Mode::Image ? 1 : ceilDiv(width, unit);
+    const bool staysWhole = plan_.mode == Mode::Image && !settings_.uses(Optimization::NarrowTiles);
+    const int64_t mostTiles = staysWhole ? 1 : ceilDiv(width, unit);
     for (int64_t tiles = 1;; tiles = std::min(nextCount(tiles), mostTiles)) {
       if (best_ && CostModel::burden(tiles * chunkCount_) > bestMerit_.first)
         return;
@@ -152,6 +192,8 @@ private:
     const int64_t images = conv_.window2d.images;
     const int64_t rowTiles = images * ceilDiv(layer_.output.rows.size / images, plan_.rows);
     const int64_t count = chunkCount_ * rowTiles * columnTiles;
+    if (mostVariantTiles_ > 0)
+      return rowTiles * columnTiles <= mostVariantTiles_;
     hasTooManyTiles_ |= count > budget::kOperations;
     return count <= budget::kOperations && (!best_ || CostModel::burden(count) <= bestMerit_.first);
   }
@@ -173,9 +215,18 @@ private:
     const int64_t rows = mostRows(entries, widest);
     tryRows(rows, columnTiles);
     // With room for two tiles, one is fetched while the other is multiplied.
-    if (const int64_t half = mostRows(2 * entries, widest);
-        splitsToOverlap() && half < std::min(rows, layer_.output.rows.size))
-      tryRows(half, columnTiles);
+    if (!splitsToOverlap())
+      return;
+    const int64_t height = layer_.output.rows.size / conv_.window2d.images;
+    int64_t tried = std::min(rows, height);
+    const auto tryFewer = [&](int64_t fewer) {
+      if (fewer < tried && (!isWinograd || fewer % kWinogradBlock == 0))
+        tryRows(tried = fewer, columnTiles);
+    };
+    tryFewer(mostRows(2 * entries, widest));
+    // The first of three tiles does not read what the last of the layer before writes.
+    for (int64_t count = 2; mostVariantTiles_ > 0 && count <= 4; ++count)
+      tryFewer(ceilDiv(height, count));
   }
 
   void tryRows(int64_t rowCount, ArrayRef<AxisTile> columnTiles) {
@@ -190,18 +241,42 @@ private:
       for (const AxisTile &columns : columnTiles)
         if (!isLegalTile(rows, columns))
           return;
-    const int64_t cycles = price(choiceCost_, rowTiles, columnTiles);
-    // DRAM serves whole rows better than the model knows. Where time does not decide, the smaller
-    // loadable does.
-    const int64_t shortLines = columnTiles.size() > 1 ? cycles / 32 : 0;
-    const int64_t count = chunkCount_ * int64_t(rowTiles.size() * columnTiles.size());
-    const std::pair merit(cycles + shortLines + CostModel::burden(count),
-                          chunkCount_ * weights_.fetched);
+    if (mostVariantTiles_ > 0)
+      return addVariant(rowTiles, columnTiles);
+    // Where time does not decide, the smaller loadable does.
+    const std::pair merit(
+        burdened(price(choiceCost_, rowTiles, columnTiles), rowTiles, columnTiles),
+        chunkCount_ * weights_.fetched);
     if (!best_ || merit < bestMerit_) {
       plan_.cycles = price(cost_, rowTiles, columnTiles);
       best_ = plan_;
       bestMerit_ = merit;
     }
+  }
+
+  void addVariant(ArrayRef<AxisTile> rowTiles, ArrayRef<AxisTile> columnTiles) {
+    const auto end = [&](Span kernels, const AxisTile &rows, const AxisTile &columns, bool reuses) {
+      return ConvEnd(layer_, plan_,
+                     lanesRead(layer_, connectivity_, kernels, plan_.mode, hardware_),
+                     {1, kernels, rows, columns, reuses}, cost_, largest_, weights_);
+    };
+    plan_.cycles = price(cost_, rowTiles, columnTiles);
+    variants_.push_back(
+        {plan_, burdened(plan_.cycles, rowTiles, columnTiles),
+         end(chunks_.front(), rowTiles.front(), columnTiles.front(), false),
+         end(chunks_.back(), rowTiles.back(), columnTiles.back(), plan_.keepsWeights)});
+  }
+
+  int64_t burdened(int64_t cycles, ArrayRef<AxisTile> rowTiles,
+                   ArrayRef<AxisTile> columnTiles) const {
+    const int64_t count = chunkCount_ * int64_t(rowTiles.size() * columnTiles.size());
+    // DRAM serves whole rows better than the model knows.
+    const int64_t shortLines = columnTiles.size() > 1 ? cycles / (splitsToOverlap() ? 64 : 32) : 0;
+    // It is shared, too, so weights that are fetched again cost something even where time hides it.
+    const int64_t refetched = plan_.keepsWeights ? 0 : (count - chunkCount_) * weights_.fetched;
+    return cycles + shortLines + int64_t(double(refetched) / hardware_.dramBytesPerCycle / 4) +
+           (splitsToOverlap() ? CostModel::overlappedBurden(count, cycles)
+                              : CostModel::burden(count));
   }
 
   int64_t price(const CostModel &cost, ArrayRef<AxisTile> rowTiles,
@@ -220,6 +295,9 @@ private:
   }
 
   bool isLegalTile(const AxisTile &rows, const AxisTile &columns) const {
+    if (columns.head.input.begin % plan_.columnAlignment != 0 ||
+        columns.output.size > mostPooledColumns(layer_))
+      return false;
     if (plan_.mode == Mode::Winograd &&
         std::min(rows.output.size, columns.output.size) < 2 * kWinogradBlock)
       return false;
@@ -237,12 +315,16 @@ private:
   const CostModel cost_, choiceCost_;
 
   ConvPlan plan_;
+  std::vector<Span> chunks_;
   int64_t chunkCount_ = 0;
   ChunkSize largest_;
   WeightBytes weights_;
   std::optional<ConvPlan> best_;
   std::pair<int64_t, int64_t> bestMerit_;
   bool hasTooManyTiles_ = false;
+  /// Unless it is 0, all plans with up to so many tiles for each chunk are collected.
+  int64_t mostVariantTiles_ = 0;
+  std::vector<ConvVariant> variants_;
 };
 
 bool isExpressible(const Layer &layer) {
@@ -250,6 +332,24 @@ bool isExpressible(const Layer &layer) {
   return hasLegalTaps(window2d.rows) && hasLegalTaps(window2d.columns) &&
          hasLegalPadding(window2d.rows, layer.input.rows.size / window2d.images) &&
          hasLegalPadding(window2d.columns, layer.input.columns.size);
+}
+
+std::optional<ConvPlan> planOnFeature(const Layer &layer, const Settings &settings) {
+  Search direct(layer, settings, Mode::Direct);
+  const std::optional<ConvPlan> plan = direct.run();
+  const Window2d &window2d = layer.as<Convolution>()->window2d;
+  const ReceptiveField rows = window2d.rows.receptiveField(layer.input.rows.size / window2d.images);
+  if (!plan || rows.paddedSize() != rows.input.size || !mayStackRows(layer, settings))
+    return plan;
+  Search stacked(layer, settings, Mode::StackedRows);
+  const std::optional<ConvPlan> other = stacked.run();
+  // It reads each row several times, and saves only steps of the multipliers.
+  const Filter &filter = layer.as<Convolution>()->filter;
+  const int64_t steps =
+      window2d.images * window2d.rows.outputs * window2d.columns.outputs * filter.tapCount() *
+      ceilDiv(filter.kernelCount(), hardwareOf(layer, settings.hardware).groupKernels());
+  return other && stacked.burdenedCycles() < std::min(steps, direct.burdenedCycles()) ? other
+                                                                                      : plan;
 }
 
 /// Whether whole blocks may spill past the output's last row and column.
@@ -272,11 +372,23 @@ bool suitsWinograd(const WindowAxis &windowAxis) {
          windowAxis.pad <= 1;
 }
 
+bool mayStackRows(const Layer &layer, const Settings &settings) {
+  const Convolution &conv = *layer.as<Convolution>();
+  const Hardware hardware = hardwareOf(layer, settings.hardware);
+  const int64_t atomLanes = hardware.atomLanes();
+  return settings.uses(Optimization::StackRows) && conv.window2d.rows.kernel > 1 &&
+         !layer.input.feature->pixels && !conv.computedWeights &&
+         hardware.config.atomicC > atomLanes &&
+         Connectivity(conv.filter)
+                 .lanesOf({0, std::min(atomLanes, conv.filter.kernelCount())}, atomLanes)
+                 .size <= atomLanes;
+}
+
 std::optional<ConvPlan> planConvolution(const Layer &layer, const Settings &settings) {
   if (!isExpressible(layer))
     return std::nullopt;
   if (!layer.input.feature->pixels)
-    return Search(layer, settings, Mode::Direct).run();
+    return planOnFeature(layer, settings);
   if (!suitsImageMode(layer, settings.hardware))
     return std::nullopt;
   return Search(layer, settings, Mode::Image).run();
@@ -293,6 +405,11 @@ std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &setting
       (!wholeBlocks && !hasRoomToSpill(layer)))
     return std::nullopt;
   return Search(layer, settings, Mode::Winograd).run();
+}
+
+std::vector<ConvVariant> variantsOf(const Layer &layer, const Settings &settings,
+                                    ArrayRef<BankSplit> splits) {
+  return Search(layer, settings, layer.as<Convolution>()->plan.mode).variants(splits);
 }
 
 } // namespace dlac::nvdla::backend

@@ -11,7 +11,7 @@
 namespace dlac::nvdla::backend {
 namespace {
 
-constexpr int64_t kTileBurden = 1000;
+constexpr int64_t kTileBurden = 1000, kLeastTileBurden = 150;
 constexpr int64_t kWinogradLanes = 4;
 
 // Cycles of NVIDIA's RTL, each without the memory's latency.
@@ -86,15 +86,19 @@ GroupTime groupTime(const Convolution &conv, const ConvPlan &plan, int64_t lanes
                   ceilDiv(conv.window2d.columns.kernel * lanes, config.atomicC);
   else
     multiplying =
-        std::max(pixels, shortest) * conv.filter.tapCount() * ceilDiv(lanes, config.atomicC);
+        std::max(pixels, shortest) * tapsIn(conv, plan.mode) * ceilDiv(lanes, config.atomicC);
 
   double delivering = double(pixels) * cyclesPerPixel;
   if (isScalable(hardware)) {
-    // Its CACC pauses after each pixel, and must be empty before it takes a stripe that fills it.
-    const int64_t fullStripes = stripe < sumRoom ? 0 : runs * (run / stripe);
-    delivering = std::max(delivering,
-                          double(pixels * (ceilDiv(config.atomicK, config.sdpXThroughput) + 1))) +
-                 double(fullStripes) * kSumDelay;
+    // Its CACC pauses after each pixel, and takes a stripe only once it has room for all of it.
+    const int64_t handOver = ceilDiv(config.atomicK, config.sdpXThroughput) + 1;
+    const auto wait = [&](int64_t length) {
+      return length == 0 ? 0 : std::max(kSumDelay - double((sumRoom - length) * handOver), 0.0);
+    };
+    const int64_t fullStripes = stripe < sumRoom ? 0 : run / stripe;
+    delivering =
+        std::max(delivering, double(pixels * handOver)) +
+        double(runs) * (double(fullStripes) * kSumDelay + (isImage ? wait(run % stripe) : 0));
   }
   return {std::max(double(multiplying), delivering),
           std::min(double(multiplying), delivering) / double(runs * ceilDiv(run, stripe))};
@@ -151,7 +155,9 @@ CostModel::CostModel(const Layer &layer, const Hardware &hardware, bool overlaps
       double(hardware.atomLanes()) / (usesY ? config.sdpYThroughput : config.sdpXThroughput);
   if (layer.pooling)
     cyclesPerAtom_ = std::max(cyclesPerAtom_, double(hardware.atomBytes()) / config.pdpThroughput);
-  if (layer.pooling && layer.steps.empty())
+  if (layer.pooling && layer.pooling->hasRowsInSdp)
+    perElementOperands_ = layer.pooling->window2d.rows.kernel - 1;
+  if (layer.onlyUsesPdp())
     sourceBytesPerCycle_ = config.pdpThroughput;
   if (layer.as<ResponseNorm>()) {
     cyclesPerAtom_ = double(hardware.atomBytes()) / config.cdpThroughput;
@@ -173,6 +179,8 @@ CostModel::Traffic CostModel::storeTraffic(int64_t middleAtoms, int64_t outputAt
   for (const SdpStep &step : layer_.steps)
     if (step.isPerElement())
       traffic.read(middleAtoms * hardware_.atomBytes(), step.tensor.memory());
+  if (layer_.pooling && layer_.pooling->hasRowsInSdp)
+    traffic.read(perElementOperands_ * middleAtoms * hardware_.atomBytes(), inputMemory_);
   return traffic;
 }
 
@@ -185,8 +193,20 @@ double CostModel::storeCycles(int64_t inputAtoms, int64_t middleAtoms, int64_t o
                                4 * hardware_.config.sdpXThroughput, hardware_)});
 }
 
-int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &largest,
-                                     const WeightBytes &weights, const ConvTiles &tiles) const {
+double ConvTimes::cyclesBehind(const ConvTimes &before) const {
+  // What does not fit is fetched once the tile before has ended.
+  const auto late = [&](double cycles, double share, double taken) {
+    const double missing = cycles == 0 ? 0 : std::clamp((share + taken - 1) / share, 0.0, 1.0);
+    return missing > 0 ? cycles * missing + fillDelay : 0;
+  };
+  const double exposed = std::max({late(input, inputShare, before.inputShare),
+                                   late(groupWeights, groupShare, before.heldShare),
+                                   fill + fillDelay - before.meanwhile, stall, kSequencerTurn});
+  return std::max(busy + exposed, traffic + fillDelay);
+}
+
+ConvTimes CostModel::convolutionTimes(const ConvPlan &plan, const ChunkSize &largest,
+                                      const WeightBytes &weights, const ConvTiles &tiles) const {
   const AxisTile &rows = tiles.rows, &columns = tiles.columns;
   const int64_t bankBytes = hardware_.config.bankBytes();
   const int64_t surfaces = hardware_.surfaces(largest.kernels);
@@ -204,12 +224,13 @@ int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &larg
   const double refill = group.cycles + fillDelay + groupWeights * (1 - room + wholeRoom);
   const double stall = tiles.reusesWeights ? 0 : std::max(refill / wholeRoom - group.cycles, 0.0);
 
-  const int64_t inputPixels = rows.head.input.size * columns.head.input.size;
+  const int64_t fetchedRows = tiles.reusesInput ? 0 : rows.head.input.size;
+  const int64_t inputPixels = fetchedRows * columns.head.input.size;
   const std::optional<ImageInput> &image = layer_.input.feature->pixels;
   const int64_t inputBytes =
       image ? inputPixels * image->bytes() : hardware_.featureBytes(largest.lanes, inputPixels);
   const double input =
-      inputFetchCycles(inputBytes, largest.lanes, rows.head.input.size, inputMemory_, hardware_);
+      inputFetchCycles(inputBytes, largest.lanes, fetchedRows, inputMemory_, hardware_);
   const int64_t middleAtoms = surfaces * rows.middle.input.size * columns.middle.input.size;
   const double store =
       storeCycles(0, middleAtoms, surfaces * rows.output.size * columns.output.size);
@@ -227,18 +248,30 @@ int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &larg
   const double alone = std::max({fill + busy, sharing + allWeights + group.cycles, traffic}) +
                        group.lastStripe + fillDelay + double(passCycles());
 
-  // A later tile fetches into the spare banks, once the tile before has all its weights.
   const auto stored = double(entriesPerSlice(columns.head, largest.lanes, plan.mode, hardware_) *
                              rows.head.input.size * hardware_.config.entryBytes);
-  const double spareShare = std::clamp(double(plan.dataBanks * bankBytes) / stored - 1, 0.0, 1.0);
-  const double meanwhile =
-      (tiles.reusesWeights ? groups : std::min(groups, wholeRoom)) * group.cycles;
-  const double exposed = std::max(input * (1 - spareShare) + (spareShare < 1 ? fillDelay : 0),
-                                  fill + fillDelay - meanwhile);
+  return {.busy = busy,
+          .alone = alone,
+          .input = input,
+          .groupWeights = groupWeights,
+          .fill = fill,
+          .traffic = traffic,
+          .fillDelay = fillDelay,
+          .stall = stall,
+          .meanwhile = (tiles.reusesWeights ? groups : std::min(groups, wholeRoom)) * group.cycles,
+          .inputShare = stored / double(plan.dataBanks * bankBytes),
+          .groupShare = 1 / room,
+          .heldShare = (tiles.reusesWeights ? groups : 1) / room};
+}
+
+int64_t CostModel::convolutionCycles(const ConvPlan &plan, const ChunkSize &largest,
+                                     const WeightBytes &weights, const ConvTiles &tiles) const {
+  const ConvTimes times = convolutionTimes(plan, largest, weights, tiles);
+  const double alone = times.alone, busy = times.busy;
+  const int64_t surfaces = hardware_.surfaces(largest.kernels);
   // With two register groups, only two tiles are under way at a time.
-  const double later = !overlaps_ ? alone
-                                  : std::max({busy + std::max({exposed, stall, kSequencerTurn}),
-                                              traffic + fillDelay, (alone + kReprogramming) / 2});
+  const double later =
+      overlaps_ ? std::max(times.cyclesBehind(times), (alone + kReprogramming) / 2) : alone;
 
   // Rounded so that the chunks' shares add up to the price of all kernels.
   const auto perTile = int64_t(later - busy), shared = int64_t(busy);
@@ -274,6 +307,11 @@ int64_t CostModel::prefetchStartUp(const Hardware &hardware) {
 
 int64_t CostModel::burden(int64_t tiles) {
   return tiles * kTileBurden;
+}
+
+int64_t CostModel::overlappedBurden(int64_t tiles, int64_t cycles) {
+  // A tile of some four times the firmware's turn is taken to hide it, interrupts included.
+  return std::max(burden(tiles) - cycles / 4, tiles * kLeastTileBurden);
 }
 
 int64_t CostModel::nodeCycles(const Node &node, const Hardware &hardware) {

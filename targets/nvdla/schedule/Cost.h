@@ -17,6 +17,27 @@ struct ConvTiles {
   bool reusesWeights = false;
   /// The tile of kernel 0 is the layer's first, so nothing hides its fetches.
   bool isFirstPosition = false;
+  bool reusesInput = false;
+};
+
+/// What one tile of a convolution's largest chunk takes.
+struct ConvTimes {
+  /// Cycles of the multipliers and the SDP, and from its enable to the next one's if nothing
+  /// overlaps.
+  double busy = 0, alone = 0;
+  /// Cycles of fetching the input, one group of kernels, all that the first step needs, and of all
+  /// transfers.
+  double input = 0, groupWeights = 0, fill = 0, traffic = 0;
+  /// Cycles from an enable to the first element, and of waiting for each later group's weights.
+  double fillDelay = 0, stall = 0;
+  /// Cycles for which it still runs once all its weights are there.
+  double meanwhile = 0;
+  /// The share of their banks that the input takes, a group of kernels, and the weights that it
+  /// holds to its end.
+  double inputShare = 0, groupShare = 0, heldShare = 0;
+
+  /// What it adds if it is fetched into the banks that another tile has to spare.
+  double cyclesBehind(const ConvTimes &before) const;
 };
 
 /// Prices the tiles of one layer.
@@ -26,6 +47,8 @@ public:
   /// each tile waits for the one before.
   CostModel(const Layer &layer, const Hardware &hardware, bool overlaps);
 
+  ConvTimes convolutionTimes(const ConvPlan &plan, const ChunkSize &largest,
+                             const WeightBytes &weights, const ConvTiles &tiles) const;
   /// Each chunk pays its share of what the layer's largest one takes.
   int64_t convolutionCycles(const ConvPlan &plan, const ChunkSize &largest,
                             const WeightBytes &weights, const ConvTiles &tiles) const;
@@ -43,6 +66,8 @@ public:
   /// What a choice must gain to be worth so many tiles. Each takes descriptors, and NVIDIA's
   /// firmware rewrites all its registers.
   static int64_t burden(int64_t tiles);
+  /// Likewise for tiles that take so many cycles in all, and are programmed while others run.
+  static int64_t overlappedBurden(int64_t tiles, int64_t cycles);
   /// Of a node that is not lowered yet, as one tile that keeps every multiplier busy.
   static int64_t nodeCycles(const Node &node, const Hardware &hardware);
 

@@ -38,6 +38,8 @@ struct ConvBufferUse {
   int64_t sliceEntries = 0;
   /// It finds its weights there, and it leaves them for the next convolution.
   bool reusesWeights = false, keepsWeights = false;
+  /// Likewise for its input.
+  bool reusesInput = false, keepsInput = false;
 };
 
 /// One chain of fused hardware operations, or one row of a softmax on the CPU.

@@ -60,7 +60,9 @@ std::string printSchedule(const Network &network, const Schedule &schedule) {
     if (const ConvBufferUse &buffer = tile.buffer; tile.kind == Tile::Kind::Convolution)
       lines += text("banks ", buffer.dataBanks, "+", buffer.weightBanks, ", ", buffer.sliceEntries,
                     " entries a slice, ", buffer.reusesWeights ? "reuses" : "fetches",
-                    buffer.keepsWeights ? " and keeps" : "", " weights, ");
+                    buffer.keepsWeights ? " and keeps" : "", " weights, ",
+                    buffer.reusesInput ? "reuses its input, " : "",
+                    buffer.keepsInput ? "keeps its input, " : "");
     lines += text(tile.cycles, " cycles}\n");
   }
   return lines;

@@ -46,6 +46,8 @@ public:
       checkCovered(layer);
     if (keeper_)
       refuse("the last convolution, of ", keeper_->layer->name, ", keeps its weights");
+    if (inputKeeper_)
+      refuse("the last convolution, of ", inputKeeper_->layer->name, ", keeps its input");
   }
 
 private:
@@ -133,11 +135,17 @@ private:
     checkMode(tile);
     checkDataBanks(tile);
     checkWeightBanks(tile);
+    checkInputReuse(tile);
   }
 
-  static void checkMode(const Tile &tile) {
+  void checkMode(const Tile &tile) const {
     const Convolution &conv = *tile.layer->as<Convolution>();
-    if (conv.plan.skipsRows && conv.window2d.rows.kernel > 1)
+    if (conv.plan.mode == ConvPlan::Mode::StackedRows) {
+      const Hardware hardware = hardwareOf(*tile.layer, network_.hardware);
+      if (!conv.plan.skipsRows || tile.rows.head.paddedSize() != tile.input.height ||
+          tile.buffer.lanes.size != conv.window2d.rows.kernel * hardware.atomLanes())
+        refuse("rows are stacked only if they are skipped, unpadded and one atom deep");
+    } else if (conv.plan.skipsRows && conv.window2d.rows.kernel > 1)
       refuse("it skips rows that its kernel reads");
     if (conv.plan.mode != ConvPlan::Mode::Winograd)
       return;
@@ -191,6 +199,19 @@ private:
     if (!buffer.reusesWeights && keeper_)
       refuse("it fetches weights into banks that the convolution before it kept");
     keeper_ = buffer.keepsWeights ? &tile : nullptr;
+  }
+
+  void checkInputReuse(const Tile &tile) {
+    const auto held = [](const Tile &one) {
+      const Cube &in = one.input;
+      return std::tuple(in.owner, in.offsetBytes, in.channels, in.height, in.width, in.lineBytes,
+                        in.surfaceBytes, one.buffer.dataBanks);
+    };
+    if (tile.buffer.reusesInput && !(inputKeeper_ && held(*inputKeeper_) == held(tile)))
+      refuse("it reuses an input that the convolution before it did not keep");
+    if (!tile.buffer.reusesInput && inputKeeper_)
+      refuse("it fetches its input into banks that the convolution before it kept");
+    inputKeeper_ = tile.buffer.keepsInput ? &tile : nullptr;
   }
 
   void checkReads(const Tile &tile) {
@@ -248,8 +269,8 @@ private:
   llvm::DenseMap<const Feature *, llvm::BitVector> written_;
   llvm::DenseMap<const Layer *, int64_t> writtenAtoms_;
   llvm::DenseMap<const Layer *, Connectivity> connectivities_;
-  /// The convolution whose weights are still in the buffer.
-  const Tile *keeper_ = nullptr;
+  /// The convolutions whose weights, and whose input, are still in the buffer.
+  const Tile *keeper_ = nullptr, *inputKeeper_ = nullptr;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "targets/nvdla/ir/LiveScratch.h"
 #include "targets/nvdla/ir/Numbers.h"
+#include "targets/nvdla/schedule/overlap/Handover.h"
 #include "targets/nvdla/schedule/sram/Cascades.h"
 #include "targets/nvdla/schedule/sram/Prefetcher.h"
 
@@ -56,6 +57,8 @@ void scheduleConvolution(const LayerScheduler &scheduler) {
             cubeOf(scheduler.network,
                    all.slice(all.channels, {0, 1}, {kernels.begin * atoms, kernels.size * atoms}));
       }
+      if (plan.mode == ConvPlan::Mode::StackedRows)
+        tile.input.surfaceBytes = tile.input.lineBytes * conv.window2d.rows.dilation;
       if (plan.skipsRows && tile.input.height > 1)
         tile.input.lineBytes *= conv.window2d.rows.stride;
       tile.buffer = {.lanes = lanes,
@@ -73,6 +76,34 @@ void scheduleConvolution(const LayerScheduler &scheduler) {
   }
 }
 
+/// Splits a pooling's tile where the number of rows under its windows changes. Each part has a row
+/// for each window, its first, and says how many follow that.
+SmallVector<std::pair<AxisTile, int64_t>, 3> byWindowHeight(const AxisTile &tile,
+                                                            const WindowAxis &window) {
+  SmallVector<std::pair<AxisTile, int64_t>, 3> parts;
+  const ReceptiveField &field = tile.middle;
+  const WindowAxis own{tile.output.size, window.kernel, window.stride, 1, field.padBefore};
+  for (int64_t i = 0; i < tile.output.size; ++i) {
+    const Span rows = own.receptiveField({i, 1}, field.input.size).input;
+    const ReceptiveField first{{field.input.begin + rows.begin, 1}};
+    if (i == 0 || rows.size < window.kernel || parts.back().second + 1 < window.kernel) {
+      parts.emplace_back(AxisTile{first, first, {tile.output.begin + i, 1}}, rows.size - 1);
+      continue;
+    }
+    AxisTile &part = parts.back().first;
+    part.head.input.size = part.middle.input.size = ++part.output.size;
+  }
+  return parts;
+}
+
+/// The SDP reads each window's first row, and its other rows as operands.
+void readWindowRows(Tile &tile, int64_t stride, int64_t operands) {
+  const int64_t lineBytes = tile.input.lineBytes;
+  tile.input.lineBytes *= stride;
+  for (int64_t row = 1; row <= operands; ++row)
+    tile.operands.emplace_back(tile.input).offsetBytes += row * lineBytes;
+}
+
 void scheduleStream(const LayerScheduler &scheduler) {
   const Layer &layer = scheduler.layer;
   const ConvPlan plan = streamTiles(layer);
@@ -81,11 +112,20 @@ void scheduleStream(const LayerScheduler &scheduler) {
       std::max(scheduler.hardware.atomLanes(),
                scheduler.hardware.at(layer.input.feature->precision).atomLanes());
   const std::vector<AxisTile> columnTiles = tileColumns(layer, plan);
+  const bool splitsWindows = layer.pooling && layer.pooling->hasRowsInSdp;
+  std::vector<std::pair<AxisTile, int64_t>> rowTiles;
   for (const AxisTile &rows : tileRows(layer, plan, scheduler.rows))
+    if (splitsWindows)
+      llvm::append_range(rowTiles, byWindowHeight(rows, layer.pooling->window2d.rows));
+    else
+      rowTiles.emplace_back(rows, 0);
+  for (const auto &[rows, laterRows] : rowTiles)
     for (const AxisTile &columns : columnTiles) {
       const int64_t most = needsSingleAtoms(layer, rows, columns) ? atomLanes : plan.kernels;
       for (const Span channels : evenSpans(layer.output.channels.size, most, atomLanes)) {
         Tile tile = makeTile(scheduler, channels, channels, rows, columns);
+        if (splitsWindows)
+          readWindowRows(tile, layer.pooling->window2d.rows.stride, laterRows);
         tile.cycles = scheduler.cost.streamCycles(
             tile.output.surfaces * tile.input.height * tile.input.width, tile.output.atoms());
         scheduler.add(std::move(tile));
@@ -147,6 +187,7 @@ void scheduleLayer(const LayerScheduler &scheduler) {
 
 Cube cubeOf(const Network &network, const Box &box) {
   Feature &owner = box.feature->owner();
+  const Feature &layout = *inLayout(box).feature;
   const int64_t corner = box.rows.begin * box.feature->width + box.columns.begin;
   Cube cube{.memory = owner.memory,
             .owner = &owner,
@@ -154,10 +195,10 @@ Cube cubeOf(const Network &network, const Box &box) {
             .channels = owner.pixels ? owner.pixels->components : box.channels.size,
             .height = box.rows.size,
             .width = box.columns.size,
-            .lineBytes = network.lineBytes(owner)};
+            .lineBytes = network.lineBytes(layout)};
   if (!owner.pixels) {
     cube.surfaces = network.hardware.at(owner.precision).surfaces(cube.channels);
-    cube.surfaceBytes = cube.lineBytes * owner.storedHeight;
+    cube.surfaceBytes = cube.lineBytes * layout.storedHeight;
   }
   return cube;
 }
@@ -167,8 +208,10 @@ Cube asHeld(const Network &network, Cube cube) {
     return cube;
   const int64_t lineBytes = network.lineBytes(*cube.owner);
   const int64_t wholeSurface = lineBytes * cube.owner->storedHeight;
-  cube.surfaceBytes = lineBytes * cube.owner->heldRows;
-  cube.offsetBytes = cube.offsetBytes / wholeSurface * cube.surfaceBytes +
+  const int64_t heldSurface = lineBytes * cube.owner->heldRows;
+  // Stacked rows keep their stride.
+  cube.surfaceBytes = cube.surfaceBytes == wholeSurface ? heldSurface : cube.surfaceBytes;
+  cube.offsetBytes = cube.offsetBytes / wholeSurface * heldSurface +
                      cube.offsetBytes % wholeSurface - cube.firstHeldRow * lineBytes;
   return cube;
 }
@@ -181,7 +224,7 @@ void LayerScheduler::requireRoomFor(int64_t operations) const {
 void LayerScheduler::add(Tile tile) const {
   const bool convolves = tile.kind == Tile::Kind::Convolution;
   const bool pools = layer.pooling && !tile.onlyMovesData();
-  const int64_t operations = 1 + convolves + (pools && (convolves || !layer.steps.empty()));
+  const int64_t operations = 1 + convolves + (pools && !layer.onlyUsesPdp());
   requireRoomFor(operations);
   schedule.operationCount += operations;
   tile.layer = &layer;
@@ -221,6 +264,7 @@ Schedule buildSchedule(const Network &network, const Settings &settings) {
     scheduleCascade(network, layers, layers.front().cascade.stripes, settings, schedule);
     prefetcher.offerIdleTime(schedule, step);
   }
+  joinConvolutions(schedule, settings);
   prefetcher.insertInto(schedule);
   for (const auto &[owner, range] : liveScratch(network, givenOrder(network), Location::Sram))
     schedule.sramBytes =

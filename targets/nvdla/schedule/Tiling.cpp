@@ -3,9 +3,26 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <bit>
+#include <numeric>
 
 namespace dlac::nvdla::backend {
 namespace {
+
+/// Spans of outputs whose inputs start at multiples of `alignment`, if there are such.
+std::vector<Span> alignedSpans(const WindowAxis &head, const WindowAxis &pool, int64_t most,
+                               int64_t alignment) {
+  const int64_t step = head.stride * pool.stride, pad = head.pad + pool.pad * head.stride;
+  const int64_t unit = alignment / std::gcd(alignment, step);
+  // The first span is so much shorter.
+  int64_t lead = unit - 1;
+  while (lead > 0 && (lead * step + pad) % alignment != 0)
+    --lead;
+  std::vector<Span> spans = evenSpans(pool.outputs + lead, roundUp(most, unit), unit);
+  for (Span &span : spans)
+    span.begin -= lead;
+  spans.front() = {0, spans.front().end()};
+  return spans;
+}
 
 std::vector<AxisTile> tileAxis(const Layer &layer, const ConvPlan &plan, WindowAxis Window2d::*axis,
                                Span part) {
@@ -22,11 +39,13 @@ std::vector<AxisTile> tileAxis(const Layer &layer, const ConvPlan &plan, WindowA
   const int64_t unit = isWinograd ? kWinogradBlock : 1;
 
   std::vector<AxisTile> tiles;
+  const bool isAligned = !isRows && plan.columnAlignment > 1 && plan.columns < pool.outputs;
   for (int64_t image = part.begin / pool.outputs; image * pool.outputs < part.end(); ++image) {
     const Span own =
         intersection({part.begin - image * pool.outputs, part.size}, {0, pool.outputs});
     for (Span output :
-         evenSpans(roundUp(own.size, unit), isRows ? plan.rows : plan.columns, unit)) {
+         isAligned ? alignedSpans(head, pool, plan.columns, plan.columnAlignment)
+                   : evenSpans(roundUp(own.size, unit), isRows ? plan.rows : plan.columns, unit)) {
       output.begin += own.begin;
       const ReceptiveField middle = pool.receptiveField(output, roundUp(head.outputs, unit));
       AxisTile &tile =

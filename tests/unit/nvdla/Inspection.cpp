@@ -7,11 +7,13 @@
 
 namespace dlac::nvdla_test {
 
-Inspection::Inspection(const Model &model, TargetOptions options) {
-  const auto layout = options.count("--descriptors") ? nvdla::DescriptorLayout::Y2018
-                                                     : nvdla::DescriptorLayout::Y2019;
-  const CompiledModel compiled = compile(model.graph, std::move(options));
-  costs = compiled.program->costs();
+Inspection::Inspection(const Model &model, const TargetOptions &options)
+    : Inspection(compile(model.graph, options), options.count("--descriptors")
+                                                    ? nvdla::DescriptorLayout::Y2018
+                                                    : nvdla::DescriptorLayout::Y2019) {}
+
+Inspection::Inspection(const CompiledModel &compiled, nvdla::DescriptorLayout layout)
+    : costs(compiled.program->costs()) {
   const ScratchFolder folder;
   compiled.program->write(folder.file("model.nvdla"));
   loadable = nvdla::readLoadable(folder.file("model.nvdla"));

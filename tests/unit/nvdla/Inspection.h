@@ -7,7 +7,9 @@
 namespace dlac::nvdla_test {
 
 struct Inspection {
-  explicit Inspection(const Model &model, TargetOptions options = {});
+  explicit Inspection(const Model &model, const TargetOptions &options = {});
+  explicit Inspection(const CompiledModel &compiled,
+                      nvdla::DescriptorLayout layout = nvdla::DescriptorLayout::Y2019);
 
   template <class Descriptor>
   std::vector<Descriptor> all() const {

@@ -180,4 +180,15 @@ testing::AssertionResult roundsAsTheModel(const Model &model, ElementType storag
          << printGraph(model.graph, PrintedConstants::Small);
 }
 
+testing::AssertionResult agree(const CompiledModel &first, const CompiledModel &second,
+                               const Tensors &inputs) {
+  const Tensors outputs = first.run(inputs, {.threads = 1});
+  if (outputs != second.run(inputs, {.threads = 1}))
+    return testing::AssertionFailure() << "the programs' outputs differ";
+  const char *runner = std::getenv("DLAC_TEST_RUNNER");
+  if (runner && first.run(inputs, {.runner = splitCommand(runner)}) != outputs)
+    return testing::AssertionFailure() << "the runner's outputs differ from the simulator's";
+  return testing::AssertionSuccess();
+}
+
 } // namespace dlac::nvdla_test

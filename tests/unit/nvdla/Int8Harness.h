@@ -15,6 +15,11 @@ CompiledModel calibrated(const Model &model, StringRef config, TargetOptions opt
 /// quantised weights.
 std::unique_ptr<Graph> quantized(const Model &model, ElementType storage);
 
+/// Whether two programs give equal outputs under the simulator's strict rules, and the first does
+/// so on DLAC_TEST_RUNNER too.
+testing::AssertionResult agree(const CompiledModel &first, const CompiledModel &second,
+                               const Tensors &inputs);
+
 double largestDifference(const Tensor &a, const Tensor &b);
 
 /// Element by element under the simulator's strict rules, and then layer by layer. If

@@ -2,6 +2,7 @@
 // result is right either way.
 #include "ir/ops/Movement.h"
 #include "tests/unit/nvdla/Inspection.h"
+#include "tests/unit/nvdla/Int8Harness.h"
 
 #include <set>
 
@@ -19,6 +20,18 @@ Switched switched(const Model &model, const std::string &name) {
   EXPECT_TRUE(matchesReference(model));
   EXPECT_TRUE(matchesReference(model, {{name, "off"}}));
   return {Inspection(model), Inspection(model, {{name, "off"}})};
+}
+
+/// Integer sums are exact, so the switch must not change a bit.
+Switched switchedInInt8(const Model &model, const std::string &name, StringRef config) {
+  const CompiledModel on = calibrated(model, config),
+                      off = calibrated(model, config, {{name, "off"}});
+  EXPECT_TRUE(agree(on, off, model.inputs));
+  return {Inspection(on), Inspection(off)};
+}
+
+Window unpadded(int64_t kernel, int64_t stride = 1) {
+  return {{kernel, kernel}, {stride, stride}, {1, 1}, {0, 0}, {0, 0}};
 }
 
 Value *maxPool(Model &m, Value *x, const Window &window) {
@@ -107,7 +120,8 @@ TEST(Optimization, ConvolutionsOverlapOnlyOnTheSameBanks) {
   Model m;
   Value *x = m.input({1, 3, 6, 7});
   m.output(m.conv(x, 5, same(3))).output(m.conv(x, 19, same(1))).output(m.conv(x, 7, same(1)));
-  const TargetOptions options{{"--input-format", "feature"}, {"--schedule", "off"}};
+  const TargetOptions options{
+      {"--input-format", "feature"}, {"--schedule", "off"}, {"--pipeline", "off"}};
   m.output(m.conv(m.input({1, 256, 4, 4}), 64, same(3)));
   EXPECT_TRUE(matchesReference(m, options));
   const Inspection compiled(m, options);
@@ -219,6 +233,117 @@ TEST(Optimization, DeepKernelsAreSplitToHideTheirFetch) {
   const auto [on, off] = switched(m, "--split-channels");
   EXPECT_EQ(on.convs().size(), 2);
   EXPECT_EQ(off.convs().size(), 1);
+}
+
+TEST(Optimization, SiblingsShareTheirInputInTheBuffer) {
+  Model m;
+  Value *x = m.input({1, 40, 6, 7});
+  Value *first = m.conv(m.conv(x, 8, same(1)), 8, same(1));
+  // The one with another kernel size fetches it anew.
+  m.output(first)
+      .output(m.conv(x, 20, same(1)))
+      .output(m.conv(x, 8, same(3)))
+      .output(m.conv(x, 5, same(1)));
+  for (const auto &[on, off] :
+       {switched(m, "--data-reuse"), switchedInInt8(m, "--data-reuse", "nv_small")}) {
+    EXPECT_EQ(std::ranges::count(on.convs(), 1, &nvdla::ConvOp::dataReuse), 2);
+    EXPECT_EQ(std::ranges::count(on.convs(), 1, &nvdla::ConvOp::skipDataRls), 2);
+    EXPECT_EQ(std::ranges::count(off.convs(), 1, &nvdla::ConvOp::dataReuse), 0);
+  }
+}
+
+TEST(Optimization, LayerIsFetchedWhileTheOneBeforeRuns) {
+  Model m;
+  m.output(m.conv(m.conv(m.input({1, 16, 24, 24}), 16, same(3)), 16, same(3)));
+  const auto [on, off] = switchedInInt8(m, "--pipeline", "nv_small");
+  const auto drains = [](const nvdla::Operation &operation) {
+    const auto [next, event] = operation.consumer(nvdla::Engine::Conv);
+    return event == Event::Completed && next == operation.index + 1;
+  };
+  EXPECT_EQ(std::ranges::count_if(on.operations, drains), 0);
+  EXPECT_EQ(std::ranges::count_if(off.operations, drains), 1);
+  EXPECT_LT(on.costs.cycles, off.costs.cycles);
+}
+
+TEST(Optimization, PoolingStartsAheadOfTheConvolutionsBesideIt) {
+  Model m;
+  Value *x = m.input({1, 16, 6, 6});
+  m.output(m.conv(m.conv(x, 8, same(1)), 8, same(1))).output(maxPool(m, x, same(3)));
+  const auto [on, off] = switched(m, "--schedule");
+  EXPECT_EQ(on.operations.front().engine(), nvdla::Engine::Pdp);
+  EXPECT_EQ(off.operations.back().engine(), nvdla::Engine::Pdp);
+}
+
+TEST(Optimization, NarrowTilesOfAnImageStartAtAtoms) {
+  for (const int64_t channels : {1, 3}) {
+    Model m;
+    m.output(m.conv(m.input({1, channels, 32, 32}), 24, channels == 1 ? unpadded(5) : same(3)));
+    const auto [on, off] = switchedInInt8(m, "--narrow-tiles", "nv_small");
+    EXPECT_GT(on.convs().size(), off.convs().size());
+    EXPECT_LT(on.costs.cycles, 0.9 * off.costs.cycles);
+  }
+}
+
+TEST(Optimization, WideImageIsPooledInTilesOfColumns) {
+  Model m;
+  m.output(maxPool(m, m.conv(m.input({1, 3, 12, 140}), 16, same(3)), same(3, 2)));
+  const auto [on, off] = switched(m, "--narrow-tiles");
+  EXPECT_EQ(on.costs.workingBytes, 0);
+  EXPECT_GT(off.costs.workingBytes, 0);
+}
+
+TEST(Optimization, LastKernelsFillTheirAtomForAFullyConnectedLayer) {
+  for (const bool pools : {false, true}) {
+    Model m;
+    Value *x = m.conv(m.input({1, 8, 6, pools ? 12 : 6}), 10, same(3));
+    x = pools ? maxPool(m, x, unpadded(2, 2)) : x;
+    const int64_t depth = product(x->sizes());
+    m.output(m.dense(m.add(ReshapeOp{{1, depth}}, {x}), 200));
+    const auto [on, off] = switchedInInt8(m, "--pack-tail", "nv_small");
+    // Three of the six columns share an atom.
+    EXPECT_EQ(on.convs().back().src.size, depth / 10 * 32 / 3);
+    EXPECT_EQ(off.convs().back().src.channel, 10);
+  }
+}
+
+TEST(Optimization, ReshapeThatMovesNoAtomIsNoCopy) {
+  Model m;
+  Value *x = m.add(ReshapeOp{{1, 20, 4, 6}}, {m.conv(m.input({1, 8, 3, 8}), 20, same(1))});
+  const auto [on, off] = switched(m.output(m.conv(x, 4, same(3))), "--in-place");
+  EXPECT_EQ(on.sdpCount(), 2);
+  EXPECT_EQ(off.sdpCount(), 3);
+}
+
+TEST(Optimization, SumOfPointwiseLayersIsOneLayer) {
+  Model m;
+  Value *x = m.unary(UnaryFn::Relu, m.conv(m.input({1, 8, 5, 6}), 12, same(1)));
+  Value *branch = m.conv(m.unary(UnaryFn::Relu, m.conv(x, 10, same(3))), 40, same(1));
+  m.output(m.unary(UnaryFn::Relu, m.binary(BinaryFn::Add, branch, m.conv(x, 40, same(1)))));
+  const auto [on, off] = switched(m, "--merge-sums");
+  EXPECT_EQ(on.sdpCount(), 3);
+  EXPECT_EQ(off.sdpCount(), 4);
+}
+
+TEST(Optimization, SdpComparesTheRowsOfAStridedPooling) {
+  for (const Window &window : {same(3, 2), unpadded(2, 2)}) {
+    Model m;
+    m.output(maxPool(m, m.input({1, 48, 41, 40}), window));
+    for (const auto &[on, off] :
+         {switched(m, "--pool-rows"), switchedInInt8(m, "--pool-rows", "nv_small")}) {
+      EXPECT_EQ(on.all<nvdla::PdpOp>().front().poolHeight, 0);
+      EXPECT_EQ(off.sdpCount(), 0);
+    }
+  }
+}
+
+TEST(Optimization, RowsOfADepthwiseKernelAreStackedAsChannels) {
+  Model m;
+  m.output(m.conv(m.conv(m.input({1, 8, 16, 18}), 20, same(1)), 20, same(7), 20));
+  for (const auto &[on, off] :
+       {switched(m, "--stack-rows"), switchedInInt8(m, "--stack-rows", "nv_small_256")}) {
+    EXPECT_EQ(on.convs().back().kernelHeightCsc, 1);
+    EXPECT_EQ(off.convs().back().kernelHeightCsc, 7);
+  }
 }
 
 TEST(Optimization, BandwidthDecidesAgainstWinogradsLargerWeights) {

@@ -35,7 +35,44 @@ public:
         m_.output(values_[i]);
   }
 
+  void runClassifier() {
+    Value *x = m_.input({1, anyOf(Ints{1, 3, 8}), between(12, 32), between(16, 36)});
+    x = convWithRelu(x, anyOf(Ints{8, 12, 16, 24}), between(2, 5));
+    for (int64_t blocks = between(1, 3); blocks > 0; --blocks)
+      x = classifierBlock(x);
+    if (product(x->sizes()) < kMostElements / 4) {
+      x = convWithRelu(x, anyOf(Ints{9, 10, 18, 20}), between(1, 3));
+      x = m_.dense(m_.add(ReshapeOp{{1, product(x->sizes())}}, {x}), 64);
+    }
+    m_.output(x);
+  }
+
 private:
+  Value *convWithRelu(Value *x, int64_t kernels, int64_t size) {
+    return m_.unary(UnaryFn::Relu, m_.conv(x, kernels, same(size)));
+  }
+
+  Value *classifierBlock(Value *x) {
+    const int64_t channels = x->size(1), size = anyOf(Ints{3, 3, 5, 7}), stride = between(1, 2);
+    switch (between(0, 4)) {
+    case 0:
+      return m_.binary(BinaryFn::Add, m_.conv(convWithRelu(x, 8, 3), channels, same(3)), x);
+    case 1: {
+      Value *branch = m_.conv(convWithRelu(x, 8, 3), 40, same(1));
+      return m_.binary(BinaryFn::Add, branch, m_.conv(x, 40, same(1)));
+    }
+    case 2:
+      return m_.conv(x, channels, same(size, stride, between(1, 2)), channels);
+    case 3:
+      x = m_.add(ConcatOp{1}, {convWithRelu(x, 16, 1), convWithRelu(convWithRelu(x, 8, 1), 16, 3)});
+      [[fallthrough]];
+    default:
+      return std::min(x->size(2), x->size(3)) < 4
+                 ? x
+                 : m_.add(PoolOp{PoolKind::Max, same(between(2, 3), 2)}, {x});
+    }
+  }
+
   int64_t between(int64_t least, int64_t most) {
     return least + int64_t(m_.random() % (most - least + 1));
   }
@@ -319,6 +356,10 @@ private:
 
 void growRandomGraph(Model &model, bool hasVolumes) {
   Generator(model, hasVolumes).run();
+}
+
+void growRandomClassifier(Model &model) {
+  Generator(model, false).runClassifier();
 }
 
 std::vector<uint64_t> testSeeds(uint64_t usualCount) {

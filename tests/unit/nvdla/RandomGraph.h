@@ -8,6 +8,8 @@ namespace dlac::nvdla_test {
 /// tensors.
 /// With `hasVolumes` its inputs have three spatial axes.
 void growRandomGraph(Model &model, bool hasVolumes = false);
+/// Blocks as classifiers have them, on maps that are large enough for tiles to pay.
+void growRandomClassifier(Model &model);
 
 /// The first so many, unless DLAC_TEST_SEEDS=FIRST:COUNT asks for others.
 std::vector<uint64_t> testSeeds(uint64_t usualCount);

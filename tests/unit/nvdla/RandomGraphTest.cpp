@@ -1,7 +1,10 @@
 #include "tests/unit/nvdla/RandomGraph.h"
 
 #include "targets/nvdla/Settings.h"
+#include "tests/unit/nvdla/Int8Harness.h"
 #include "tests/unit/nvdla/SramTrial.h"
+
+#include <set>
 
 namespace dlac::nvdla_test {
 namespace {
@@ -53,6 +56,36 @@ TEST(RandomGraphs, GiveTheSameBytesWithSramOfAnySize) {
         << "seed " << seed;
   }
   trial.expectEachUsed(5);
+}
+
+/// The small graphs above seldom gain enough from these.
+TEST(RandomGraphs, ClassifiersKeepTheirResultsUnderTheOptimisationsForCycles) {
+  std::set<std::string> unseen{"--data-reuse", "--pipeline",  "--narrow-tiles", "--pack-tail",
+                               "--merge-sums", "--pool-rows", "--stack-rows"};
+  TargetOptions allOff;
+  for (const std::string &name : unseen)
+    allOff[name] = "off";
+  constexpr std::array kConfigs{"nv_small", "nv_full", "nv_small_256", "nv_large"};
+  for (const uint64_t seed : testSeeds(32)) {
+    SCOPED_TRACE(text("seed ", seed));
+    Model model(seed);
+    growRandomClassifier(model);
+    const StringRef config = kConfigs[seed % kConfigs.size()];
+    const auto build = [&](const TargetOptions &options) {
+      return config == "nv_full" ? compile(model.graph, options)
+                                 : calibrated(model, config, options);
+    };
+    const CompiledModel compiled = build({});
+    EXPECT_TRUE(config == "nv_full" ? matchesReference(model)
+                                    : agree(compiled, build(allOff), model.inputs));
+    EXPECT_TRUE(seed % 2 == 0 || SramTrial().keepsBytes(model, {}, build));
+    std::erase_if(unseen, [&](const std::string &name) {
+      return build({{name, "off"}}).program->costs().cycles != compiled.program->costs().cycles;
+    });
+  }
+  if (!std::getenv("DLAC_TEST_SEEDS")) {
+    EXPECT_EQ(joined(unseen), "");
+  }
 }
 
 } // namespace

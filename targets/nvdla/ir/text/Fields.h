@@ -29,7 +29,7 @@ inline Words wordsOf(QuantParams::Source) {
   return {"unknown", "loose_bound", "range", "model"};
 }
 inline Words wordsOf(ConvPlan::Mode) {
-  return {"direct", "image", "winograd"};
+  return {"direct", "image", "winograd", "stacked_rows"};
 }
 inline Words wordsOf(Formula::Kind) {
   return {"power", "octaves", "power_of_octaves", "exponential", "logarithm"};
@@ -155,6 +155,7 @@ void fields(auto &visit, ConvPlan &plan) {
   visit("kernels", plan.kernels);
   visit("rows", plan.rows);
   visit("columns", plan.columns);
+  visit("column_alignment", plan.columnAlignment, 1);
   pairField(visit, "banks", plan.dataBanks, plan.weightBanks, {0, 0});
   visit("cycles", plan.cycles);
 }
@@ -223,6 +224,7 @@ void fields(auto &, InPlace &) {}
 void fields(auto &visit, Pooling &pooling) {
   visit("mode", pooling.mode, PoolMode::Max);
   fields(visit, pooling.window2d);
+  visit("rows_in_sdp", pooling.hasRowsInSdp);
 }
 
 void fields(auto &visit, Table &table) {

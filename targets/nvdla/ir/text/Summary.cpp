@@ -20,7 +20,8 @@ std::string describe(const SdpStep &step) {
 }
 
 std::string describe(const Convolution &conv) {
-  static constexpr const char *kModes[] = {"conv ", "image conv ", "winograd conv "};
+  static constexpr const char *kModes[] = {"conv ", "image conv ", "winograd conv ",
+                                           "stacked conv "};
   return text(conv.plan.compressed ? "compressed " : "", kModes[size_t(conv.plan.mode)],
               describe(conv.window2d), conv.computedWeights ? " with computed weights" : "");
 }
@@ -44,7 +45,8 @@ std::string summarize(const Layer &layer) {
   for (const SdpStep &step : layer.steps)
     parts.push_back(describe(step));
   if (layer.pooling)
-    parts.push_back(text(name(layer.pooling->mode), " pool ", describe(layer.pooling->window2d)));
+    parts.push_back(text(name(layer.pooling->mode), " pool ", describe(layer.pooling->window2d),
+                         layer.pooling->hasRowsInSdp ? " with its rows in the SDP" : ""));
   return parts.empty() ? "copy" : joined(parts);
 }
 

@@ -81,6 +81,10 @@ bool hasTileOfOnePixel(const Layer &layer, Span rows) {
 } // namespace
 
 bool canRunInStripes(const Layer &layer) {
+  // The rows of a reshaped feature are not those of its owner.
+  const auto isReshaped = [](const Box &box) { return inLayout(box).feature->isReshaped(); };
+  if (isReshaped(layer.output) || llvm::any_of(layer.reads(), isReshaped))
+    return false;
   if (const auto *conv = layer.as<Convolution>())
     return conv->plan.mode != ConvPlan::Mode::Winograd && !conv->computedWeights;
   return layer.as<Stream>() || layer.as<ResponseNorm>() || layer.as<Conversion>() ||
