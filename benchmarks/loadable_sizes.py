@@ -51,7 +51,8 @@ def cases() -> dict[str, onnx.ModelProto]:
         "AveragePool of 1280x7x7 with a 1280x1280 window": one_node(
             "AveragePool", [1, 1280, 7, 7], kernel_shape=huge, strides=huge, ceil_mode=1
         ),
-        "The same window on 32x1280x1280": one_node("AveragePool", [1, 32, *huge], kernel_shape=huge),
+        "Softmax over the channels of 21x224x224": one_node("Softmax", [1, 21, 224, 224], axis=1),
+        "AveragePool of 32x1280x1280 with that window": one_node("AveragePool", [1, 32, *huge], kernel_shape=huge),
         "3x3 AveragePool of 64x540x960 that does not count its padding": one_node(
             "AveragePool", [1, 64, 540, 960], kernel_shape=[3, 3], pads=[1] * 4
         ),
@@ -73,7 +74,7 @@ def main() -> int:
         for name, model in cases().items():
             onnx.save(model, str(path))
             refused = subprocess.run([args.dlac, "compile", path, "-o", loadable, *options]).returncode != 0
-            print(f"| {name} |", "refused" if refused else f"{loadable.stat().st_size / 1e6:.2f}", "|", flush=True)
+            print(f"| {name} |", "refused" if refused else f"{loadable.stat().st_size / 1e6:.3f}", "|", flush=True)
             failures += refused or loadable.stat().st_size - path.stat().st_size > MOST_BYTES
     return 1 if failures else 0
 

@@ -16,12 +16,11 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-MODERN = ["modern-mobilenet_v3_small", "modern-efficientnet_b0", "modern-regnet_y_400mf", "modern-unet"]
 HEADER = """\
 # Models that run on NVDLA
 
-Each runs on nv_full in fp16 with no fallback. `test` compares the outputs with ONNX Runtime's, and `verify` holds
-each layer to a bound of its own.
+Each runs on nv_full with no fallback, in fp16 unless it is quantised. `test` compares the outputs with ONNX Runtime's,
+and `verify` holds each layer to a bound of its own.
 This page is written by `benchmarks/nvdla_zoo.py ZOO --output docs/nvdla-models.md`.
 
 | Model | test | Error | Bound | verify | Constants, MB | Pool, MB |
@@ -64,14 +63,14 @@ def check(dlac: Path, options: list[str], folder: Path, bound: float) -> Row:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("zoo", type=Path, help="the folder that zoo/make_zoo.py wrote")
-    parser.add_argument("--models", nargs="+", metavar="NAME", help="default: the 43 of the table and 4 modern ones")
+    parser.add_argument("--models", nargs="+", metavar="NAME", help="default: all")
     parser.add_argument("--output", type=Path, metavar="FILE", help="where to write the table")
     parser.add_argument("--jobs", type=int, default=1, help="models to run at once")
     parser.add_argument("--dlac", type=Path, default=ROOT / "build/bin/dlac", help="default: build/bin/dlac")
     args, options = parser.parse_known_args()
 
     facts = json.loads((ROOT / "zoo/models.json").read_text())["models"]
-    names = args.models or [name for name, model in facts.items() if model["group"] == "table"] + MODERN
+    names = args.models or list(facts)
     if missing := [name for name in names if name not in facts or not (args.zoo / name).is_dir()]:
         parser.error(f"{args.zoo} lacks {', '.join(missing)}; make them with zoo/make_zoo.py")
 

@@ -34,10 +34,10 @@ bool needsFp16Hardware(const Node &node) {
 }
 
 void forEachRandomGraph(StringRef config, llvm::function_ref<std::string(Model &)> findFault,
-                        uint64_t count = 120, bool lacksPart = false) {
+                        uint64_t count = 120, bool lacksPart = false, bool hasVolumes = false) {
   for (const uint64_t seed : testSeeds(count)) {
     Model model(seed);
-    growRandomGraph(model);
+    growRandomGraph(model, hasVolumes);
     const bool mayBeRefused = lacksPart || llvm::any_of(model.graph.nodes(), [&](const Node &node) {
                                 return config != "nv_full" && needsFp16Hardware(node);
                               });
@@ -80,6 +80,15 @@ TEST(Int8RandomGraphs, CalibratedOnNvFull) {
 
 TEST(Int8RandomGraphs, CalibratedOnNvSmall) {
   expectCalibratedGraphsWork("nv_small");
+}
+
+TEST(Int8RandomGraphs, OfVolumesOnNvSmall) {
+  // Bias correction counts on every tap, and in a small volume most may fall on padding.
+  const auto findFault = [](Model &model) {
+    return faultOf(calibrated(model, "nv_small", {{"--bias-correction", "off"}}), model.graph,
+                   model);
+  };
+  forEachRandomGraph("nv_small", findFault, 40, /*lacksPart=*/false, /*hasVolumes=*/true);
 }
 
 TEST(Int8RandomGraphs, CalibratedOnNvLargeWithoutPdpAndCdp) {

@@ -119,6 +119,8 @@ TEST(Limits, WindowsMayHaveThreeAxes) {
     m.output(m.add(PoolOp{PoolKind::Max, window}, {x}));
     m.output(m.add(PoolOp{PoolKind::Average, window, true}, {x}));
     expectBothPrecisionsWork(m, joined(window.kernel, "x"));
+    const auto rounded = quantized(m, ElementType::I8);
+    EXPECT_EQ(faultOf(compileInInt8(*rounded, "nv_small"), *rounded, m), "");
   }
 }
 

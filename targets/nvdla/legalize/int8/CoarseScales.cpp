@@ -20,7 +20,8 @@ bool isExact(const Value &value, const ValueSet &exact) {
   if (!node)
     return user && user->as<FakeQuantizeOp>() &&
            quant::rangeOf(*user->output()->quantization) == quant::rangeOf(*value.quantization);
-  if (value.producedBy<FakeQuantizeOp>() || (node->input() && !isFloat(node->input()->element())))
+  if (value.producedBy<FakeQuantizeOp>() ||
+      (node->input() && !isFloat(node->input()->element()) && !node->as<SelectOp>()))
     return true;
   return (quant::onlySelects(*node) || quant::clampOf(*node) || onlyMoves(*node)) &&
          llvm::all_of(node->inputs(), [&](Value *operand) {

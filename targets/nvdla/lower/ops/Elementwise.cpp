@@ -270,6 +270,12 @@ Constraint computesOnOrComparesFloats(const Hardware &hardware) {
           }};
 }
 
+Constraint selectsByConstantOrInFp16(const Hardware &hardware) {
+  return {"The condition is constant, or the network runs in fp16.", [hardware](const Node &node) {
+            return node.input()->constant() ? "" : runsInFp16(hardware).violation(node);
+          }};
+}
+
 /// A bound past the other end of fp16's range does nothing, and so does no harm.
 std::string boundViolation(BinaryFn fn, double bound) {
   return (fn == BinaryFn::Max ? bound : -bound) > kHalfMax
@@ -345,7 +351,7 @@ Rules elementwiseRules(const Hardware &hardware) {
         {"Constant terms are within fp16's range, and constant factors under 2^29.",
          constantViolation}}},
       {FakeQuantizeOp::kName, lowerPointwise, {storesBytes()}},
-      {SelectOp::kName, lowerSelect, {runsInFp16(hardware), hasConstantsInRange()}},
+      {SelectOp::kName, lowerSelect, {selectsByConstantOrInFp16(hardware), hasConstantsInRange()}},
   };
 }
 

@@ -3,37 +3,12 @@
 import json
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
-from small_models import read_tensor
+from cases import SMALL, calibrate, noise, outputs, save
+from onnx import helper
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 WIDTH, HIDDEN = 10, 12
-SMALL = ("--config", "nv_small", "--calibration", "table.json")
-
-
-def noise(*shape, deviation=1.0, seed=0):
-    """Uniform, so that one sample shows its range."""
-    return np.float32(np.random.default_rng([seed, *shape]).uniform(-1, 1, shape) * deviation * 3**0.5)
-
-
-def save(folder, nodes, inputs, constants, outputs, symbolic=False):
-    """The model, and its inputs as the only sample. With `symbolic` their first axis is called `steps`."""
-    ports = [
-        helper.make_tensor_value_info(
-            name,
-            TensorProto.INT64 if x.dtype == np.int64 else TensorProto.FLOAT,
-            ["steps", *x.shape[1:]] if symbolic else x.shape,
-        )
-        for name, x in inputs.items()
-    ]
-    results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-    weights = [numpy_helper.from_array(array, name) for name, array in constants.items()]
-    graph = helper.make_graph(nodes, "test", ports, results, weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)]), str(folder / "model.onnx"))
-    (folder / "samples").mkdir(exist_ok=True)
-    np.savez(folder / "samples/0.npz", **inputs)
 
 
 def save_rnn(folder, op, steps=4, batch=2, states=False, lengths=None, symbolic=False, **attributes):
@@ -66,18 +41,9 @@ def save_lookup(folder, table, tokens, axis=0):
     save(folder, nodes, {"tokens": tokens}, {"table": table}, ["y"])
 
 
-def outputs(dlac, folder, name, *options):
-    dlac("run", "model.onnx", "--input", "samples/0.npz", "--output-dir", name, *options)
-    return [read_tensor(path) for path in sorted((folder / name).glob("output_*.pb"))]
-
-
 def largest_error(dlac, folder, *options):
     pairs = zip(outputs(dlac, folder, "got", *options), outputs(dlac, folder, "right", "-t", "reference"), strict=True)
     return max(np.linalg.norm(got - right) / np.linalg.norm(right) for got, right in pairs)
-
-
-def calibrate(dlac):
-    dlac("calibrate", "model.onnx", "--data", "samples", "-o", "table.json")
 
 
 @pytest.mark.parametrize(
@@ -88,6 +54,7 @@ def calibrate(dlac):
         ("LSTM", {"direction": "reverse", "lengths": [4, 4], "input_forget": 1}),
         ("GRU", {"states": True, "layout": 1}),
         ("GRU", {"direction": "bidirectional", "linear_before_reset": 1}),
+        ("GRU", {"lengths": [4, 2], "direction": "bidirectional"}),
         ("RNN", {"activations": ["Relu"], "steps": 1}),
     ],
 )
@@ -96,11 +63,6 @@ def test_cells_run_in_both_precisions(dlac, tmp_path, op, options):
     calibrate(dlac)
     assert largest_error(dlac, tmp_path) < 2e-3
     assert largest_error(dlac, tmp_path, *SMALL) < 0.04
-
-
-def test_sequences_of_a_batch_may_end_early_in_fp16(dlac, tmp_path):
-    save_rnn(tmp_path, "GRU", lengths=[4, 2], direction="bidirectional")
-    assert largest_error(dlac, tmp_path) < 2e-3
 
 
 def test_one_table_serves_any_length_and_the_fallback(dlac, tmp_path):
