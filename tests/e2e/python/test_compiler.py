@@ -15,6 +15,12 @@ def test_compile_writes_what_the_command_writes(tmp_path):
     assert (tmp_path / "library.nvdla").read_bytes() == (tmp_path / "command.nvdla").read_bytes()
 
 
+@pytest.mark.parametrize("size", [1 << 16, "64KiB"])
+def test_compile_takes_a_size_of_sram(tmp_path, size):
+    dlac.compile(DIGITS_MODEL, tmp_path, target_options={"runtime": "baremetal", "sram": size})
+    assert "dlac_board_sram" in (tmp_path / "model.c").read_text()
+
+
 def test_compile_takes_constants_and_the_targets_options(tmp_path):
     model = one_node("Reshape", [tensor("x", [6]), tensor("to", [2], TensorProto.INT64)], [tensor("y", None)])
     options = {"name": "net", "main": True}
