@@ -96,8 +96,12 @@ Schedule scheduleLayers(Network &network, const Settings &settings) {
   if (settings.hardware.sramBytes > 0) {
     placeFeaturesInSram(network, settings);
     planConvolutionsForSram(network, settings);
-  } else if (settings.uses(Optimization::Pipeline)) {
+  }
+  if (settings.uses(Optimization::Pipeline)) {
     planTogether(network, settings);
+    // Other tiles leave DRAM idle at other times.
+    if (settings.hardware.sramBytes > 0)
+      planPrefetchesAgain(network, settings);
   }
   Schedule schedule = buildSchedule(network, settings);
   verifySchedule(network, schedule);

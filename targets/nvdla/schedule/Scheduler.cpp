@@ -2,7 +2,6 @@
 
 #include "targets/nvdla/ir/LiveScratch.h"
 #include "targets/nvdla/ir/Numbers.h"
-#include "targets/nvdla/schedule/overlap/Handover.h"
 #include "targets/nvdla/schedule/sram/Cascades.h"
 #include "targets/nvdla/schedule/sram/Prefetcher.h"
 
@@ -264,7 +263,6 @@ Schedule buildSchedule(const Network &network, const Settings &settings) {
     scheduleCascade(network, layers, layers.front().cascade.stripes, settings, schedule);
     prefetcher.offerIdleTime(schedule, step);
   }
-  joinConvolutions(schedule, settings);
   prefetcher.insertInto(schedule);
   for (const auto &[owner, range] : liveScratch(network, givenOrder(network), Location::Sram))
     schedule.sramBytes =

@@ -76,8 +76,8 @@ Handover handOver(const ConvEnd &before, const ConvEnd &after, const Settings &s
   return {int64_t(after.times.alone - cycles), reuses};
 }
 
-void joinConvolutions(Schedule &schedule, const Settings &settings) {
-  for (size_t i = 1; i < schedule.tiles.size(); ++i) {
+void joinConvolutions(Schedule &schedule, size_t first, const Settings &settings) {
+  for (size_t i = std::max<size_t>(first, 1); i < schedule.tiles.size(); ++i) {
     Tile &before = schedule.tiles[i - 1], &after = schedule.tiles[i];
     if (before.kind != Tile::Kind::Convolution || after.kind != Tile::Kind::Convolution ||
         before.layer == after.layer)

@@ -32,7 +32,7 @@ struct Handover {
 
 Handover handOver(const ConvEnd &before, const ConvEnd &after, const Settings &settings);
 
-/// Applies that to each pair of neighbouring tiles.
-void joinConvolutions(Schedule &schedule, const Settings &settings);
+/// Applies that to each tile from `first` on and the one before it.
+void joinConvolutions(Schedule &schedule, size_t first, const Settings &settings);
 
 } // namespace dlac::nvdla::backend

@@ -74,11 +74,14 @@ void planTogether(Network &network, const Settings &settings) {
   if (network.layers.size() > kMostLayers)
     return;
   std::vector<std::vector<Layer *>> runs(1);
-  for (Layer &layer : network.layers)
-    if (layer.as<Convolution>())
+  for (size_t i = 0; i < network.layers.size(); i += network.layers[i].cascade.layers) {
+    // The stripes of a cascade meet at other tiles than whole layers do.
+    Layer &layer = network.layers[i];
+    if (layer.as<Convolution>() && layer.cascade.layers == 1)
       runs.back().push_back(&layer);
-    else if (!layer.as<InPlace>() && !runs.back().empty())
+    else if ((!layer.as<InPlace>() || layer.cascade.layers > 1) && !runs.back().empty())
       runs.emplace_back();
+  }
   for (const std::vector<Layer *> &run : runs)
     if (run.size() > 1)
       planRun(run, settings);

@@ -3,6 +3,7 @@
 #include "targets/nvdla/schedule/sram/Cascades.h"
 
 #include "targets/nvdla/schedule/Scheduler.h"
+#include "targets/nvdla/schedule/overlap/Handover.h"
 #include "targets/nvdla/schedule/sram/Stripes.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -88,14 +89,18 @@ std::vector<ArrayRef<Layer>> cascadesOf(const Network &network) {
 
 void scheduleCascade(const Network &network, ArrayRef<Layer> layers, int64_t stripeCount,
                      const Settings &settings, Schedule &schedule) {
-  if (layers.size() == 1)
-    return scheduleLayer({network, layers.front(), settings, schedule});
-  for (const Layer &layer : layers)
-    if (!canRunInStripes(layer))
-      refuse(layer.name, " is in a cascade, but cannot run in stripes");
-  CascadeScheduler scheduler(network, layers, settings, schedule);
-  for (const Stripe &stripe : divideIntoStripes(layers, stripeCount))
-    scheduler.add(stripe);
+  const size_t first = schedule.tiles.size();
+  if (layers.size() == 1) {
+    scheduleLayer({network, layers.front(), settings, schedule});
+  } else {
+    for (const Layer &layer : layers)
+      if (!canRunInStripes(layer))
+        refuse(layer.name, " is in a cascade, but cannot run in stripes");
+    CascadeScheduler scheduler(network, layers, settings, schedule);
+    for (const Stripe &stripe : divideIntoStripes(layers, stripeCount))
+      scheduler.add(stripe);
+  }
+  joinConvolutions(schedule, first, settings);
 }
 
 } // namespace dlac::nvdla::backend

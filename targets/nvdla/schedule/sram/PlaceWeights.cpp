@@ -16,8 +16,9 @@ constexpr int64_t kLongestLead = 128;
 
 class WeightPlacer {
 public:
-  WeightPlacer(Network &network, const Settings &settings)
-      : network_(network), settings_(settings), space_(settings), prefetcher_(settings.hardware) {
+  WeightPlacer(Network &network, const Settings &settings, bool retiles)
+      : network_(network), settings_(settings), retiles_(retiles), space_(settings),
+        prefetcher_(settings.hardware) {
     for (const auto &[owner, live] : liveScratch(network, givenOrder(network), Location::Sram))
       space_.take({owner->offsetBytes, network.heldBytes(*owner)}, live);
   }
@@ -40,6 +41,7 @@ private:
   void plan(int64_t position, LiveRange steps) {
     Layer &layer = network_.layers[position];
     Convolution &conv = *layer.as<Convolution>();
+    conv.prefetch.reset();
     const int64_t fromDram = retile(layer);
     if (!settings_.uses(Optimization::Prefetch) || !settings_.uses(Optimization::Overlap) ||
         !canPrefetch(layer, settings_.hardware))
@@ -81,6 +83,8 @@ private:
     ConvPlan &plan = layer.as<Convolution>()->plan;
     const ConvPlan before = plan;
     const int64_t cyclesBefore = cascadeCycles(), copyingBefore = copyingCycles(layer);
+    if (!retiles_)
+      return cyclesBefore;
     const bool isWinograd = plan.mode == ConvPlan::Mode::Winograd;
     const std::optional<ConvPlan> other =
         (isWinograd ? planWinograd : planConvolution)(layer, settings_);
@@ -114,6 +118,7 @@ private:
 
   Network &network_;
   const Settings &settings_;
+  bool retiles_;
   SramSpace space_;
   Prefetcher prefetcher_;
   ArrayRef<Layer> cascade_;
@@ -122,7 +127,11 @@ private:
 } // namespace
 
 void planConvolutionsForSram(Network &network, const Settings &settings) {
-  WeightPlacer(network, settings).run();
+  WeightPlacer(network, settings, true).run();
+}
+
+void planPrefetchesAgain(Network &network, const Settings &settings) {
+  WeightPlacer(network, settings, false).run();
 }
 
 } // namespace dlac::nvdla::backend

@@ -15,5 +15,7 @@ void placeFeaturesInSram(Network &network, const Settings &settings);
 /// Afterwards: tiles each convolution for where its data now is, and gives the room that is left to
 /// weights that can be fetched ahead. No result changes.
 void planConvolutionsForSram(Network &network, const Settings &settings);
+/// The same with the convolutions' plans as they are.
+void planPrefetchesAgain(Network &network, const Settings &settings);
 
 } // namespace dlac::nvdla::backend
