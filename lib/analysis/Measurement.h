@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace dlac {
@@ -15,6 +16,17 @@ struct AxisExtremes {
   std::vector<float> least, most;
 
   bool operator==(const AxisExtremes &) const = default;
+};
+
+/// A tensor of the model that the compiler holds with its channels magnified, and in another order.
+struct Original {
+  std::string name;
+  int64_t axis = 0;
+  /// For each of its channels: where it is now, and what it is divided by to get the model's.
+  std::vector<int64_t> positions;
+  std::vector<double> factors;
+
+  bool operator==(const Original &) const = default;
 };
 
 struct Measurement {
@@ -28,6 +40,8 @@ struct Measurement {
   bool needsFp32 = false;
   /// For an input of the model: along axis 1 and along the last one.
   std::vector<AxisExtremes> axes;
+  /// What calibration really saw, if these numbers were worked out from that.
+  std::optional<Original> original;
 
   bool operator==(const Measurement &) const = default;
 };

@@ -33,18 +33,14 @@ void attachMeasurements(Graph &graph, const StatisticsByValue &statistics);
 /// Says which layers the target will compute in floating point.
 using NodeFilter = std::function<bool(const Node &)>;
 
-/// Between two convolutions of which one is depthwise, scales each channel of the first's result up
-/// towards the tensor's range, and the second's weights down. The values in between lose their
-/// names.
-bool equalizeChannels(Graph &graph, StatisticsByValue &statistics, const NodeFilter &staysFloat);
-
 /// Gives each value that has statistics, and no parameters of the model's own, those for its range.
 void assignQuantParams(Graph &graph, const StatisticsByValue &statistics);
 
 /// Gives a result that only selects elements, and has no parameters, those of its operand.
 bool inheritQuantParams(Graph &graph);
 
-/// Rounds each kernel's weights to int8, and takes the mean error that this causes out of the bias.
+/// Rounds each kernel's weights to int8, to the least error on operands like those measured, and
+/// takes the mean of that error out of the bias.
 bool roundAndCorrectBiases(Graph &graph, const StatisticsByValue &statistics,
                            const NodeFilter &staysFloat);
 

@@ -8,20 +8,39 @@
 
 namespace dlac::quant {
 
-constexpr int kTableVersion = 2;
+constexpr int kTableVersion = 3;
 /// Past this, scales and their products leave the range of f32.
 constexpr double kLargestMagnitude = 1e30;
 
 using Range = Interval;
 
+constexpr size_t kComponents = 16;
+
+/// How a tensor's channels vary. Tables before version 3 leave it empty.
+struct ChannelSpread {
+  /// One for each channel.
+  std::vector<float> least, most, deviations;
+  /// These two only of a tensor that layers read. The correlation between neighbours in a row.
+  float neighbours = 0;
+  /// [channel][component]: its correlation with each of kComponents principal ones, times 127.
+  std::vector<int8_t> loadings;
+
+  bool operator==(const ChannelSpread &) const = default;
+};
+
 struct TensorStatistics {
   std::string name;
   /// What int8 should cover, which may leave out rare values.
   Range range;
-  /// One for each input channel of the layers that read the tensor, or none.
+  /// One for each index of the axis that findChannelAxes() gives, or none.
   std::vector<float> channelMagnitudes, channelMeans;
   /// NVIDIA's tables, TensorRT's caches and tables of version 1 have none.
   std::optional<Measurement> measured;
+  ChannelSpread spread;
+  /// Equalisation sets these two, and no table holds them. How much finer an ordinary channel's
+  /// steps have become, and the relative error that rounding the tensor should make in the outputs.
+  double magnification = 1;
+  std::optional<double> outputError;
 
   bool operator==(const TensorStatistics &) const = default;
 };

@@ -2,6 +2,7 @@
 #include "support/Json.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Format.h>
 
 namespace dlac::quant {
@@ -13,19 +14,35 @@ std::string rangeLine(const TensorStatistics &tensor) {
       llvm::format(R"(: {"min": %.7g, "max": %.7g})", tensor.range.least, tensor.range.most));
 }
 
+std::string numberList(ArrayRef<float> numbers, int digits) {
+  std::string list;
+  llvm::raw_string_ostream stream(list);
+  llvm::interleave(
+      numbers, stream, [&](double number) { stream << llvm::format("%.*g", digits, number); },
+      ", ");
+  return text("[", stream.str(), "]");
+}
+
 std::string channelLine(const TensorStatistics &tensor) {
-  return text("    ", jsonString(tensor.name), R"(: {"magnitudes": [)",
-              joined(tensor.channelMagnitudes), R"(], "means": [)", joined(tensor.channelMeans),
-              "]}");
+  const ChannelSpread &spread = tensor.spread;
+  const StringRef loadings(reinterpret_cast<const char *>(spread.loadings.data()),
+                           spread.loadings.size());
+  return text(
+      "    ", jsonString(tensor.name), R"(: {"means": )", numberList(tensor.channelMeans, 5),
+      spread.least.empty() ? text(R"(, "magnitudes": )", numberList(tensor.channelMagnitudes, 6))
+                           : text(R"(, "min": )", numberList(spread.least, 4), R"(, "max": )",
+                                  numberList(spread.most, 4), R"(, "deviations": )",
+                                  numberList(spread.deviations, 2)),
+      spread.neighbours == 0
+          ? ""
+          : text(llvm::format(R"(, "neighbours": %.3f)", double(spread.neighbours))),
+      loadings.empty() ? "" : text(R"(, "loadings": ")", llvm::toHex(loadings, true), '"'), "}");
 }
 
 std::string axisEntry(const AxisExtremes &along) {
   // All of an f32's digits, since they may differ only in the last few.
-  const auto list = [](ArrayRef<float> numbers) {
-    return joined(llvm::map_range(numbers, [](double x) { return text(llvm::format("%.9g", x)); }));
-  };
-  return text(R"({"axis": )", along.axis, R"(, "min": [)", list(along.least), R"(], "max": [)",
-              list(along.most), "]}");
+  return text(R"({"axis": )", along.axis, R"(, "min": )", numberList(along.least, 9),
+              R"(, "max": )", numberList(along.most, 9), "}");
 }
 
 std::string measuredLine(const TensorStatistics &tensor) {

@@ -4,6 +4,7 @@
 #include "support/system/Files.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
 
 #include <bit>
@@ -87,17 +88,45 @@ Measurement parseMeasurement(const json::Object &entry) {
   return measured;
 }
 
+ChannelSpread parseSpread(const json::Object &entry) {
+  ChannelSpread spread{parseList(entry, "min"), parseList(entry, "max"),
+                       parseList(entry, "deviations")};
+  if (!std::ranges::equal(spread.least, spread.most, std::less_equal()))
+    refuse(R"("min" and "max" of its channels differ in length, or cross)");
+  if (spread.deviations.size() != spread.least.size() ||
+      llvm::any_of(spread.deviations, [](float deviation) { return deviation < 0; }))
+    refuse(R"("deviations" must have a number from 0 up for each channel)");
+  if (const json::Value *neighbours = entry.get("neighbours"))
+    spread.neighbours = float(checkedNumber(neighbours, R"("neighbours")"));
+  if (entry.get("loadings")) {
+    const auto digits = entry.getString("loadings");
+    std::string bytes;
+    if (!digits || digits->size() != 2 * kComponents * spread.least.size() ||
+        !llvm::tryGetFromHex(*digits, bytes))
+      refuse(R"("loadings" must have )", 2 * kComponents, " hexadecimal digits for each channel");
+    spread.loadings.assign(bytes.begin(), bytes.end());
+  }
+  return spread;
+}
+
+void parseChannels(const json::Object &entry, TensorStatistics &tensor) {
+  if (entry.get("min"))
+    tensor.spread = parseSpread(entry);
+  else
+    tensor.channelMagnitudes = parseList(entry, "magnitudes");
+  for (const auto [least, most] : llvm::zip(tensor.spread.least, tensor.spread.most))
+    tensor.channelMagnitudes.push_back(std::max(-least, most));
+  tensor.channelMeans = parseList(entry, "means");
+  if (tensor.channelMagnitudes.size() != tensor.channelMeans.size())
+    refuse(entry.get("min") ? R"("min")" : R"("magnitudes")", R"( and "means" differ in length)");
+}
+
 TensorStatistics parseTensor(StringRef name, const json::Value &range, const json::Value *channels,
                              const json::Value *measured) {
   return withContext(text("tensor ", quoted(name)), [&] {
     TensorStatistics tensor{name.str(), parseRange(objectOf(&range, "its entry"))};
-    if (channels) {
-      const json::Object &lists = objectOf(channels, "its entry in \"channels\"");
-      tensor.channelMagnitudes = parseList(lists, "magnitudes");
-      tensor.channelMeans = parseList(lists, "means");
-      if (tensor.channelMagnitudes.size() != tensor.channelMeans.size())
-        refuse("\"magnitudes\" and \"means\" differ in length");
-    }
+    if (channels)
+      parseChannels(objectOf(channels, "its entry in \"channels\""), tensor);
     if (measured)
       tensor.measured = parseMeasurement(objectOf(measured, "its entry in \"measured\""));
     return tensor;

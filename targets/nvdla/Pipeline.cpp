@@ -49,7 +49,7 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
       {"read-calibration", "Finds the graph's values in the table of --calibration",
        [=](Graph &g) { return quantization->readCalibration(g); }, kAnyPrecision},
 
-      {"equalize-channels", "Evens out the channels around depthwise layers",
+      {"equalize-channels", "Gives each channel a scale of its own, in the weights around it",
        [=](Graph &g) { return quantization->equalize(g); }, kInt8},
       {"assign-quant-params", "Gives values the scales and zero points for their ranges",
        [=](Graph &g) { return quantization->assign(g); }, kInt8},

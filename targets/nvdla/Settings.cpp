@@ -42,8 +42,8 @@ constexpr Switch kSwitches[] = {
     {"cascade", 2, "With --sram, run layers stripe by stripe so that their activations fit it"},
     {"prefetch", 2, "With --sram, copy weights there while DRAM is idle"},
     {"engine-softmax", 0, "Compute a Softmax on the engines, not in a task of the runtime"},
-    {"equalize", 0, "In int8, even out the channels around depthwise layers"},
-    {"bias-correction", 0, "In int8, take the mean error of rounded weights out of the bias"},
+    {"equalize", 0, "In int8, give each channel a scale of its own"},
+    {"bias-correction", 0, "In int8, round weights to the least error, and correct the bias"},
 };
 static_assert(std::size(kSwitches) == size_t(Optimization::Count));
 

@@ -8,6 +8,7 @@ set(pytest -m pytest -q -p no:cacheprovider)
 add_comparison(operators ${pytest} tests/e2e/frontend/test_against_runtime.py)
 add_comparison(graphs ${pytest} ${here}/test_random_graphs.py)
 add_comparison(wideRanges ${here}/check_ranges.py $<TARGET_FILE:dlac> --count 100)
+add_comparison(partlyQuantised benchmarks/int8_partial.py --dlac $<TARGET_FILE:dlac> --models 24)
 add_comparison(constraints ${here}/check_constraints.py $<TARGET_FILE:dlac> --count 60)
 
 foreach(group numerics driver)

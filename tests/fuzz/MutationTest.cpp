@@ -71,6 +71,11 @@ TEST(Damage, ToACalibrationTableIsSurvived) {
   expectDamageIsSurvived("table", R"({"format": "dlac calibration", "version": 1,
     "ranges": {"x": {"min": -1, "max": 2}, "y": {"min": -1, "max": 4}, "z": {"scale": 0.1}},
     "channels": {"y": {"magnitudes": [1, 4], "means": [0.5, 1]}}})");
+  expectDamageIsSurvived("table", R"({"format": "dlac calibration", "version": 3,
+    "ranges": {"x": {"min": -1, "max": 2}, "y": {"min": -1, "max": 4}, "z": {"scale": 0.1}},
+    "channels": {"y": {"means": [0.5, 1], "min": [-1, 0], "max": [1, 4], "deviations": [0.5, 2],
+      "neighbours": 0.9,
+      "loadings": "7f000000000000000000000000000000400a0000000000000000000000000000"}}})");
   expectDamageIsSurvived("table", "TRT-8601-EntropyCalibration2\nx: 3c010a14\ny: 3d010a14\n");
 }
 

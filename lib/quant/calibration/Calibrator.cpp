@@ -3,6 +3,7 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "kernels/Evaluator.h"
+#include "quant/ChannelAxes.h"
 #include "quant/Layers.h"
 #include "quant/Parts.h"
 
@@ -26,42 +27,10 @@ bool hasUnequalKernels(const Value &value) {
   return !sizes.empty() && std::ranges::max(sizes) > kLeastSpread * std::ranges::min(sizes);
 }
 
-/// The axis that the layers with weights read as channels, if there are any and they agree.
-std::optional<int64_t> channelAxisOf(const Value &value) {
-  std::optional<int64_t> axis;
-  for (const Node *user : value.users())
-    if (const std::optional<WeightShape> shape = weightShapeOf(*user)) {
-      if (axis.value_or(shape->inputAxis) != shape->inputAxis)
-        return std::nullopt;
-      axis = shape->inputAxis;
-    }
-  return axis;
-}
-
 } // namespace
 
-void Calibrator::Record::observeChannels(const Tensor &floats, int64_t axis) {
-  const int64_t channels = floats.size(axis), run = rowMajorStrides(floats.sizes())[axis];
-  channelMagnitudes.resize(channels);
-  channelSums.resize(channels);
-  valuesPerChannel += floats.elementCount() / channels;
-  for (int64_t start = 0; start < floats.elementCount(); start += run) {
-    const int64_t channel = start / run % channels;
-    const float *values = floats.data<float>().data() + start;
-    float magnitude = channelMagnitudes[channel];
-    double sum = 0;
-#pragma omp simd reduction(max : magnitude) reduction(+ : sum)
-    for (int64_t i = 0; i < run; ++i) {
-      const float value = std::isfinite(values[i]) ? values[i] : 0;
-      magnitude = std::max(magnitude, std::abs(value));
-      sum += value;
-    }
-    channelMagnitudes[channel] = magnitude;
-    channelSums[channel] += sum;
-  }
-}
-
-void Calibrator::Record::observe(const Value &value, const Tensor &tensor) {
+void Calibrator::Record::observe(const Value &value, const Tensor &tensor,
+                                 std::optional<int64_t> channelAxis) {
   const Tensor floats = tensor.asFloats();
   histogram.add(floats.data<float>());
   // The model's own quantisation puts all parts at one scale.
@@ -73,8 +42,9 @@ void Calibrator::Record::observe(const Value &value, const Tensor &tensor) {
         value.isGraphInput() || hasUnequalKernels(value) || leadsToOutput(value, keepsApart);
   meter.add(floats, *measuresAxes);
   keepsExtremes = holdsScores(value);
-  if (const std::optional<int64_t> axis = channelAxisOf(value); axis && floats.elementCount() > 0)
-    observeChannels(floats, *axis);
+  const auto isLayer = [](const Node *user) { return weightShapeOf(*user).has_value(); };
+  if (channelAxis && floats.elementCount() > 0)
+    channels.add(floats, *channelAxis, llvm::any_of(value.users(), isLayer));
 }
 
 void Calibrator::addSample(const Graph &graph, ArrayRef<Tensor> inputs, int threads) {
@@ -85,10 +55,13 @@ void Calibrator::addSample(const Graph &graph, ArrayRef<Tensor> inputs, int thre
       record = &records_.emplace_back(Record{key});
     recordsByValue[value] = record;
   }
-  evaluateGraph(graph, inputs, {threads, [&](const Value &value, Tensor &tensor) {
-                                  if (Record *record = recordsByValue.lookup(&value))
-                                    record->observe(value, tensor);
-                                }});
+  const ChannelAxes axes = findChannelAxes(graph);
+  const auto observe = [&](const Value &value, Tensor &tensor) {
+    if (Record *record = recordsByValue.lookup(&value))
+      record->observe(value, tensor,
+                      axes.count(&value) ? std::optional(axes.lookup(&value)) : std::nullopt);
+  };
+  evaluateGraph(graph, inputs, {threads, observe});
   ++sampleCount_;
 }
 
@@ -101,11 +74,9 @@ CalibrationTable Calibrator::table(const RangeOptions &options) const {
     const Range range =
         record.keepsExtremes ? histogram.extremes() : chooseRange(histogram, options);
     TensorStatistics &tensor = table.tensors.emplace_back(
-        TensorStatistics{record.key, clamped(range, {-kLargestMagnitude, kLargestMagnitude}),
-                         record.channelMagnitudes});
+        TensorStatistics{record.key, clamped(range, {-kLargestMagnitude, kLargestMagnitude})});
     tensor.measured = record.meter.measurement();
-    for (const double sum : record.channelSums)
-      tensor.channelMeans.push_back(float(sum / double(record.valuesPerChannel)));
+    record.channels.fill(tensor);
   }
   return table;
 }

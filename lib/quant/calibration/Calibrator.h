@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/Graph.h"
+#include "quant/calibration/ChannelMeter.h"
 #include "quant/calibration/Histogram.h"
 #include "quant/calibration/Meter.h"
 
@@ -28,12 +29,9 @@ private:
     Meter meter;
     /// Decided at the first sample.
     std::optional<bool> measuresAxes;
-    std::vector<float> channelMagnitudes;
-    std::vector<double> channelSums;
-    int64_t valuesPerChannel = 0;
+    ChannelMeter channels;
 
-    void observe(const Value &value, const Tensor &tensor);
-    void observeChannels(const Tensor &floats, int64_t axis);
+    void observe(const Value &value, const Tensor &tensor, std::optional<int64_t> channelAxis);
   };
 
   std::deque<Record> records_;

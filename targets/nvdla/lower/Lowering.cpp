@@ -158,6 +158,24 @@ View lowerNode(Context &context, const Rule &rule, const Node &node, const Setti
   return isFp16InInt8 && node.as<QuantizeOp>() ? converted(context, result, view) : view;
 }
 
+/// The model's own tensor, for verification, in a view of one whose channels were equalised.
+std::optional<NamedView> originalOf(const Value &value, View view) {
+  if (!value.measured || !value.measured->original)
+    return std::nullopt;
+  const Original &original = *value.measured->original;
+  const Ints sizes = value.sizes();
+  if (!isChannelAxis(view, sizes, original.axis))
+    return std::nullopt;
+  const Lanes lanes = std::exchange(view.lanes, {});
+  PortScale scale{rowMajorStrides(sizes)[original.axis]};
+  for (const auto [position, factor] : llvm::zip(original.positions, original.factors)) {
+    view.lanes.push_back(lanes[position]);
+    scale.scales.push_back(1 / factor);
+  }
+  scale.offsets.resize(scale.scales.size());
+  return NamedView{original.name, value.type(), std::move(view), std::move(scale)};
+}
+
 WinogradUse winogradUseOf(const Node &node, const ValueRanges &ranges, const Demands &demands) {
   // Direct mode sums whole numbers exactly, and an edge filter on a bright image rests on that.
   if (demands.of(node.output()).forbidsSharedErrors() ||
@@ -243,6 +261,8 @@ void lowerGraph(const Graph &graph, const Settings &settings, Network &network) 
     if (!result->name.empty() && !quant::isOnlyKey(result->name) &&
         result->element() == ElementType::F32)
       network.results.push_back({result->name, result->type(), view});
+    else if (std::optional<NamedView> original = originalOf(*result, view))
+      network.results.push_back(std::move(*original));
   }
   for (const auto &[output, port] : llvm::zip(graph.outputs(), outputs))
     lowerOutput(context, output, port);

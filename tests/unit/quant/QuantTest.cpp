@@ -80,6 +80,32 @@ TEST(Tables, ReadBackFromTheirText) {
   EXPECT_EQ(read.sampleCount, 3);
 }
 
+TEST(Tables, KeepTheSpreadOfChannels) {
+  std::vector<int8_t> loadings(2 * kComponents);
+  loadings.front() = -127;
+  loadings.back() = 90;
+  const CalibrationTable table{
+      .tensors = {
+          {"x", {-3, 2}, {3, 1}, {0.25, 0.5}, {}, {{-3, 0}, {2, 1}, {1.5, 0}, 0.75, loadings}}}};
+  EXPECT_EQ(parseTable(printTable(table)).tensors, table.tensors);
+}
+
+TEST(Tables, WithWrongChannelsSayWhich) {
+  const std::pair<const char *, const char *> cases[] = {
+      {R"("min": [2], "max": [1], "deviations": [1])", "or cross"},
+      {R"("min": [0], "max": [1], "deviations": [])", "\"deviations\" must"},
+      {R"("min": [0], "max": [1], "deviations": [-1])", "\"deviations\" must"},
+      {R"("min": [0, 0], "max": [1, 1], "deviations": [1, 1])", "differ in length"},
+      {R"("min": [0], "max": [1], "deviations": [1], "loadings": "7f")", "32 hexadecimal"},
+  };
+  for (const auto &entry : cases) {
+    const std::string contents = text(R"({"format": "dlac calibration", "version": 3,
+        "ranges": {"x": {"min": 0, "max": 1}}, "channels": {"x": {"means": [0], )",
+                                      entry.first, "}}}");
+    EXPECT_TRUE(isRefused([&] { parseTable(contents); }, entry.second)) << entry.first;
+  }
+}
+
 TEST(Tables, OfNvidiaGiveOneStepOf127) {
   const std::vector<TensorStatistics> expected{{"conv 1:0", {-63.5, 63.5}}};
   for (const char *contents : {R"({"conv 1:0": {"scale": 0.5, "min": 0, "max": 0, "offset": 0}})",
@@ -92,7 +118,7 @@ TEST(Tables, OfNvidiaGiveOneStepOf127) {
 TEST(Tables, ThatAreWrongSayWhere) {
   const std::pair<const char *, const char *> cases[] = {
       {" \n", "is empty"},
-      {R"({"format": "dlac calibration", "version": 3})", "it has version 3"},
+      {R"({"format": "dlac calibration", "version": 4})", "it has version 4"},
       {R"({"format": "dlac calibration", "version": "1"})", "without quotes"},
       {R"({"version": 1, "ranges": {}})", "but no \"format\""},
       {R"({"x": {"min": 2, "max": 1}})", "tensor 'x': \"min\" is 2"},
@@ -148,6 +174,59 @@ TEST(BiasCorrection, KeepsTheResultAtTheMeanInput) {
   };
   EXPECT_NEAR(at(100), 30, 1e-4);
   EXPECT_NEAR(at(101) - at(100), 38.0 / 127, 1e-4);
+}
+
+/// The error that rounded weights make on new samples, with a table or with only its means.
+double roundingError(StringRef layer, const Ints &weightSizes, bool knowsSpread,
+                     llvm::function_ref<float(int64_t index, float shared)> element) {
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> weights(product(weightSizes));
+  std::ranges::generate(weights, [&] { return normal(random); });
+  const auto graph = parseGraph(text("graph { %w = constant f32[", joined(weightSizes, ","), "] [",
+                                     joined(weights), "]\n", layer, "\noutput y %y }"));
+  const auto draw = [&] {
+    Tensor sample(graph->inputs().front()->type());
+    const float shared = normal(random);
+    for (int64_t index = 0; index < sample.elementCount(); ++index)
+      sample.setNumber(index, element(index, shared) + 0.05 * normal(random));
+    return sample;
+  };
+  Calibrator calibrator;
+  for (int count = 0; count < 64; ++count)
+    calibrator.addSample(*graph, {draw()}, 1);
+  CalibrationTable table = calibrator.table({});
+  if (!knowsSpread)
+    table.tensors.front().spread = {};
+  const auto exact = graph->clone();
+  roundAndCorrectBiases(*graph, lookUpStatistics(*graph, table, true),
+                        [](const Node &) { return false; });
+  double squares = 0;
+  for (int count = 0; count < 16; ++count) {
+    const Tensor sample = draw(), got = evaluateGraph(*graph, sample, {1}).front(),
+                 expected = evaluateGraph(*exact, sample, {1}).front();
+    for (int64_t index = 0; index < got.elementCount(); ++index)
+      squares += std::pow(got.numberAt(index) - expected.numberAt(index), 2);
+  }
+  return std::sqrt(squares);
+}
+
+TEST(WeightRounding, CancelsErrorsBetweenChannelsThatVaryTogether) {
+  const auto errorWith = [](bool knowsSpread) {
+    return roundingError("%x = input f32[1,64] %y = matmul(%x, %w)", {64, 16}, knowsSpread,
+                         [](int64_t index, float shared) { return shared * float(index % 5 - 2); });
+  };
+  EXPECT_LT(errorWith(true), 0.3 * errorWith(false));
+}
+
+TEST(WeightRounding, CancelsErrorsBetweenTapsOnASmoothPicture) {
+  const auto errorWith = [](bool knowsSpread) {
+    return roundingError(
+        R"(%x = input f32[1,1,8,8]
+           %y = conv(%x, %w) {kernel=[7,7], strides=[1,1], dilations=[1,1], pads_begin=[0,0], pads_end=[0,0]})",
+        {16, 1, 7, 7}, knowsSpread, [](int64_t, float shared) { return shared; });
+  };
+  EXPECT_LT(errorWith(true), 0.4 * errorWith(false));
 }
 
 } // namespace

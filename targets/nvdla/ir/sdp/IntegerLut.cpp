@@ -1,5 +1,6 @@
 // Lookup tables on integers. A function of an int8 value gets an entry for each of its 256 inputs.
 #include "targets/nvdla/ir/sdp/IntegerSdp.h"
+#include "targets/nvdla/ir/sdp/Sampling.h"
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -24,8 +25,12 @@ std::shared_ptr<const LutFunction> withTables(const LutFunction &lutFunction, Ta
 std::shared_ptr<const LutFunction> entryForEachInput(const LutFunction &lutFunction,
                                                      const QuantParams &input,
                                                      const QuantParams &output) {
+  std::vector<double> points;
+  for (int stored = INT8_MIN; stored <= INT8_MAX + 1; ++stored)
+    points.push_back(input.real(stored));
+  const std::vector<double> results = sampleAt(lutFunction, points);
   const auto entry = [&](double stored) {
-    return output.stored(lutFunction.function(input.real(int64_t(stored))));
+    return output.stored(results[size_t(stored - INT8_MIN)]);
   };
   return withTables(lutFunction, tableOf(INT8_MIN, 0, kSmallBits, entry),
                     tableOf(INT8_MIN, 0, kLargeBits, entry));

@@ -5,6 +5,7 @@
 #include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Reduction.h"
+#include "targets/nvdla/ir/sdp/Sampling.h"
 #include "targets/nvdla/legalize/Chain.h"
 #include "targets/nvdla/legalize/int8/Gains.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
@@ -63,8 +64,8 @@ double stepsToCross(llvm::function_ref<double(double)> function, double start, d
 
 class Search {
 public:
-  Search(const quant::StatisticsByValue &statistics, double mostSteps)
-      : statistics_(statistics), mostSteps_(mostSteps) {}
+  Search(const quant::StatisticsByValue &statistics, double mostSteps, const Hardware &hardware)
+      : statistics_(statistics), mostSteps_(mostSteps), hardware_(hardware) {}
 
   ValueSet run(const Graph &graph) {
     const auto noteIfExact = [&](Value *value) {
@@ -91,6 +92,15 @@ private:
   }
   void limit(const Value *value, double step) { limits_[value] = std::min(limitOf(value), step); }
 
+  /// Its expected error in the outputs, over the most that it may be. Deep in a trained network a
+  /// layer may be off by far more than the outputs will be, or by far less.
+  std::optional<double> excessOf(const Value *value) const {
+    const auto found = statistics_.find(value);
+    return found != statistics_.end() && found->second.outputError
+               ? std::optional(*found->second.outputError / mostOutputError(hardware_))
+               : std::nullopt;
+  }
+
   bool judge(Value *value) {
     if (!value->quantization || exact_.contains(value))
       return false;
@@ -109,6 +119,11 @@ private:
 
   void visit(const Node &node) {
     Value *result = node.output();
+    // Before a ReLU it is not stored.
+    if (const std::optional<double> excess = excessOf(result);
+        excess > 1 && hardware_.config.hasFp16 && result->quantization &&
+        !takesLaterQuantParams(*result))
+      limit(result, result->quantization->scale / *excess);
     const bool isCoarse = judge(result);
     const Measurement *measured = result->measured.get();
     if (insideChains_.contains(&node) ||
@@ -120,8 +135,17 @@ private:
     if (const std::optional<Quantization> &quantParams = result->quantization)
       allowed = mostError() *
                 std::max(ordinarySize(*quantParams), measured ? measured->rms.value_or(0) : 0);
-    if (isCoarse || !result->quantization || quant::onlySelects(node))
-      allowed = std::min(allowed, limitOf(result));
+    // A channel has lost nothing by getting finer steps.
+    if (const auto found = statistics_.find(result); found != statistics_.end())
+      allowed *= found->second.magnification;
+    const double inherited =
+        isCoarse || !result->quantization || quant::onlySelects(node) ? limitOf(result) : INFINITY;
+    const auto allowedFor = [&](const Value *operand) {
+      if (!(excessOf(operand).value_or(INFINITY) <= 1))
+        return std::min(allowed, inherited);
+      // A layer's operand has its own estimate, which counts all that follows.
+      return sumsProducts(node) && excessOf(result) ? INFINITY : inherited;
+    };
 
     if (limitByRatios(node))
       return;
@@ -130,7 +154,7 @@ private:
       if (result->quantization && chain.root->quantization &&
           !(chain.nodes.size() == 1 && quant::clampOf(node))) {
         insideChains_.insert(chain.nodes.begin(), chain.nodes.end());
-        limitRoot(chain, allowed);
+        limitRoot(chain, allowedFor(chain.root));
       }
     if (insideChains_.contains(&node))
       return;
@@ -143,7 +167,7 @@ private:
                                              ? ArrayRef<float>()
                                              : ArrayRef(found->second.channelMagnitudes);
       if (const std::optional<double> gain = errorGain(node, index, magnitudes); gain > 0)
-        limit(operand, allowed / *gain);
+        limit(operand, allowedFor(operand) / *gain);
     }
   }
 
@@ -179,28 +203,31 @@ private:
       return;
     const Quantization &quantParams = *chain.root->quantization;
     const Interval results = quant::rangeOf(*chain.nodes.back()->output()->quantization);
-    const RealFunction function = bareLutOf(chain)->function;
+    const std::shared_ptr<const LutFunction> lutFunction = bareLutOf(chain);
     Interval inputs = quant::rangeOf(quantParams);
     // Every int8 range holds 0, where a function may jump, even if the tensor stays far from it.
     if (const Measurement *measured = chain.root->measured.get())
       inputs = clamped(inputs, measured->extremes +
                                    Interval{-quantParams.scale / 2, quantParams.scale / 2});
     const auto entry = [&](double steps) {
-      return std::clamp(function(steps * quantParams.scale), results.least, results.most);
+      return std::clamp(lutFunction->function(steps * quantParams.scale), results.least,
+                        results.most);
     };
     const double widest = (results.most - results.least) * mostError();
     std::vector<double> gaps;
     double finest = INFINITY;
     const int64_t first = std::llround(inputs.least / quantParams.scale);
-    double previous = entry(double(first));
-    for (int64_t steps = first + 1; steps <= std::llround(inputs.most / quantParams.scale);
-         ++steps) {
-      const double next = entry(double(steps));
-      const double gap = std::abs(next - std::exchange(previous, next));
+    std::vector<double> points;
+    for (int64_t steps = first; steps <= std::llround(inputs.most / quantParams.scale); ++steps)
+      points.push_back(double(steps) * quantParams.scale);
+    const std::vector<double> entries = sampleAt(*lutFunction, points);
+    for (size_t index = 1; index < entries.size(); ++index) {
+      const Interval ends = clamped({entries[index - 1], entries[index]}, results);
+      const double gap = std::abs(ends.most - ends.least);
       if (gap > 0)
         gaps.push_back(gap);
       if (gap > widest)
-        finest = std::min(finest, stepsToCross(entry, double(steps - 1), widest));
+        finest = std::min(finest, stepsToCross(entry, double(first + int64_t(index) - 1), widest));
     }
     if (gaps.empty())
       return;
@@ -211,6 +238,7 @@ private:
 
   const quant::StatisticsByValue &statistics_;
   const double mostSteps_;
+  const Hardware &hardware_;
   llvm::DenseMap<const Value *, double> limits_;
   llvm::DenseSet<const Node *> insideChains_;
   ValueSet exact_, coarse_;
@@ -219,8 +247,8 @@ private:
 } // namespace
 
 ValueSet findCoarseScales(const Graph &graph, const quant::StatisticsByValue &statistics,
-                          double mostSteps) {
-  return Search(statistics, mostSteps).run(graph);
+                          double mostSteps, const Hardware &hardware) {
+  return Search(statistics, mostSteps, hardware).run(graph);
 }
 
 } // namespace dlac::nvdla::backend

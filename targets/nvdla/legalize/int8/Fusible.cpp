@@ -62,6 +62,8 @@ bool isInsideChain(const Value &value) {
   return false;
 }
 
+} // namespace
+
 bool isNeverStored(const Value &value) {
   const Node *node = value.producer(), *user = value.soleUser();
   if (!node)
@@ -77,8 +79,6 @@ bool isNeverStored(const Value &value) {
                                                      : meetsQuantized(value)) ||
          isInsideChain(value);
 }
-
-} // namespace
 
 bool takesLaterQuantParams(const Value &value) {
   const Node *user = value.soleUser();

@@ -40,13 +40,24 @@ using ValueSet = llvm::DenseSet<Value *>;
 /// the values that got some.
 ValueSet deriveQuantParams(Graph &graph, bool hasFloats);
 
+/// Gives an input or a layer's result that has no parameters those for the range outside which the
+/// model's next roundings saturate, if their steps are then about kept.
+void deriveFromLaterRoundings(Graph &graph);
+
 /// Computes the unequal parts of a result apart, if its node could not give them units of their
 /// own. Drops the statistics of the values that it erases.
 void splitUnequalParts(Graph &graph, quant::StatisticsByValue &statistics);
 
-/// The values whose rounding makes more than `mostSteps` times the error of a later result's own.
+/// The error in the outputs that one tensor's rounding may be expected to make. Past it the tensor
+/// is kept in fp16; without fp16 it is judged by what the next node makes of it.
+inline double mostOutputError(const Hardware &hardware) {
+  return hardware.config.hasFp16 ? 0.05 : 0.15;
+}
+
+/// The values whose rounding makes more than `mostSteps` times the error of a later result's own,
+/// or where the statistics have an estimate, too much error in the outputs.
 ValueSet findCoarseScales(const Graph &graph, const quant::StatisticsByValue &statistics,
-                          double mostSteps);
+                          double mostSteps, const Hardware &hardware);
 
 /// Stores the parts of a tensor that differ much in size each in units of its own, if the tensor is
 /// in `coarse` or leads to an output. Returns the values in which such parts had to be joined
@@ -56,6 +67,9 @@ ValueSet separateScales(Graph &graph, const ValueSet &coarse, int64_t sampleCoun
 
 /// Whether the value has quantisation parameters, or meets some before it would have to be stored.
 bool hasRange(const Value &value);
+
+/// Whether lowering and fusion will keep a value without parameters out of memory.
+bool isNeverStored(const Value &value);
 
 /// Whether only layers that leave its rounding to a later one lie between the value and a quantised
 /// one.

@@ -2,6 +2,7 @@
 #include "quant/Quantize.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
+#include "targets/nvdla/legalize/int8/channels/Equalize.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -48,8 +49,9 @@ void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64
   quant::inheritQuantParams(graph);
   splitUnequalParts(graph, statistics);
   const ValueSet derived = deriveQuantParams(graph, hasFloats);
-  const ValueSet rejoined = separateScales(
-      graph, findCoarseScales(graph, statistics, kWorthScaling), sampleCount, settings);
+  const ValueSet rejoined =
+      separateScales(graph, findCoarseScales(graph, statistics, kWorthScaling, settings.hardware),
+                     sampleCount, settings);
   // The bounds of a part on its own are closer.
   for (Value *value : derived)
     value->quantization.reset();
@@ -58,7 +60,7 @@ void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64
   for (Node &node : graph.nodes())
     if (rejoined.contains(node.output()))
       node.output()->quantization.reset();
-  for (Value *value : findCoarseScales(graph, statistics, kDestroying))
+  for (Value *value : findCoarseScales(graph, statistics, kDestroying, settings.hardware))
     value->quantization.reset();
 }
 
@@ -97,8 +99,7 @@ bool QuantizationPasses::readCalibration(Graph &graph) {
 // This and correctBiases() leave a quantised model's weights as its maker wants them.
 bool QuantizationPasses::equalize(Graph &graph) {
   return !isQuantized && settings.uses(Optimization::Equalize) &&
-         quant::equalizeChannels(graph, statistics,
-                                 [&](const Node &node) { return isChosenForFp16(node, settings); });
+         equalizeChannels(graph, statistics, sampleCount, settings);
 }
 
 bool QuantizationPasses::assign(Graph &graph) {
@@ -108,6 +109,8 @@ bool QuantizationPasses::assign(Graph &graph) {
 
 bool QuantizationPasses::settle(Graph &graph) {
   const bool hasFloats = options.hasFallback || settings.hardware.config.hasFp16;
+  if (isQuantized && !hasFloats)
+    deriveFromLaterRoundings(graph);
   settleQuantParams(graph, statistics, sampleCount, hasFloats, settings);
   return true;
 }

@@ -308,6 +308,7 @@ private:
     if (operand->measured) {
       Measurement measured = *operand->measured;
       measured.axes.clear();
+      measured.original.reset();
       x.stored->measured = std::make_shared<Measurement>(std::move(measured));
     }
     if (const auto *unary = node.as<UnaryOp>()) {

@@ -201,3 +201,52 @@ def test_the_bus_limits_the_bandwidth_that_is_reported(dlac, table):
 @pytest.mark.parametrize("options", [[], ["--config", "nv_small"], ["--config", "nv_large"]])
 def test_the_quantised_cases_need_no_table(dlac, shared, options):
     dlac("test", *sorted(shared.glob("cases/qdq_*")), *options)
+
+
+def focus(x, y):
+    corners = [(0, 0), (1, 0), (0, 1), (1, 1)]
+    nodes = [constant(name, [value] * 2, np.int64) for name, value in [("ends", 8), ("steps", 2)]]
+    nodes.append(constant("axes", [2, 3], np.int64))
+    for index, corner in enumerate(corners):
+        nodes.append(constant(f"corner{index}", corner, np.int64))
+        nodes.append(helper.make_node("Slice", [x, f"corner{index}", "ends", "axes", "steps"], [f"part{index}"]))
+    return [*nodes, helper.make_node("Concat", [f"part{index}" for index in range(4)], [y], axis=1)]
+
+
+def normalisation(x, y):
+    return [
+        constant("mean", np.reshape([0.4, -0.2, 3], (3, 1, 1))),
+        constant("deviation", np.reshape([0.5, 1, 2], (3, 1, 1))),
+        helper.make_node("Sub", [x, "mean"], ["centred"]),
+        helper.make_node("Div", ["centred", "deviation"], [y]),
+    ]
+
+
+@pytest.mark.parametrize(
+    "head, shape",
+    [
+        (focus("x", "h"), (1, 12, 4, 4)),
+        (normalisation("x", "h"), (1, 3, 8, 8)),
+        ([*normalisation("x", "n"), *focus("n", "h")], (1, 12, 4, 4)),
+        ([helper.make_node("MaxPool", ["x"], ["h"], kernel_shape=[2, 2], strides=[2, 2])], (1, 3, 4, 4)),
+        ([helper.make_node("Relu", ["x"], ["h"])], (1, 3, 8, 8)),
+    ],
+)
+def test_an_input_takes_its_range_from_the_first_rounding(dlac, tmp_path, head, shape):
+    save_model(tmp_path / "model.onnx", [*head, *rounding("h", "y", 1 / 32)], {"x": (1, 3, 8, 8)}, {"y": shape})
+    # Much of it lies past the range.
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(0, 4, (1, 3, 8, 8)).astype(np.float32))
+    got, expected = (run_model(dlac, tmp_path, *how) for how in [("--config", "nv_small"), ("--target", "reference")])
+    assert np.abs(got - expected).max() < 1.01 / 32
+    assert np.mean(np.abs(got - expected) < 1e-6) > (0.2 if head[0].op_type == "Relu" else 0.99)
+
+
+@pytest.mark.parametrize("function, is_taken", [("Tanh", True), ("Sin", False)])
+def test_a_float_layer_needs_no_range_if_the_function_behind_it_levels_off(dlac, tmp_path, function, is_taken):
+    tail = [helper.make_node("MatMul", ["z", "w"], ["q"]), helper.make_node(function, ["q"], ["f"])]
+    save_partly_quantised(tmp_path, [*tail, *rounding("f", "y", 0.01)])
+    if is_taken:
+        got = run_model(dlac, tmp_path, "--config", "nv_small")
+        assert np.abs(got - run_model(dlac, tmp_path, "--target", "reference")).mean() < 0.01
+    else:
+        assert "'q' has no range" in dlac("compile", "model.onnx", "--config", "nv_small", "-o", "net", status=2)
