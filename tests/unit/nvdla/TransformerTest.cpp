@@ -172,6 +172,24 @@ TEST(Attention, TakesAConstantBiasAndMaskInInt8) {
   }
 }
 
+TEST(Attention, KeepsValuesThatShareALayerWithLargerKeys) {
+  constexpr int64_t kTokens = 12, kWidth = 16;
+  Model model;
+  Tensor weights = model.noise({3, kWidth * kWidth}, 0.25);
+  for (float &ofValues : weights.mutableData<float>().take_back(kWidth * kWidth))
+    ofValues /= 40;
+  Value *all = model.add(MatMulOp{.transposeB = true},
+                         {model.input({kTokens, kWidth}),
+                          model.graph.addConstant(weights.reshaped({3 * kWidth, kWidth}))});
+  all = model.add(TransposeOp{{1, 0, 2}}, {model.add(ReshapeOp{{kTokens, 3, kWidth}}, {all})});
+  const auto part = [&](int64_t index) {
+    return model.add(SliceOp{{index, 0, 0}, {1, kTokens, kWidth}, {1, 1, 1}}, {all});
+  };
+  Value *logits = scaled(model, model.add(MatMulOp{.transposeB = true}, {part(0), part(1)}), 0.25);
+  model.output(model.add(MatMulOp{}, {model.add(SoftmaxOp{2}, {logits}), part(2)}));
+  EXPECT_LT(calibratedError(model), 0.05);
+}
+
 TEST(IntegerQuotients, TakeDivisorsOfEitherSignAndAnyShape) {
   for (const Ints &sizes : {Ints{1, 12, 5, 5}, {1, 1, 5, 5}, {1, 12, 1, 1}})
     for (const double centre : {2.5, -4.0}) {

@@ -194,12 +194,21 @@ void keepAttentionInInt8(Graph &graph, llvm::function_ref<bool(const Node &)> st
 }
 
 void centreFactors(Graph &graph) {
+  SmallVector<Node *> products;
   for (Node &node : graph.nodes())
     if (sumsProducts(node) && !hasOneConstantFilter(node))
-      for (const size_t index : {0, 1})
-        if (const Node *source = beforeReshapes(*node.input(index)).producer();
-            !node.input(index)->constant() && !(source && weighsProduct(*source)))
-          centre(*node.input(index));
+      products.push_back(&node);
+  for (const Node *product : products)
+    for (const size_t index : {0, 1}) {
+      Node *source = product->input(index)->producer();
+      while (source && (quant::onlySelects(*source) || uniformFactorOf(source)))
+        source = source->input()->producer();
+      if (source && weighsProduct(*source))
+        continue;
+      if (source)
+        evenOutSlices(*source);
+      centre(*product->input(index));
+    }
 }
 
 } // namespace dlac::nvdla::backend

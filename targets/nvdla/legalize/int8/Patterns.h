@@ -44,6 +44,9 @@ std::optional<Logits> logitsOf(const Node &softmax);
 /// its Softmax.
 void keepAttentionInInt8(Graph &graph, llvm::function_ref<bool(const Node &)> staysFloat);
 
+/// If only slices of unequal size read the layer, lets each fill its range. Leaves dead nodes.
+void evenOutSlices(Node &layer);
+
 /// Takes the zero points off the operands of products with computed weights, unless they are the
 /// model's own. Each doubles the multiplications.
 void centreFactors(Graph &graph);

@@ -1,4 +1,5 @@
 #include "ir/ops/Elementwise.h"
+#include "ir/ops/Movement.h"
 #include "quant/Quantize.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
@@ -120,6 +121,10 @@ bool QuantizationPasses::fitProducts(Graph &graph) {
   if (!options.hasFallback && integerDivisionViolation(settings.hardware).empty())
     keepAttentionInInt8(graph, [&](const Node &node) { return isChosenForFp16(node, settings); });
   centreFactors(graph);
+  for (const Node &node : graph.nodes())
+    if (node.as<SliceOp>() && !node.output()->isUsed())
+      statistics.erase(node.output());
+  graph.eraseDeadCode();
   return true;
 }
 
