@@ -34,7 +34,7 @@ def measure(dlac: Path, case: Path, options: list[object], folder: Path) -> tupl
 def main() -> int:
     parser = parser_with_dlac(__doc__)
     parser.add_argument("zoo", type=Path, help="a folder that holds " + " and ".join(MOST_RATIOS))
-    parser.add_argument("--sizes", nargs="+", default=["2MiB", "512KiB", "128KiB"], help="default: %(default)s")
+    parser.add_argument("--sizes", nargs="+", default=["2MiB", "512KiB"], help="default: %(default)s")
     args = parser.parse_args()
     holds = True
     print(f"{'model':22} {'SRAM':>7} {'compiler':>16} {'simulator':>16} {'DRAM bytes':>11}  output")
