@@ -57,11 +57,15 @@ class Loadable:
     def __call__(self, image: Floats) -> Floats:
         """Run one NCHW image under the simulator's strict rules, and return the scores."""
         atom = 8 if self.config == "nv_small" else 32
-        pixel_bytes = self.input["shape"][1] if self.input["category"] == "image" else atom
-        stored = np.rint(image[0] / np.float32(self.input["scale"])) + self.input["zero_point"]
-        buffer = np.zeros(self.input["size"], np.int8)
-        channels, height, width = stored.shape
-        buffer[self.offsets(self.input, channels, height, width, pixel_bytes)] = stored.clip(-128, 127)
+        width = self.input["element_stride"]
+        pixel_bytes = self.input["shape"][1] * width if self.input["category"] == "image" else atom
+        stored = image[0].astype(np.float16)
+        if "scale" in self.input:
+            steps = np.rint(image[0] / np.float32(self.input["scale"])) + self.input["zero_point"]
+            stored = steps.clip(-128, 127).astype(np.int8)
+        buffer = np.zeros(self.input["size"] // width, stored.dtype)
+        channels, rows, columns = stored.shape
+        buffer[self.offsets(self.input, channels, rows, columns, pixel_bytes) // width] = stored
         buffer.tofile(self.path.with_suffix(".in"))
         options = ["--config", self.config, "--strict", "--threads", 1]
         call(self.simulator, self.path, "--input", self.path.with_suffix(".in"), "--output-prefix", self.path, *options)

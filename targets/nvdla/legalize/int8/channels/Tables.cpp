@@ -164,19 +164,28 @@ public:
     while (const std::optional<double> saved = cutBest(noise * kNoisePerCycles / modelCycles))
       noise = std::max(noise - *saved, kHarmlessNoise);
     for (const auto &[leader, family] : families_)
-      if (family.runs.size() > 1 && !(hardware_.config.hasFp16 && needsFp16(family)))
+      if (family.runs.size() > 1 && isWorthAdopting(family))
         adopt(leader, family);
   }
 
 private:
-  /// Whether its runs would still lose too much, so that it is better left whole.
-  bool needsFp16(const Family &family) const {
-    return llvm::any_of(family.candidates, [&](const Candidate &candidate) {
+  /// Not if its channels are so alike that their headroom costs more than the runs gain, or if it
+  /// would still lose enough to be kept in fp16.
+  bool isWorthAdopting(const Family &family) const {
+    double saved = 0;
+    for (const Candidate &candidate : family.candidates) {
+      Demand whole = candidate.demandOf(plan_.find(candidate.activation->operand)->order);
+      whole.operands = plan_.find(candidate.activation->operand)->statistics->range;
+      whole.results = plan_.find(candidate.activation->result)->statistics->range;
       double noise = 0;
       for (const Cut &run : family.runs)
         noise += candidate.demandOf(run.order).noise();
-      return std::sqrt(noise / 2) > mostOutputError(hardware_);
-    });
+      // The operand and the result share it.
+      if (hardware_.config.hasFp16 && std::sqrt(noise / 2) > mostOutputError(hardware_))
+        return false;
+      saved += whole.noise() - noise;
+    }
+    return saved > 0;
   }
 
   Cut bestCut(const Family &family, ArrayRef<int64_t> run) const {
