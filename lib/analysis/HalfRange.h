@@ -19,4 +19,7 @@ bool mayClampMask(const Value &value, bool isNegative);
 /// Whether calibration saw such a mask in it.
 bool holdsMask(const Value &value);
 
+/// A position bias stays above this, and a mask does not.
+constexpr double kShallowestMask = -1000;
+
 } // namespace dlac

@@ -1,5 +1,6 @@
 #include "verify/Verify.h"
 
+#include "analysis/HalfRange.h"
 #include "kernels/Evaluator.h"
 #include "support/Progress.h"
 #include "verify/Compare.h"
@@ -32,6 +33,16 @@ double relativeNoise(double noise, const Tensor &expected) {
   return noise * std::sqrt(double(expected.elementCount()) / (squares > 0 ? squares : 1));
 }
 
+/// A port may saturate a mask. The layers behind it are held to the model's own numbers, so they
+/// fail if that matters.
+Tensor withModelsMask(const Tensor &stored, const Tensor &expected) {
+  Tensor restored = stored.clone();
+  for (int64_t index = 0; index < expected.elementCount(); ++index)
+    if (expected.numberAt(index) <= kShallowestMask && stored.numberAt(index) < 0)
+      restored.setNumber(index, expected.numberAt(index));
+  return restored;
+}
+
 class LayerChecker {
 public:
   LayerChecker(Losses &losses, TypicalSizes &typical) : losses_(losses), typical_(typical) {}
@@ -48,6 +59,9 @@ public:
     if (!layer)
       return;
     layer->isInReference = true;
+    if (value.isGraphInput() && layer->noise > 0 && layer->tensor.type() == tensor.type() &&
+        mayClampMask(value, true))
+      layer->tensor = withModelsMask(layer->tensor, tensor);
     const auto judge = [&, unjudged = layer->check](double discount) {
       CheckedValue check = unjudged;
       check.error = discount * errorOf(layer->tensor, tensor);

@@ -1,4 +1,4 @@
-// Products whose weights are computed: one engine's result is laid out as the next one's weights.
+// The operators whose weights are computed, as products of images with a filter each.
 #pragma once
 
 #include "targets/nvdla/lower/Rules.h"
@@ -7,6 +7,9 @@ namespace dlac::nvdla::backend {
 
 /// A MatMul, a Conv or a ConvTranspose.
 Operand lowerProduct(Context &context, const Node &node);
+
+/// The axes of a MatMul's result as its layer writes them, the outermost first.
+Ints storedOrderOf(const Node &matMul);
 
 Constraint fitsComputedWeights(const Hardware &hardware);
 

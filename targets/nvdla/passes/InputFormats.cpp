@@ -23,7 +23,9 @@ std::optional<int64_t> readerCycles(const Network &network, const Feature &input
   for (const Layer &layer : network.layers) {
     if (!reads(layer, input))
       continue;
-    if (!layer.as<Convolution>() || layer.computedWeights())
+    // The SDP cannot read pixels.
+    const auto readsIt = [&](const SdpStep &step) { return step.tensor.feature == &input; };
+    if (!layer.as<Convolution>() || layer.computedWeights() || llvm::any_of(layer.steps, readsIt))
       return std::nullopt;
     Layer trial = layer;
     if (layer.input.feature->pixels)

@@ -19,20 +19,37 @@ StoredOperand storedOperandOf(const Node &norm);
 /// Whether only LayerNorms read it, which read what it is made of instead.
 bool isOnlyNormalized(const Value &value);
 
+/// Parameters for the result of a norm without scale and bias, if constant steps lead from it to a
+/// model's rounding which leaves it a narrow range.
+std::optional<Quantization> quantizationOfNormalized(const Node &norm);
+
+/// The factor, if the node multiplies or divides by one number.
+std::optional<double> uniformFactorOf(const Node *node);
+Quantization symmetricFor(double magnitude);
+
 /// The operand of the reshapes that give the value, or else itself.
 const Value &beforeReshapes(const Value &value);
 
 /// Whether the node is attention's Softmax: its scores are only the data for computed weights.
 bool weighsProduct(const Node &node);
 
+/// So far below the top, a whole row of logits has a 400th of its score.
+double negligibleLogit(int64_t length);
+
 /// Attention's logits as a product of two tensors, which can run twice, times a positive number,
-/// plus constants such as a position bias or a mask.
+/// plus constants such as a position bias, plus at most one computed mask.
 struct Logits {
   /// From the Softmax's operand back to the product.
   SmallVector<Value *> values;
   double factor = 1;
   /// Each sum with a constant, and what multiplies it later.
   SmallVector<std::pair<Node *, double>> sums;
+  struct Mask {
+    Node *sum;
+    Value *value;
+    double later;
+  };
+  std::optional<Mask> mask;
 
   /// All constants together, in the product's shape and with 0 as each row's largest.
   Tensor bias() const;
@@ -41,7 +58,7 @@ struct Logits {
 std::optional<Logits> logitsOf(const Node &softmax);
 
 /// Gives attention's scores and logits parameters, however coarse, unless `staysFloat` says so of
-/// its Softmax.
+/// one of its nodes.
 void keepAttentionInInt8(Graph &graph, llvm::function_ref<bool(const Node &)> staysFloat);
 
 /// If only slices of unequal size read the layer, lets each fill its range. Leaves dead nodes.

@@ -2,6 +2,7 @@
 #include "ir/ops/Movement.h"
 #include "quant/Quantize.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
+#include "targets/nvdla/legalize/int8/Masks.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
 #include "targets/nvdla/legalize/int8/channels/Equalize.h"
 
@@ -117,14 +118,20 @@ bool QuantizationPasses::settle(Graph &graph) {
 }
 
 bool QuantizationPasses::fitProducts(Graph &graph) {
+  const auto dropDeadNodes = [&] {
+    for (const Node &node : graph.nodes())
+      if (!node.output()->isUsed())
+        statistics.erase(node.output());
+    graph.eraseDeadCode();
+  };
   // A subgraph might end within attention, and hand on its coarse tensors.
-  if (!options.hasFallback && integerDivisionViolation(settings.hardware).empty())
+  if (!options.hasFallback && integerDivisionViolation(settings.hardware).empty()) {
+    turnChoicesIntoMasks(graph);
+    dropDeadNodes();
     keepAttentionInInt8(graph, [&](const Node &node) { return isChosenForFp16(node, settings); });
+  }
   centreFactors(graph);
-  for (const Node &node : graph.nodes())
-    if (node.as<SliceOp>() && !node.output()->isUsed())
-      statistics.erase(node.output());
-  graph.eraseDeadCode();
+  dropDeadNodes();
   return true;
 }
 

@@ -47,6 +47,9 @@ public:
       gain = std::abs(gain) < faint ? 0 : gain;
     // Without a range, it has to be fused with the steps that follow.
     QuantParams result = laterQuantParams(*node_.output()).value_or(QuantParams());
+    if (const std::optional<Quantization> needed = quantizationOfNormalized(node_);
+        needed && !result)
+      result = quantParamsOf(*needed);
     if (result && node_.input(2)) {
       const auto [least, most] = std::ranges::minmax(numbersOf(node_.input(2), 0, 0));
       result = quantParamsOf(quant::quantParamsFor({result.least() - most, result.most() - least}));
@@ -120,6 +123,8 @@ private:
     SumRanges ranges{.ratio = 4, .count = kVarianceRanges};
     ranges.step = std::exp2(
         std::ceil(std::log2(most / SumRanges::kTop / std::pow(ranges.ratio, ranges.count - 1))));
+    // The SDP's multipliers must reach from a square's first digit to a step.
+    ranges.step = std::max(ranges.step, stored_.units ? 0x1p-28 : 0x1p-21);
     const Box sums =
         rows_.sumInRanges(squares, stored_.units ? ArrayRef(weights) : ArrayRef<float>(),
                           norm_.epsilon / worth, ranges, 1);

@@ -50,6 +50,11 @@ QuantParams inStepsOf(double scale) {
   return {scale, 0, QuantParams::Source::Range};
 }
 
+QuantParams spanning(double least, double most) {
+  const double scale = (most - least) / UINT8_MAX;
+  return {scale, int32_t(INT8_MIN - std::lround(least / scale)), QuantParams::Source::Range};
+}
+
 Filter wholeWeights(std::vector<float> integers) {
   Filter filter{.kernels = {{0, 0}}, .quantScales = {1}};
   for (size_t lane = 0; lane < integers.size(); ++lane)

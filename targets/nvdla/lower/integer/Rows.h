@@ -10,6 +10,7 @@ namespace dlac::nvdla::backend {
 
 /// A scale with no zero point.
 QuantParams inStepsOf(double scale);
+QuantParams spanning(double least, double most);
 
 /// A lookup table for the formula, from each element of the box to a new feature.
 Box lookUp(Context &context, const Box &x, StringRef name, const Formula &formula,

@@ -238,7 +238,10 @@ Operand lowerPool(Context &context, const Node &node) {
   const PoolMode mode =
       node.as<PoolOp>()->kind == PoolKind::Max ? PoolMode::Max : PoolMode::Average;
   const int64_t pixels = rows.outputs * columns.outputs, taps = rows.kernel * columns.kernel;
-  const bool isExact = needsExactAverage(context, node, depth.outputs * pixels);
+  // A cropped window is largely padding, and correcting for that would magnify a rounding to int8.
+  const bool isCropped = depth.kernel * taps < product(node.as<PoolOp>()->window.kernel);
+  const bool isExact =
+      (isCropped && context.isInt8()) || needsExactAverage(context, node, depth.outputs * pixels);
   const Ints shape{x.shape[0], x.shape[1], depth.outputs, rows.outputs, columns.outputs};
   Operand y;
   if (mode == PoolMode::Average && context.isInt8() && depth.kernel > 1 && taps > 1 &&

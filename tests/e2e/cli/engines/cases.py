@@ -18,7 +18,7 @@ def save(folder, nodes, inputs, constants, outputs, symbolic=False):
     ports = [
         helper.make_tensor_value_info(
             name,
-            TensorProto.INT64 if x.dtype == np.int64 else TensorProto.FLOAT,
+            {"i": TensorProto.INT64, "b": TensorProto.BOOL}.get(x.dtype.kind, TensorProto.FLOAT),
             ["steps", *x.shape[1:]] if symbolic else x.shape,
         )
         for name, x in inputs.items()
