@@ -42,6 +42,8 @@ struct Measurement {
   std::vector<AxisExtremes> axes;
   /// What calibration really saw, if these numbers were worked out from that.
   std::optional<Original> original;
+  /// Of a norm's result: the extremes of the means that it took off.
+  std::optional<Interval> meansTakenOff;
 
   bool operator==(const Measurement &) const = default;
 };

@@ -91,6 +91,12 @@ std::vector<std::pair<Value *, std::string>> keyedActivations(const Graph &graph
   return keyed;
 }
 
+std::string keyOfMeans(const Node &norm) {
+  return jsonString(text(norm.origin.opType, " ", norm.origin.name, " #means"))
+      .getAsString()
+      ->str();
+}
+
 std::optional<WeightShape> weightShapeOf(const Node &node) {
   const Tensor *weights = node.input(1) ? node.input(1)->constant() : nullptr;
   if (!weights || weights->element() != ElementType::F32 || weights->elementCount() == 0 ||

@@ -33,6 +33,9 @@ QuantizedTensor moved(const Node &node, const QuantizedTensor &operand);
 /// for a value that a pass made, the model's node that it came from.
 std::vector<std::pair<Value *, std::string>> keyedActivations(const Graph &graph);
 
+/// The key of the means that a LayerNormOp takes off its rows. Nodes without names share one.
+std::string keyOfMeans(const Node &norm);
+
 using StatisticsByValue = llvm::DenseMap<const Value *, TensorStatistics>;
 
 /// A convolution's or a MatMul's constant f32 weights, as [kernel, channel of its group,

@@ -44,6 +44,7 @@ constexpr Switch kSwitches[] = {
     {"engine-softmax", 0, "Compute a Softmax on the engines, not in a task of the runtime"},
     {"equalize", 0, "In int8, give each channel a scale of its own"},
     {"bias-correction", 0, "In int8, round weights to the least error, and correct the bias"},
+    {"carry-remainders", 0, "In int8, add what a residual sum rounds away to the next one"},
 };
 static_assert(std::size(kSwitches) == size_t(Optimization::Count));
 

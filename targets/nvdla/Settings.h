@@ -36,6 +36,7 @@ enum class Optimization {
   EngineSoftmax,
   Equalize,
   BiasCorrection,
+  CarryRemainders,
   Count,
 };
 

@@ -9,6 +9,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numeric>
+
 namespace dlac::quant {
 namespace {
 
@@ -47,19 +49,41 @@ void Calibrator::Record::observe(const Value &value, const Tensor &tensor,
     channels.add(floats, *channelAxis, llvm::any_of(value.users(), isLayer));
 }
 
+Calibrator::Record &Calibrator::recordOf(const std::string &key) {
+  Record *&record = recordsByKey_[key];
+  if (!record)
+    record = &records_.emplace_back(Record{key});
+  return *record;
+}
+
+void Calibrator::observeMeans(const Node &norm, const Tensor &operand) {
+  const Tensor floats = operand.asFloats();
+  const Ints sizes = floats.sizes();
+  const auto length =
+      size_t(product(ArrayRef<int64_t>(sizes).drop_front(norm.as<LayerNormOp>()->axis)));
+  std::vector<float> means;
+  for (ArrayRef<float> rest = floats.data<float>(); !rest.empty(); rest = rest.drop_front(length))
+    means.push_back(
+        float(std::accumulate(rest.begin(), rest.begin() + length, 0.0) / double(length)));
+  Record &record = recordOf(keyOfMeans(norm));
+  record.keepsExtremes = true;
+  record.histogram.add(means);
+  record.meter.add(Tensor::ofFloats({int64_t(means.size())}, means), false);
+}
+
 void Calibrator::addSample(const Graph &graph, ArrayRef<Tensor> inputs, int threads) {
   llvm::DenseMap<const Value *, Record *> recordsByValue;
-  for (const auto &[value, key] : keyedActivations(graph)) {
-    Record *&record = recordsByKey_[key];
-    if (!record)
-      record = &records_.emplace_back(Record{key});
-    recordsByValue[value] = record;
-  }
+  for (const auto &[value, key] : keyedActivations(graph))
+    recordsByValue[value] = &recordOf(key);
   const ChannelAxes axes = findChannelAxes(graph);
   const auto observe = [&](const Value &value, Tensor &tensor) {
     if (Record *record = recordsByValue.lookup(&value))
       record->observe(value, tensor,
                       axes.count(&value) ? std::optional(axes.lookup(&value)) : std::nullopt);
+    for (const Node *user : value.users())
+      if (const auto *norm = user->as<LayerNormOp>();
+          norm && norm->subtractMean && user->input() == &value)
+        observeMeans(*user, tensor);
   };
   evaluateGraph(graph, inputs, {threads, observe});
   ++sampleCount_;

@@ -34,6 +34,9 @@ private:
     void observe(const Value &value, const Tensor &tensor, std::optional<int64_t> channelAxis);
   };
 
+  Record &recordOf(const std::string &key);
+  void observeMeans(const Node &norm, const Tensor &operand);
+
   std::deque<Record> records_;
   llvm::StringMap<Record *> recordsByKey_;
   int64_t sampleCount_ = 0;

@@ -190,6 +190,20 @@ TEST(Attention, KeepsValuesThatShareALayerWithLargerKeys) {
   EXPECT_LT(calibratedError(model), 0.05);
 }
 
+TEST(ResidualSums, CarryTheirRemainders) {
+  Model model;
+  Value *x = model.input({24, 32});
+  for (int block = 0; block < 16; ++block) {
+    Value *branch = model.add(
+        MatMulOp{}, {model.add(LayerNormOp{1, 1e-5}, {x}), model.constant({32, 32}, 0.01)});
+    x = model.binary(BinaryFn::Add, x, branch);
+  }
+  model.output(x);
+  const CompiledModel plain = calibrated(model, "nv_small", {{"--carry-remainders", "off"}});
+  EXPECT_LT(calibratedError(model), 0.6 * errorOnNvSmall(plain, model.graph, model));
+  EXPECT_EQ(faultOf(calibrated(model, "nv_small"), model.graph, model), "");
+}
+
 TEST(IntegerQuotients, TakeDivisorsOfEitherSignAndAnyShape) {
   for (const Ints &sizes : {Ints{1, 12, 5, 5}, {1, 1, 5, 5}, {1, 12, 1, 1}})
     for (const double centre : {2.5, -4.0}) {

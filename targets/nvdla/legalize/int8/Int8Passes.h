@@ -19,6 +19,8 @@ struct QuantizationPasses {
   bool isQuantized = false;
   quant::StatisticsByValue statistics = quant::StatisticsByValue();
   int64_t sampleCount = 0;
+  /// By quant::keyOfMeans(), since equalisation replaces the values around a norm.
+  std::map<std::string, Interval> rowMeans = {};
 
   bool absorb(Graph &graph);
   /// Refuses int8 if neither a table nor the model gives ranges.

@@ -1,5 +1,6 @@
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/Reduction.h"
 #include "quant/Quantize.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/legalize/int8/Masks.h"
@@ -95,6 +96,9 @@ bool QuantizationPasses::readCalibration(Graph &graph) {
   statistics =
       withContext(path, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
   quant::attachMeasurements(graph, statistics);
+  for (const quant::TensorStatistics &tensor : table.tensors)
+    if (StringRef(tensor.name).endswith("#means"))
+      rowMeans[tensor.name] = tensor.range;
   return true;
 }
 
@@ -130,6 +134,13 @@ bool QuantizationPasses::fitProducts(Graph &graph) {
     dropDeadNodes();
     keepAttentionInInt8(graph, [&](const Node &node) { return isChosenForFp16(node, settings); });
   }
+  for (const Node &node : graph.nodes())
+    if (const auto means = rowMeans.find(quant::keyOfMeans(node));
+        node.as<LayerNormOp>() && means != rowMeans.end() && node.output()->measured) {
+      Measurement measured = *node.output()->measured;
+      measured.meansTakenOff = means->second;
+      node.output()->measured = std::make_shared<Measurement>(std::move(measured));
+    }
   centreFactors(graph);
   dropDeadNodes();
   return true;

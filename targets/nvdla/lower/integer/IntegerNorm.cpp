@@ -1,6 +1,7 @@
 // LayerNorm and its kin in int8. The deviations from the mean are stored. Their squares are added
 // up with 14 bits each, and the inverse root goes from a convolution's sums straight into the
 // product with the deviations.
+#include "analysis/Measurement.h"
 #include "quant/Layers.h"
 #include "support/Ranges.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
@@ -19,6 +20,7 @@ using Kind = SdpStep::Kind;
 
 /// Each halves the inverse root, and the weights 64 to 1 add them up.
 constexpr int64_t kVarianceRanges = 7;
+constexpr double kMeanHeadroom = 2;
 
 std::vector<float> numbersOf(const Value *constant, int64_t count, float absent) {
   return constant ? constant->constant()->asFloats().data<float>().vec()
@@ -89,19 +91,26 @@ private:
     std::vector<float> weights;
     for (const float unit : units_)
       weights.push_back(float(unit / factor / lanes));
-    QuantParams ofMean = input_;
-    ofMean.scale *= meanUnit;
+    // The worst case would double the deviations' step.
+    Interval range = Interval{input_.least(), input_.most()} * meanUnit;
+    if (const Measurement *measured = node_.output()->measured.get();
+        measured && measured->meansTakenOff) {
+      const double most =
+          kMeanHeadroom * measured->meansTakenOff->magnitude() + input_.scale * meanUnit;
+      range = clamped(Interval{-most, most}, range);
+    }
+    const QuantParams ofMean = quantParamsOf(quant::quantParamsFor(range));
     const Box mean = rows_.gather(means.front(), weights, ofMean);
 
     std::vector<float> perUnit;
     for (const float unit : units_)
       perUnit.push_back(-1 / unit);
-    const double share = meanUnit / std::ranges::min(units_);
+    const double shift = 1 / std::ranges::min(units_);
     return rows_.spread(
         mean, wholeWeights({1}),
         {{Kind::Mul, rows_.forEachLane(perUnit)}, SdpStep::perElement(Kind::Add, rows_.elements())},
-        QuantParams::symmetric(std::max(input_.most() - share * input_.least(),
-                                        share * input_.most() - input_.least())));
+        QuantParams::symmetric(
+            std::max(input_.most() - shift * range.least, shift * range.most - input_.least())));
   }
 
   /// Lanes whose weighted sum, times the number, is 1 / sqrt(variance + epsilon).

@@ -6,6 +6,7 @@
 #include "ir/ops/Movement.h"
 #include "quant/Parts.h"
 #include "quant/loops/UnrollLoops.h"
+#include "targets/nvdla/legalize/int8/ResidualStream.h"
 #include "targets/nvdla/legalize/int8/channels/Channels.h"
 
 #include <llvm/ADT/DenseSet.h>
@@ -293,8 +294,36 @@ ChannelPlan planChannels(Graph &graph, const quant::StatisticsByValue &statistic
   return plan;
 }
 
-/// A residual sum would hold the activation's factors down to its own. A product with ones before
-/// the sum sets them free, for one more pass. Says whether there was such a sum.
+/// A product with ones lets a sum have other factors than this term.
+void untieTerm(Node &sum, size_t index, int64_t axis, quant::StatisticsByValue &statistics) {
+  Value *x = sum.input(index);
+  Builder builder(sum);
+  Ints sizes(x->rank(), 1);
+  sizes[axis] = x->size(axis);
+  Value *term = builder.binary(
+      BinaryFn::Mul, x, builder.constant(Tensor::filled({ElementType::F32, toShape(sizes)}, 1)));
+  term->measured = x->measured;
+  statistics.try_emplace(term, statistics.lookup(x));
+  builder.graph().setOperand(sum, index, term);
+}
+
+/// In a transformer's residual stream, the outliers move from channel to channel. So each sum gets
+/// factors of its own, if its stream has any.
+void untieResidualSums(Graph &graph, quant::StatisticsByValue &statistics) {
+  constexpr float kLeastOutlier = 2;
+  for (Node &node : graph.nodes()) {
+    const std::optional<ResidualSum> sum = residualSumOf(node);
+    if (!sum || sum->units || node.output()->element() != ElementType::F32)
+      continue;
+    std::vector<float> sizes = statistics.lookup(node.output()).channelMagnitudes;
+    llvm::sort(sizes);
+    if (!sizes.empty() && sizes.back() > kLeastOutlier * sizes[sizes.size() / 2])
+      untieTerm(node, 1 - sum->branch, node.output()->rank() - 1, statistics);
+  }
+}
+
+/// A residual sum would hold the activation's factors down to its own, so it is untied, for one
+/// more pass. Says whether there was such a sum.
 bool freeFromSums(const TableActivation &activation, ChannelPlan &plan,
                   quant::StatisticsByValue &statistics) {
   const Channels &y = *plan.find(activation.result);
@@ -303,15 +332,7 @@ bool freeFromSums(const TableActivation &activation, ChannelPlan &plan,
     if (!applies(*user, BinaryFn::Add) || user->input(0) == user->input(1) ||
         activation.result->soleUser())
       continue;
-    Builder builder(*user);
-    Ints sizes(activation.result->rank(), 1);
-    sizes[y.axis] = y.count;
-    Value *term =
-        builder.binary(BinaryFn::Mul, activation.result,
-                       builder.constant(Tensor::filled({ElementType::F32, toShape(sizes)}, 1)));
-    term->measured = activation.result->measured;
-    statistics.try_emplace(term, statistics.lookup(activation.result));
-    builder.graph().setOperand(*user, user->input(0) == activation.result ? 0 : 1, term);
+    untieTerm(*user, user->input(0) == activation.result ? 0 : 1, y.axis, statistics);
     isFreed = true;
   }
   return isFreed;
@@ -321,6 +342,7 @@ bool freeFromSums(const TableActivation &activation, ChannelPlan &plan,
 
 bool equalizeChannels(Graph &graph, quant::StatisticsByValue &statistics, int64_t sampleCount,
                       const Settings &settings) {
+  untieResidualSums(graph, statistics);
   ChannelPlan plan = planChannels(graph, statistics, sampleCount, settings);
   bool isFreed = false;
   for (const TableActivation &activation : plan.activations)

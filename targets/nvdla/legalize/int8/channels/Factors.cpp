@@ -3,6 +3,7 @@
 #include "ir/ops/Reduction.h"
 #include "ir/ops/Window.h"
 #include "quant/Parts.h"
+#include "targets/nvdla/legalize/int8/ResidualStream.h"
 #include "targets/nvdla/legalize/int8/channels/Channels.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -27,11 +28,11 @@ Interval widened(const Channels &channels, int64_t channel, double headroom) {
   return hull(seen, {mean - headroom * (mean - seen.least), mean + headroom * (seen.most - mean)});
 }
 
-/// A mean or a gated product is far smaller than its operand. It takes the range that the operand's
-/// factors lead to, since holding those back would cost more.
+/// A mean or a gated product is far smaller than its operand, and a branch than its residual sum.
+/// It takes the range that the other's factors lead to, since holding those back would cost more.
 bool follows(const Value &value, const Channels &channels) {
   const auto *binary = value.producedBy<BinaryOp>();
-  return isGlobalMean(value, channels) ||
+  return isGlobalMean(value, channels) || (value.soleUser() && residualSumOf(*value.soleUser())) ||
          (binary && binary->fn == BinaryFn::Mul && value.producer()->input(0)->measured &&
           value.producer()->input(1)->measured &&
           value.producer()->input(0)->type() != value.producer()->input(1)->type());
@@ -75,9 +76,15 @@ void estimateRanges(ChannelPlan &plan, int64_t sampleCount) {
     const bool isMean = isGlobalMean(*value, channels) && channels.hasSpread();
     const double headroom =
         isMean ? std::min(1 + 4 / std::sqrt(double(std::max<int64_t>(sampleCount, 1))), 2.0)
-        : follows(*value, channels) ? 1.5
-                                    : headroomOf(*value, channels, sampleCount);
+        : follows(*value, channels) || isNormalizedNext(*value)
+            ? 1.5
+            : headroomOf(*value, channels, sampleCount);
     Interval &range = channels.statistics->range;
+    // A norm's outliers decide its variance, and the other channels get their own steps anyway.
+    if (channels.hasSpread() &&
+        (isNormalizedNext(*value) || (value->soleUser() && residualSumOf(*value->soleUser()))))
+      range = hull(range, {std::ranges::min(channels.statistics->spread.least),
+                           std::ranges::max(channels.statistics->spread.most)});
     for (int64_t channel = 0; channel < channels.count; ++channel) {
       Interval wanted = widened(before ? *before : channels, channel, headroom);
       if (before)
