@@ -5,7 +5,6 @@
 #include "targets/nvdla/legalize/Rewrites.h"
 #include "targets/nvdla/legalize/fp16/Fp16.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
-#include "targets/nvdla/legalize/int8/ResidualStream.h"
 #include "targets/nvdla/lower/Lowering.h"
 #include "targets/nvdla/passes/Int8.h"
 #include "targets/nvdla/passes/NetworkPasses.h"
@@ -60,10 +59,7 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
       {"fit-products", "Chooses the scales around attention and other products of two tensors",
        [=](Graph &g) { return quantization->fitProducts(g); }, kInt8},
       {"carry-remainders", "Keeps the roundings of a transformer's residual sums from adding up",
-       [=](Graph &g) {
-         return quantization->settings.uses(Optimization::CarryRemainders) && carryRemainders(g);
-       },
-       kInt8},
+       [=](Graph &g) { return quantization->carryRemainders(g); }, kInt8},
       {"correct-biases", "Rounds weights, and takes their mean error out of the bias",
        [=](Graph &g) { return quantization->correctBiases(g); }, kInt8},
 

@@ -29,7 +29,11 @@ struct QuantizationPasses {
   bool assign(Graph &graph);
   bool settle(Graph &graph);
   bool fitProducts(Graph &graph);
+  bool carryRemainders(Graph &graph);
   bool correctBiases(Graph &graph);
+
+  /// With their statistics, which a new value at the same address would otherwise get.
+  bool dropDeadNodes(Graph &graph);
 };
 
 /// Whether --fp16-layers names the node, its operator or its result.

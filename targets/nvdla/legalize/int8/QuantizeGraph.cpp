@@ -5,6 +5,7 @@
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/legalize/int8/Masks.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
+#include "targets/nvdla/legalize/int8/ResidualStream.h"
 #include "targets/nvdla/legalize/int8/channels/Equalize.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -121,17 +122,21 @@ bool QuantizationPasses::settle(Graph &graph) {
   return true;
 }
 
+bool QuantizationPasses::dropDeadNodes(Graph &graph) {
+  const bool changed = graph.eraseDeadCode();
+  quant::StatisticsByValue kept;
+  for (const auto &[value, key] : quant::keyedActivations(graph))
+    if (const auto found = statistics.find(value); found != statistics.end())
+      kept[value] = std::move(found->second);
+  statistics = std::move(kept);
+  return changed;
+}
+
 bool QuantizationPasses::fitProducts(Graph &graph) {
-  const auto dropDeadNodes = [&] {
-    for (const Node &node : graph.nodes())
-      if (!node.output()->isUsed())
-        statistics.erase(node.output());
-    graph.eraseDeadCode();
-  };
   // A subgraph might end within attention, and hand on its coarse tensors.
   if (!options.hasFallback && integerDivisionViolation(settings.hardware).empty()) {
     turnChoicesIntoMasks(graph);
-    dropDeadNodes();
+    dropDeadNodes(graph);
     keepAttentionInInt8(graph, [&](const Node &node) { return isChosenForFp16(node, settings); });
   }
   for (const Node &node : graph.nodes())
@@ -142,8 +147,20 @@ bool QuantizationPasses::fitProducts(Graph &graph) {
       node.output()->measured = std::make_shared<Measurement>(std::move(measured));
     }
   centreFactors(graph);
-  dropDeadNodes();
+  dropDeadNodes(graph);
   return true;
+}
+
+bool QuantizationPasses::carryRemainders(Graph &graph) {
+  if (!settings.uses(Optimization::CarryRemainders))
+    return false;
+  const bool changed = backend::carryRemainders(graph);
+  for (Node &node : graph.nodes()) {
+    Builder builder(node);
+    if (Value *joined = addBeforeJoining(node, builder))
+      graph.replaceUses(node.output(), joined);
+  }
+  return dropDeadNodes(graph) || changed;
 }
 
 bool QuantizationPasses::correctBiases(Graph &graph) {

@@ -2,8 +2,9 @@
 
 #include "analysis/Measurement.h"
 #include "analysis/NodeKinds.h"
-#include "ir/Builder.h"
+#include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
+#include "kernels/Evaluator.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
 
 #include <llvm/ADT/MapVector.h>
@@ -84,6 +85,37 @@ std::optional<ResidualSum> residualSumOf(const Node &node) {
       return sum;
   }
   return std::nullopt;
+}
+
+Value *addBeforeJoining(Node &node, Builder &builder) {
+  if (!applies(node, BinaryFn::Add) || !node.input()->producedBy<ConcatOp>())
+    return nullptr;
+  const Value &whole = *node.input(), &sum = *node.output();
+  const auto isComputed = [](const Value *part) { return !part->constant(); };
+  const ArrayRef<Value *> given = whole.producer()->inputs();
+  if (!node.input(1)->constant() || !whole.soleUser() || whole.type() != sum.type() ||
+      !whole.quantization || !sum.quantization || !isNormalizedNext(sum) || given.size() < 2 ||
+      llvm::count_if(given, isComputed) != 1)
+    return nullptr;
+  const int64_t axis = whole.producedBy<ConcatOp>()->axis;
+  const auto folded = [&](const Value *value) {
+    Tensors operands;
+    for (const Value *operand : value->producer()->inputs())
+      operands.push_back(*operand->constant());
+    return builder.constant(evaluateNode(*value->producer(), operands, 1).front());
+  };
+  Value *terms = builder.constant(node.input(1)->constant()->broadcast(sum.sizes()));
+  SmallVector<Value *> parts;
+  int64_t start = 0;
+  for (Value *part : given) {
+    Value *own = folded(builder.slice(terms, axis, start, part->dim(axis)));
+    start += part->size(axis);
+    parts.push_back(builder.binary(BinaryFn::Add, part, own));
+    parts.back()->quantization = sum.quantization;
+    if (part->constant())
+      parts.back() = folded(parts.back());
+  }
+  return builder.concat(parts, axis);
 }
 
 bool carryRemainders(Graph &graph) {
