@@ -1,4 +1,4 @@
-set(uses dlac_targets dlac_verify dlac_sim protobuf::libprotobuf)
+set(uses dlac_targets dlac_target_nvdla dlac_verify dlac_sim protobuf::libprotobuf)
 dlac_add_unit_tests(fuzz_tests USES ${uses})
 
 # Compiled in every build, so that it stays in step; linked only where libFuzzer is.

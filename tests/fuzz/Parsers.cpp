@@ -13,6 +13,7 @@
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "targets/Builtin.h"
+#include "targets/nvdla/legalize/int8/channels/Equalize.h"
 #include "tests/fuzz/Traces.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -136,7 +137,8 @@ void calibrateWith(StringRef contents) {
     output z %z })");
   quant::StatisticsByValue statistics = quant::lookUpStatistics(*graph, table, false);
   const auto never = [](const Node &) { return false; };
-  quant::equalizeChannels(*graph, statistics, never);
+  nvdla::backend::equalizeChannels(*graph, statistics, table.sampleCount,
+                                   {{nvdla::loadConfig("nv_small"), nvdla::Precision::Int8}});
   quant::assignQuantParams(*graph, statistics);
   quant::roundAndCorrectBiases(*graph, statistics, never);
 }
