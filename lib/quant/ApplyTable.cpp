@@ -49,6 +49,24 @@ Range fittedTo(const TensorStatistics &tensor, const Value &value) {
                 : range;
 }
 
+/// Calibration gives no range beyond what it saw.
+bool isWidenedByHand(const TensorStatistics &tensor) {
+  if (!tensor.measured)
+    return false;
+  const Range seen = hull({}, tensor.measured->extremes);
+  const double slack = seen.magnitude() / 100;
+  return tensor.range.least < seen.least - slack || tensor.range.most > seen.most + slack;
+}
+
+TensorStatistics statisticsFor(const TensorStatistics &tensor, const Value &value) {
+  // Such a range expects other data than the samples, whose channels would be magnified to fill it.
+  TensorStatistics fitted = isWidenedByHand(tensor)
+                                ? TensorStatistics{.name = tensor.name, .measured = tensor.measured}
+                                : tensor;
+  fitted.range = fittedTo(tensor, value);
+  return fitted;
+}
+
 [[noreturn]] void refuseMissing(ArrayRef<std::string> names) {
   refuse("the calibration table has no range for ", names.size() == 1 ? "tensor " : "tensors ",
          joined(names.take_front(kMostNamesShown)),
@@ -69,7 +87,7 @@ StatisticsByValue lookUpStatistics(const Graph &graph, const CalibrationTable &t
   std::vector<std::string> missing;
   for (const auto &[value, key] : keyedActivations(graph)) {
     if (const TensorStatistics *found = byName.lookup(key))
-      (statistics[value] = *found).range = fittedTo(*found, *value);
+      statistics[value] = statisticsFor(*found, *value);
     else if (!value->name.empty() && value->isUsed() && !followsFromOperands(*value) &&
              !followsFromUser(*value) && !value->producedBy<LoopOp>())
       missing.push_back(quoted(key));

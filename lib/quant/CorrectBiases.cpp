@@ -1,5 +1,5 @@
 // Bias correction. Rounding a kernel's weights moves the mean of its result by the sum of each
-// weight's error times the mean of the channel that it reads, and the bias can take that back.
+// weight's error times the mean of what it reads, padding too, and the bias can take that back.
 #include "analysis/NodeKinds.h"
 #include "ir/Builder.h"
 #include "quant/KernelRounder.h"
@@ -95,7 +95,8 @@ Value *roundLayer(const Node &layer, const WeightShape &shape, const TensorStati
     double shift = 0;
     for (int64_t channel = 0, i = 0; channel < shape.groupChannels; ++channel)
       for (int64_t tap = 0; tap < shape.taps; ++tap, ++i)
-        shift += (float(to[i * stride] = rounded[i]) * steps[kernel] - exact[i]) * means[channel];
+        shift += (float(to[i * stride] = rounded[i]) * steps[kernel] - exact[i]) * means[channel] *
+                 rounder.dataShares()[tap];
     bias.setNumber(kernel, biasOf(layer, kernel) - shift);
   }
   Ints sizes(weights.rank(), 1);

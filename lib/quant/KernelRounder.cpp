@@ -5,11 +5,12 @@
 // In that form a weight costs a few dozen operations, whatever the size of its kernel.
 #include "quant/KernelRounder.h"
 
-#include "ir/ops/Window.h"
+#include "support/Math.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
+#include <utility>
 
 namespace dlac::quant {
 namespace {
@@ -25,6 +26,22 @@ float dot(const std::array<float, kComponents> &a, const std::array<float, kComp
   return sum;
 }
 
+/// KernelRounder::dataShares() along one axis of the window.
+std::vector<double> dataSharesAlong(const Node &layer, const Window &window, int64_t axis) {
+  std::vector<double> shares(window.kernel[axis], 1);
+  if (!layer.input()->type().isStatic() || layer.output()->size(axis + 2) == 0)
+    return shares;
+  const int64_t inputs = layer.input()->size(axis + 2), outputs = layer.output()->size(axis + 2);
+  const auto outputsBefore = [&](int64_t distance) {
+    return std::min(ceilDiv(std::max<int64_t>(distance, 0), window.strides[axis]), outputs);
+  };
+  for (int64_t tap = 0; tap < window.kernel[axis]; ++tap) {
+    const int64_t toData = window.padsBegin[axis] - tap * window.dilations[axis];
+    shares[tap] = double(outputsBefore(toData + inputs) - outputsBefore(toData)) / double(outputs);
+  }
+  return shares;
+}
+
 } // namespace
 
 KernelRounder::KernelRounder(const Node &layer, const WeightShape &shape,
@@ -32,14 +49,29 @@ KernelRounder::KernelRounder(const Node &layer, const WeightShape &shape,
     : channels_(shape.groupChannels), taps_(shape.taps), errors_(taps_), residuals_(taps_) {
   for (int64_t index = 0; index < shape.groupChannels; ++index)
     channels_[index].index = index;
-  if (const auto *conv = layer.as<ConvOp>(); conv && conv->window.rank() <= 2) {
-    const double correlation = std::clamp<double>(spread.neighbours, 0, kMostCorrelation);
-    width_ = conv->window.kernel.back();
-    down_ = float(std::pow(correlation, conv->window.dilations.front()));
-    across_ = float(std::pow(correlation, conv->window.dilations.back()));
-  }
+  if (const auto *conv = layer.as<ConvOp>())
+    describeTaps(layer, conv->window, spread.neighbours);
   if (spread.loadings.size() == channels_.size() * kComponents)
     describeChannels(spread);
+}
+
+void KernelRounder::describeTaps(const Node &layer, const Window &window, double neighbours) {
+  SmallVector<float, 3> correlations;
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    const std::vector<double> shares = dataSharesAlong(layer, window, axis);
+    for (const double outer : std::exchange(dataShares_, {}))
+      for (const double share : shares)
+        dataShares_.push_back(outer * share);
+    // A tap that mostly falls on padding neither makes an error nor makes up for one.
+    const double correlation =
+        std::ranges::min(shares) > 0.5 ? std::clamp(neighbours, 0.0, kMostCorrelation) : 0;
+    correlations.push_back(float(std::pow(correlation, window.dilations[axis])));
+  }
+  if (window.rank() > 2)
+    return;
+  width_ = window.kernel.back();
+  down_ = correlations.front();
+  across_ = correlations.back();
 }
 
 void KernelRounder::describeChannels(const ChannelSpread &spread) {

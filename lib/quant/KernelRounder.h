@@ -1,6 +1,7 @@
 // Rounds a kernel's weights so that their errors cancel on data like the samples.
 #pragma once
 
+#include "ir/ops/Window.h"
 #include "quant/Layers.h"
 
 #include <array>
@@ -15,6 +16,9 @@ public:
   /// Both lists are [channel of the group][tap]. Returns the variance of the result's error.
   double round(ArrayRef<float> weights, float step, MutableArrayRef<int8_t> integers);
 
+  /// For each tap, the share of the result's elements for which it falls on data, not on padding.
+  ArrayRef<double> dataShares() const { return dataShares_; }
+
 private:
   using Vector = std::array<float, kComponents>;
   struct Channel {
@@ -25,11 +29,13 @@ private:
     Vector loadings{}, feedback{};
   };
 
+  void describeTaps(const Node &layer, const Window &window, double neighbours);
   void describeChannels(const ChannelSpread &spread);
 
   /// In the order of rounding.
   std::vector<Channel> channels_;
   int64_t taps_, width_ = 1;
+  std::vector<double> dataShares_{1};
   /// The correlation between the inputs of neighbouring taps.
   float down_ = 0, across_ = 0;
   /// For each tap: the error so far in each component, and what its last rounding left.

@@ -83,10 +83,8 @@ TEST(Int8RandomGraphs, CalibratedOnNvSmall) {
 }
 
 TEST(Int8RandomGraphs, OfVolumesOnNvSmall) {
-  // Bias correction counts on every tap, and in a small volume most may fall on padding.
   const auto findFault = [](Model &model) {
-    return faultOf(calibrated(model, "nv_small", {{"--bias-correction", "off"}}), model.graph,
-                   model);
+    return faultOf(calibrated(model, "nv_small"), model.graph, model);
   };
   forEachRandomGraph("nv_small", findFault, 40, /*lacksPart=*/false, /*hasVolumes=*/true);
 }

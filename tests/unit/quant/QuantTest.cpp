@@ -176,6 +176,20 @@ TEST(BiasCorrection, KeepsTheResultAtTheMeanInput) {
   EXPECT_NEAR(at(101) - at(100), 38.0 / 127, 1e-4);
 }
 
+TEST(BiasCorrection, CountsNoTapThatFallsOnPadding) {
+  // Only the middle tap sees data, and its weight is a whole number of steps.
+  const auto graph = parseGraph(R"(graph {
+    %x = input f32[1,1,1]
+    %w = constant f32[1,1,3] [0.4, 127, 0.4]
+    %y = conv(%x, %w) {kernel=[3], strides=[1], dilations=[1], pads_begin=[1], pads_end=[1]}
+    output y %y })");
+  const CalibrationTable table{.tensors = {{"x", {0, 2}, {2}, {1}}}};
+  roundAndCorrectBiases(*graph, lookUpStatistics(*graph, table, false),
+                        [](const Node &) { return false; });
+  EXPECT_NEAR(evaluateGraph(*graph, {Tensor::ofFloats({1, 1, 1}, {1.0F})}).front().numberAt(0), 127,
+              1e-4);
+}
+
 /// The error that rounded weights make on new samples, with a table or with only its means.
 double roundingError(StringRef layer, const Ints &weightSizes, bool knowsSpread,
                      llvm::function_ref<float(int64_t index, float shared)> element) {
@@ -227,6 +241,16 @@ TEST(WeightRounding, CancelsErrorsBetweenTapsOnASmoothPicture) {
         {16, 1, 7, 7}, knowsSpread, [](int64_t, float shared) { return shared; });
   };
   EXPECT_LT(errorWith(true), 0.4 * errorWith(false));
+}
+
+TEST(WeightRounding, MakesUpForNoTapThatFallsOnPadding) {
+  const auto errorWith = [](bool knowsSpread) {
+    return roundingError(
+        R"(%x = input f32[1,1,1,8]
+           %y = conv(%x, %w) {kernel=[7,7], strides=[1,8], dilations=[1,8], pads_begin=[3,24], pads_end=[3,24]})",
+        {64, 1, 7, 7}, knowsSpread, [](int64_t, float shared) { return shared; });
+  };
+  EXPECT_LT(errorWith(true), 1.05 * errorWith(false));
 }
 
 } // namespace

@@ -140,3 +140,14 @@ def test_a_table_of_version_2_still_equalises(dlac, tmp_path):
     }
     (tmp_path / "table.json").write_text(json.dumps(table))
     assert error_of(dlac, tmp_path, *SMALL) < 0.03
+
+
+def test_ranges_that_are_widened_by_hand_hold_larger_data(dlac, tmp_path):
+    net = Network()
+    x = net.add("Relu", net.conv("x", net.unequal(16, most=2)))
+    net.save(dlac, tmp_path, net.conv(x, np.ones(8)), (1, 8, 32, 32))
+    table = json.loads((tmp_path / "table.json").read_text())
+    table["ranges"] = {name: {end: 4 * old[end] for end in old} for name, old in table["ranges"].items()}
+    (tmp_path / "table.json").write_text(json.dumps(table))
+    np.save(tmp_path / "x.npy", 4 * np.load(tmp_path / "x.npy"))
+    assert error_of(dlac, tmp_path, *SMALL) < 0.03
