@@ -311,7 +311,10 @@ int64_t CostModel::burden(int64_t tiles) {
 
 int64_t CostModel::overlappedBurden(int64_t tiles, int64_t cycles) {
   // A tile of some four times the firmware's turn is taken to hide it, interrupts included.
-  return std::max(burden(tiles) - cycles / 4, tiles * kLeastTileBurden);
+  // That does not hide its descriptors, which in a layer of many tiles outgrow the weights.
+  constexpr int64_t kFewTiles = 16, kWeightOfBytes = 3;
+  return std::max({burden(tiles) - cycles / 4, tiles * kLeastTileBurden,
+                   kWeightOfBytes * burden(tiles - kFewTiles)});
 }
 
 int64_t CostModel::nodeCycles(const Node &node, const Hardware &hardware) {

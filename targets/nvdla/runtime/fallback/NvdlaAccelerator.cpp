@@ -69,6 +69,8 @@ bool dropsPartOfInput(const Node &node) {
 std::string reasonForCpu(const Node &node) {
   if (node.as<SoftmaxOp>() && !weighsProduct(node))
     return "the hardware has no softmax of its own, and the CPU's keeps every digit";
+  if (node.as<LayerNormOp>() && beforeReshapes(*node.input()).producedBy<FakeQuantizeOp>())
+    return "the model says where it rounds, and the hardware would round once more";
   if (holdsIndices(*node.output()) || isLookup(node))
     return "the hardware would multiply by every row of the table to look one up";
   if (dropsPartOfInput(node))
