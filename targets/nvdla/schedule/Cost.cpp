@@ -334,11 +334,12 @@ int64_t tableCycles(const Schedule &schedule) {
     if (tile.kind == Tile::Kind::Softmax || tile.onlyMovesData())
       continue;
     const bool usesCdp = tile.layer->as<ResponseNorm>();
-    // A table is loaded while its engine is idle, which the CDP is during other layers.
+    // A table is loaded while its engine is idle, which the CDP is during other layers. The driver
+    // starts nothing meanwhile, so only one of them hides it.
     if (const LutFunction *lut = lutOf(*tile.layer);
         lut && std::exchange(loaded[usesCdp], lut) != lut)
       cycles += std::max<int64_t>(kTableLoad - (usesCdp ? idleCdp : 0), 0);
-    idleCdp = usesCdp ? 0 : idleCdp + tile.cycles;
+    idleCdp = usesCdp ? 0 : std::max(idleCdp, tile.cycles);
   }
   return cycles;
 }

@@ -40,11 +40,11 @@ def test_every_unsupported_node_is_listed_at_once(dlac, tmp_path):
     nodes = [
         helper.make_node("Det", ["x"], ["a"], "first"),
         helper.make_node("Relu", ["a"], ["y"], "fine"),
-        helper.make_node("MatMul", ["x", "x"], ["z"], "second"),
+        helper.make_node("Floor", ["x"], ["z"], "second"),
     ]
     save_model(tmp_path / "net.onnx", nodes, {"x": [2, 4, 4]}, {"y": [2], "z": [2, 4, 4]})
     message = dlac("compile", "net.onnx", "-o", "out", status=2)
-    assert all(words in message for words in ["net.onnx", "Det 'first'", "MatMul 'second'", "--fallback c"])
+    assert all(words in message for words in ["net.onnx", "Det 'first'", "Floor 'second'", "--fallback c"])
     assert "fine" not in message
     assert not (tmp_path / "out").exists()
 

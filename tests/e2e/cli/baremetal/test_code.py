@@ -219,6 +219,6 @@ def test_other_hardware_is_refused(dlac, tmp_path, built, device, words):
 def test_pixels_stay_in_the_entries_that_the_rtl_asserts_unless_one_row_cannot(dlac, tmp_path, width, banks):
     save_conv(tmp_path, noise(1, 3, 40, width))
     dlac("calibrate", "model.onnx", "--data", ".", "-o", "table.json")
-    options = ["--input-format", "rgba8", "--pixel-mean", "128", "--pixel-scale", "0.04"]
+    options = ["--input-format", "rgba8", "--pixel-mean", "128", "--pixel-scale", "0.04", "--narrow-tiles", "off"]
     dlac("compile", "model.onnx", "--config", "nv_small", "--calibration", "table.json", *options, "-o", "model.nvdla")
     assert set(re.findall(r"A8B8G8R8 .*?data_bank=(\d+)", dlac("inspect", "model.nvdla"))) == {str(banks)}
