@@ -9,8 +9,8 @@
 #include "support/Half.h"
 #include "targets/nvdla/legalize/Ports.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
-#include "targets/nvdla/lower/ops/Lookup.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
+#include "targets/nvdla/lower/ops/Lookup.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>

@@ -57,7 +57,10 @@ TEST(Boards, SoftmaxesSideBySideGetATaskEachIn2018) {
   TargetOptions options = kOlder;
   options["--engine-softmax"] = "off";
   EXPECT_TRUE(matchesReference(m, options));
-  EXPECT_EQ(llvm::count_if(Inspection(m, options).loadable.tasks, [](const nvdla::Task &task) { return task.processor == nvdla::Processor::Emu; }), 2);
+  EXPECT_EQ(llvm::count_if(
+                Inspection(m, options).loadable.tasks,
+                [](const nvdla::Task &task) { return task.processor == nvdla::Processor::Emu; }),
+            2);
 }
 
 TEST(Boards, ManySoftmaxesTakeNoCpuTask) {

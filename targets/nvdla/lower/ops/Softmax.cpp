@@ -108,7 +108,8 @@ std::string softmaxViolation(const Node &node, const Hardware &hardware) {
   const int64_t length = node.input()->size(node.as<SoftmaxOp>()->axis);
   if (length > kMostSoftmaxCount)
     return text("its rows have ", length, " elements, and the limit is ", kMostSoftmaxCount);
-  const std::string violation = weighsProduct(node) ? "the runtime is too coarse for attention" : runtimeViolation(node, hardware);
+  const std::string violation = weighsProduct(node) ? "the runtime is too coarse for attention"
+                                                    : runtimeViolation(node, hardware);
   const std::string ofEngines = hardware.config.hasFp16 ? "" : integerDivisionViolation(hardware);
   return violation.empty() || ofEngines.empty() ? "" : text(violation, ", and ", ofEngines);
 }
