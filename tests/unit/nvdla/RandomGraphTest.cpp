@@ -1,4 +1,5 @@
 #include "tests/unit/nvdla/RandomGraph.h"
+#include "verify/Compare.h"
 
 #include "targets/nvdla/Settings.h"
 #include "tests/unit/nvdla/Int8Harness.h"
@@ -65,6 +66,9 @@ TEST(RandomGraphs, ClassifiersKeepTheirResultsUnderTheOptimisationsForCycles) {
   TargetOptions allOff;
   for (const std::string &name : unseen)
     allOff[name] = "off";
+  // The SDP's factors share a shift within a layer, so a tail of its own may round an element
+  // apart.
+  allOff.erase("--pack-tail");
   constexpr std::array kConfigs{"nv_small", "nv_full", "nv_small_256", "nv_large"};
   for (const uint64_t seed : testSeeds(32)) {
     SCOPED_TRACE(text("seed ", seed));
@@ -78,6 +82,9 @@ TEST(RandomGraphs, ClassifiersKeepTheirResultsUnderTheOptimisationsForCycles) {
     const CompiledModel compiled = build({});
     EXPECT_TRUE(config == "nv_full" ? matchesReference(model)
                                     : agree(compiled, build(allOff), model.inputs));
+    EXPECT_LT(largestError(compiled.run(model.inputs, {}),
+                           build({{"--pack-tail", "off"}}).run(model.inputs, {})),
+              0.01);
     EXPECT_TRUE(seed % 2 == 0 || SramTrial().keepsBytes(model, {}, build));
     std::erase_if(unseen, [&](const std::string &name) {
       return build({{name, "off"}}).program->costs().cycles != compiled.program->costs().cycles;
