@@ -20,7 +20,10 @@ std::optional<ConvPlan> planWinograd(const Layer &layer, const Settings &setting
 struct BankSplit {
   int64_t data = 0, weights = 0;
 
-  auto operator<=>(const BankSplit &) const = default;
+  bool operator==(const BankSplit &) const = default;
+  bool operator<(const BankSplit &other) const {
+    return std::pair(data, weights) < std::pair(other.data, other.weights);
+  }
 };
 
 /// A plan, with what it offers to the layers before and after.
