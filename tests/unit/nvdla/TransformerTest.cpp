@@ -86,7 +86,7 @@ TEST(IntegerNorms, FollowRowsOfEverySizeAndAnyEpsilon) {
     Model model;
     Value *x = model.input({8, 64});
     for (const auto &item : llvm::enumerate(model.inputs[0].mutableData<float>()))
-      item.value() /= float(1 + item.index() / 64);
+      item.value() /= 1 + std::floor(float(item.index()) / 64);
     model.output(model.add(LayerNormOp{1, epsilon, false}, {x}));
     EXPECT_LT(calibratedError(model), 0.03) << epsilon;
   }
