@@ -61,6 +61,7 @@ ImportOptions importOptionsOf(const ModelOptions &options) {
   // A copy, since a session may compile again after the caller has reused the buffer.
   for (const auto &[name, tensor] : options.constants)
     import.constants[name] = viewOf(tensor).clone();
+  import.weightsFile = options.caffemodel;
   return import;
 }
 

@@ -27,8 +27,7 @@ endfunction()
 
 set(base llvm dlac support)
 set(graph ${base} ir kernels analysis passes)
-set(run ${graph} quant target partition compile run frontend/common frontend/tensors
-    "frontend/onnx/(Import|Fingerprint|Operators|SetDims)")
+set(run ${graph} quant target partition compile run frontend/common frontend/tensors frontend/Import)
 set(lib ${run} calibrate verify testrunner report)
 
 layer(include/dlac dlac)
@@ -44,7 +43,7 @@ layer(lib/partition ${graph} quant target)
 layer(lib/frontend/common ${base} ir)
 layer(lib/frontend/onnx ${base} ir frontend/common onnx google)
 layer(lib/frontend/tensors ${base} ir frontend/common frontend/onnx/format)
-layer(lib/compile ${graph} quant target partition frontend/common "frontend/onnx/(Import|Fingerprint)")
+layer(lib/compile ${graph} quant target partition frontend/common frontend/Import)
 layer(lib/run ${run})
 layer(lib/calibrate ${run})
 layer(lib/verify ${run})

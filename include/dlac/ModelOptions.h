@@ -48,6 +48,9 @@ struct ModelOptions {
   /// The relative L2 error that a Session in fp16 or int8, and verify(), allow against the float
   /// model, in place of the usual bound. With infinity a Session checks nothing.
   std::optional<double> tolerance = {};
+
+  /// The weights of a .prototxt, or empty for those beside it.
+  std::string caffemodel = {};
 };
 
 } // namespace dlac

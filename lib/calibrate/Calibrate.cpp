@@ -86,7 +86,7 @@ quant::CalibrationTable ModelCalibrator::table() const {
   if (!graph_)
     refuse("there are no samples to calibrate on");
   quant::CalibrationTable table = calibrator_.table(ranges_);
-  table.model = recordModel(runner_.path());
+  table.model = recordModel(runner_.path(), runner_.options().import);
   trial_.markTensors(table, threads_);
   return table;
 }

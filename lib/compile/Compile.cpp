@@ -125,7 +125,7 @@ CompiledModel compileModel(StringRef path, const BuildOptions &options) {
     return compileModel(path, copied);
   }
   if (!table.empty() && findTarget(options.target).choosesPrecision())
-    checkTableModel(table, path);
+    checkTableModel(table, path, options.import);
 
   PassManager passes(options.passes);
   std::unique_ptr<Graph> graph;

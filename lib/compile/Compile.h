@@ -1,7 +1,7 @@
 // The road from a model file to a program.
 #pragma once
 
-#include "frontend/onnx/Import.h"
+#include "frontend/Import.h"
 #include "passes/IoLayout.h"
 #include "target/Target.h"
 

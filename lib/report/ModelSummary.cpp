@@ -49,7 +49,7 @@ int64_t weightBytesOf(const Graph &graph) {
 }
 
 ModelSummary summarizeModel(StringRef path, const ImportOptions &options) {
-  ModelSummary summary{readModelPorts(path)};
+  ModelSummary summary{readModelPorts(path, options)};
   try {
     const std::unique_ptr<Graph> graph = importGraph(path, options);
     PassManager passes;

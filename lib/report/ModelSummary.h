@@ -1,8 +1,8 @@
 // What `dlac inspect` says about an ONNX model.
 #pragma once
 
+#include "frontend/Import.h"
 #include "frontend/common/Ports.h"
-#include "frontend/onnx/Import.h"
 
 namespace dlac {
 

@@ -179,7 +179,7 @@ PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &file
   const ImportOptions &options = runner.options().import;
   const std::string dataSet =
       joinPath(llvm::sys::path::parent_path(runner.path()), "test_data_set_0");
-  if (llvm::sys::path::filename(runner.path()) == "model.onnx" && isFolder(dataSet) &&
+  if (llvm::sys::path::stem(runner.path()) == "model" && isFolder(dataSet) &&
       options.inputShapes.empty() && options.dims.empty() && options.constants.empty())
     return readDataSet(dataSet, "input", runner.ports().inputs);
 

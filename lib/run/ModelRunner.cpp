@@ -50,7 +50,8 @@ void checkInput(const ModelPort &port, const Tensor &tensor) {
 }
 
 ModelRunner::ModelRunner(std::string path, BuildOptions options)
-    : path_(std::move(path)), options_(std::move(options)), ports_(readModelPorts(path_)) {
+    : path_(std::move(path)), options_(std::move(options)),
+      ports_(readModelPorts(path_, options_.import)) {
   llvm::erase_if(ports_.inputs,
                  [&](const ModelPort &port) { return options_.import.constants.count(port.name); });
 }

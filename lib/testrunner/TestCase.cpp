@@ -32,7 +32,7 @@ std::string ownName(StringRef folder) {
 
 void findBelow(const std::string &folder, const std::string &name, int depth,
                std::vector<TestCase> &found) {
-  if (fileExists(joinPath(folder, "model.onnx")) || isFolder(joinPath(folder, "test_data_set_0"))) {
+  if (findTestModel(folder) || isFolder(joinPath(folder, "test_data_set_0"))) {
     found.push_back({name.empty() ? ownName(folder) : name, folder});
     return;
   }
@@ -116,7 +116,8 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
 
 void checkCase(const TestCase &test, const TestSettings &settings, TestResult &result) {
   const CaseBounds bounds(test.folder, ownName(test.folder).starts_with("test_"));
-  ModelRunner runner(joinPath(test.folder, "model.onnx"), settings.build);
+  ModelRunner runner(findTestModel(test.folder).value_or(joinPath(test.folder, "model.onnx")),
+                     settings.build);
   std::vector<std::string> dataSets = listFolder(test.folder);
   llvm::erase_if(dataSets, [](const std::string &entry) {
     return !startsWith(filename(entry), "test_data_set_") || !isFolder(entry);

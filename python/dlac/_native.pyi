@@ -26,6 +26,7 @@ class ModelOptions:
     config: str
     precision: str
     calibration: str
+    caffemodel: str
     io_layout: str
     input_shapes: dict[str, list[int]]
     dims: dict[str, SizeRange]

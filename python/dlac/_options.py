@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     config: StrPath
     precision: str
     calibration: StrPath
+    caffemodel: StrPath
     io_layout: str
     input_shapes: Mapping[str, Sequence[int]]
     dims: Mapping[str, int | tuple[int, int]]
@@ -49,6 +50,7 @@ def _words(command: str | Sequence[StrPath]) -> list[bytes]:
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "config": os.fsencode,
     "calibration": os.fsencode,
+    "caffemodel": os.fsencode,
     "input_shapes": dict,
     "dims": _size_ranges,
     "constants": to_tensors,

@@ -17,10 +17,6 @@ static std::string legalizationName(const Target &target) {
   return text(target.name(), "-graph");
 }
 
-bool isModel(StringRef path) {
-  return llvm::sys::path::extension(path).equals_insensitive(".onnx");
-}
-
 std::string passList() {
   std::string list;
   const auto add = [&](StringRef name, StringRef summary) {
@@ -56,7 +52,7 @@ Optimizer::Optimizer(const std::string &path, StringRef source, const BuildOptio
   const auto owner = llvm::find_if(registeredTargets(), [&](const auto &target) {
     return Scanner(source).peek(target->name());
   });
-  if (isModel(path))
+  if (isModelName(path))
     graph_ = importGraph(path, options.import);
   else if (owner == registeredTargets().end() ||
            !(*owner)->createMachineIr(withDefaults({}, **owner)))

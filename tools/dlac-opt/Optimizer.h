@@ -6,8 +6,6 @@
 
 namespace dlac {
 
-bool isModel(StringRef path);
-
 /// A line for each name that Optimizer::run() takes, under headings.
 std::string passList();
 

@@ -76,7 +76,7 @@ void optimizeOne(const Arguments &arguments, StringRef source) {
 
 /// Goes on after a case that fails, and gives the worst status.
 int optimizeEach(const Arguments &arguments, StringRef source) {
-  if (isModel(arguments.file) || !arguments.output.empty())
+  if (isModelName(arguments.file) || !arguments.output.empty())
     refuse("--split-input-file reads text and prints to standard output");
   SmallVector<StringRef> cases;
   source.split(cases, kCaseSeparator);
@@ -94,9 +94,9 @@ int optimizeEach(const Arguments &arguments, StringRef source) {
 }
 
 int optimize(const Arguments &arguments) {
-  if (isModel(arguments.file))
+  if (isModelName(arguments.file))
     checkSparesModel(arguments.output, arguments.file, "-o");
-  const std::string source = isModel(arguments.file) ? "" : readTextFile(arguments.file);
+  const std::string source = isModelName(arguments.file) ? "" : readTextFile(arguments.file);
   if (arguments.splitsInput)
     return optimizeEach(arguments, source);
   optimizeOne(arguments, source);

@@ -14,7 +14,7 @@ void addBenchCommand(Command &program) {
       program.subcommand("bench", "Prints each layer's time: measured for C, estimated for NVDLA");
   command.examples(
       {"dlac bench net.onnx --target c --threads 1", "dlac bench net.onnx --target nvdla"});
-  command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   arguments->inputs.addTo(command);
   arguments->build.addTo(command);
   command.action([arguments] {

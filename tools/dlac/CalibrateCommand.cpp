@@ -38,7 +38,7 @@ void addCalibrateCommand(Command &program) {
   command.examples({"dlac calibrate net.onnx --data photos --mean 0.485,0.456,0.406 "
                     "--std 0.229,0.224,0.225 -o net.json",
                     "dlac compile net.onnx --config nv_small --calibration net.json -o net.nvdla"});
-  command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   command.option("--data", options.dataFolder, "Images, .npy, .npz or .pb files, in subfolders too")
       .valueName("DIR")
       .required();

@@ -5,6 +5,8 @@
 
 namespace dlac {
 
+constexpr char kModelHelp[] = "An .onnx, .ort, .tflite, .prototxt or .caffemodel file";
+
 void addCompileCommand(Command &program);
 void addExportCommand(Command &program);
 void addRunCommand(Command &program);

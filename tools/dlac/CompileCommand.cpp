@@ -16,7 +16,7 @@ void addCompileCommand(Command &program) {
       {"dlac compile resnet.onnx -o resnet.nvdla",
        "dlac compile resnet.onnx -o resnet_c --target c --dim batch=1..8",
        "dlac compile resnet.onnx -o small.nvdla --config nv_small --calibration ranges.json"});
-  command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   command
       .option("-o,--output", arguments->output,
               "The loadable; a folder for C, bare metal or a fallback")

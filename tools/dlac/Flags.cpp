@@ -17,12 +17,17 @@ void ShapeFlags::addTo(Command &command) {
   command.repeated("--constant", constants_, "Makes an input a constant, from a .pb or .npy file")
       .valueName("NAME=FILE")
       .group("Shapes");
+  command
+      .option("--caffemodel", weightsFile_,
+              "The weights of a .prototxt; by default those beside it")
+      .valueName("FILE");
 }
 
 ImportOptions ShapeFlags::importOptions() const {
   return {.inputShapes = parseAssignments("--input-shape", inputShapes_, parseShape),
           .dims = parseAssignments("--dim", dims_, parseDimRange),
-          .constants = parseAssignments("--constant", constants_, readTensorFile)};
+          .constants = parseAssignments("--constant", constants_, readTensorFile),
+          .weightsFile = weightsFile_};
 }
 
 void BuildFlags::addTo(Command &command) {

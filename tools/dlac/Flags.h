@@ -15,6 +15,7 @@ public:
 
 private:
   std::vector<std::string> inputShapes_, dims_, constants_;
+  std::string weightsFile_;
 };
 
 class BuildFlags {

@@ -3,8 +3,6 @@
 #include "tools/dlac/Commands.h"
 #include "tools/dlac/Flags.h"
 
-#include <llvm/Support/Path.h>
-
 namespace dlac {
 namespace {
 
@@ -33,10 +31,10 @@ void inspectModel(const InspectArguments &arguments) {
 void addInspectCommand(Command &program) {
   const auto arguments = std::make_shared<InspectArguments>();
   Command command =
-      program.subcommand("inspect", "Describes a loadable from any compiler, or an ONNX model");
+      program.subcommand("inspect", "Describes a loadable from any compiler, or a model");
   command.examples(
       {"dlac inspect net.nvdla", "dlac inspect net.nvdla --json", "dlac inspect net.onnx"});
-  command.option("FILE", arguments->file, "A model if its name ends in .onnx, else a loadable")
+  command.option("FILE", arguments->file, "A model if it has a model's extension, else a loadable")
       .valueName("")
       .required();
   command.flag("--json", arguments->asJson, "Prints JSON, with every field");
@@ -46,8 +44,7 @@ void addInspectCommand(Command &program) {
       .choices({"2018", "2019"});
   arguments->shapes.addTo(command);
   command.action([arguments] {
-    const bool isModel = llvm::sys::path::extension(arguments->file).equals_insensitive(".onnx");
-    isModel ? inspectModel(*arguments) : inspectLoadable(*arguments);
+    isModelName(arguments->file) ? inspectModel(*arguments) : inspectLoadable(*arguments);
     return kSuccess;
   });
 }

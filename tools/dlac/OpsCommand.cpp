@@ -11,7 +11,7 @@ void addOpsCommand(Command &program) {
   };
   const auto arguments = std::make_shared<OpsArguments>();
   Command command = program.subcommand(
-      "ops", "Lists ONNX's operators by opset and target, and each target's limits");
+      "ops", "Lists each format's operators by target, and each target's limits");
   command.examples({"dlac ops", "dlac ops --target nvdla --config nv_small"});
   command.option("-t,--target", arguments->target, "Shows this target alone").valueName("TARGET");
   command.option("--config", arguments->config, "The NVDLA configuration").valueName("CONFIG");

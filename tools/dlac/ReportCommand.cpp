@@ -51,7 +51,7 @@ void addReportCommand(Command &program) {
       program.subcommand("report", "Writes a page on where a model's time, memory and accuracy go");
   command.examples({"dlac report net.onnx --fallback c -o net.html",
                     "dlac report net.onnx --target c --json net.json"});
-  command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   command.option("-o,--output", arguments->page, "The HTML page; report.html if no file is named")
       .valueName("FILE");
   command.option("--json", arguments->json, "The page's data").valueName("FILE");

@@ -74,7 +74,7 @@ void addRunCommand(Command &program) {
       {"dlac run net.onnx --input cat.png --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 "
        "--output-dir out",
        "dlac run bert.onnx --target c --input ids=ids.npy --input mask=mask.npy --output-dir out"});
-  command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   arguments->inputs.addTo(command);
   command.option("-o,--output-dir", arguments->outputFolder, "Gets output_0.pb, output_1.pb, ...")
       .valueName("DIR")

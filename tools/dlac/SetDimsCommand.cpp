@@ -1,5 +1,5 @@
 #include "compile/OptionValues.h"
-#include "frontend/onnx/SetDims.h"
+#include "frontend/Import.h"
 #include "kernels/Evaluator.h"
 #include "tools/dlac/Commands.h"
 
@@ -47,7 +47,7 @@ void addSetDimsCommand(Command &program) {
                     "dlac set-dims model.onnx -o open.onnx --input-shape image=N,3,224,224 "
                     "--output-shape logits=N,1000",
                     "dlac set-dims model.onnx -o open.onnx --dim image:0=N --dim logits:0=N"});
-  command.option("MODEL", arguments->model, "An ONNX model").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   command.option("-o,--output", arguments->output, "The copy").valueName("FILE").required();
   command.repeated("--input-shape", arguments->inputShapes, "An input's sizes or dimension names")
       .valueName("NAME=N,3,224,224");

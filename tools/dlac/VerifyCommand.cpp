@@ -17,7 +17,7 @@ void addVerifyCommand(Command &program) {
       program.subcommand("verify", "Holds the network and each compiled layer to the reference");
   command.examples({"dlac verify net.onnx",
                     "dlac verify net.onnx --input cat.png --runner './run_on_board.sh'"});
-  command.option("MODEL", arguments->model, "An ONNX file").valueName("").required();
+  command.option("MODEL", arguments->model, kModelHelp).valueName("").required();
   arguments->inputs.addTo(command);
   command
       .option("--tolerance", arguments->tolerance,

@@ -6,7 +6,7 @@ int main(int argc, char **argv) {
   registerBuiltinTargets();
   Command program(
       "dlac",
-      "Compiles ONNX models to NVDLA loadables or self-contained C, and checks the result.");
+      "Compiles trained networks to NVDLA loadables or self-contained C, and checks the result.");
   program.examples({"dlac compile model.onnx -o model.nvdla",
                     "dlac compile model.onnx -o model_c --target c",
                     "dlac run model.onnx --input cat.png --output-dir out",

@@ -77,14 +77,13 @@ void refuseOtherFormat(StringRef path, StringRef bytes) {
   const StringRef head = textHead(bytes);
   if (isText(head)) {
     if (containsAny(head, {"layer {", "layers {", "input_shape {", "input_dim:"}))
-      refuseAs("a Caffe prototxt", kConvert);
+      refuseAs("a Caffe prototxt", "give it a name that ends in .prototxt");
     refuseAs("a text file", "dlac reads ONNX's binary form");
   }
   // An ONNX model starts with its IR version, so damage to one is not mistaken for these.
   const bool startsAsOnnx = bytes[0] == '\x08';
-  if (llvm::sys::path::extension(path) == ".caffemodel" ||
-      (!startsAsOnnx && containsAny(head, {"Convolution", "InnerProduct"})))
-    refuseAs("a Caffe model", kConvert);
+  if (!startsAsOnnx && containsAny(head, {"Convolution", "InnerProduct"}))
+    refuseAs("a Caffe model", "give it a name that ends in .caffemodel");
   if (llvm::sys::path::filename(path) == "saved_model.pb" ||
       (!startsAsOnnx && head.contains("Placeholder")))
     refuseAs("a TensorFlow model", kFromTensorFlow);

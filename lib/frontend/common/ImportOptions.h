@@ -39,6 +39,8 @@ struct ImportOptions {
   std::map<std::string, DimRange> dims;
   /// By input name. These inputs become constants, and the graph does not have them.
   std::map<std::string, Tensor> constants;
+  /// The .caffemodel of a .prototxt. If empty, it is the one beside the model.
+  std::string weightsFile;
 
   /// If set, gives the contents of the graph's input at a position. It is asked only for inputs
   /// that decide a shape or an attribute. They stay inputs, but the graph is right only for the

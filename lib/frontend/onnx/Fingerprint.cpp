@@ -1,18 +1,14 @@
 #include "frontend/onnx/Fingerprint.h"
 
-#include "frontend/onnx/format/Model.h"
 #include "frontend/onnx/format/TypeCodes.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Format.h>
 #include <llvm/Support/xxhash.h>
 
 #include <bit>
 
-namespace dlac {
+namespace dlac::importer {
 namespace {
-
-using namespace importer;
 
 /// Things whose order means nothing are hashed apart, and summed.
 template <class... Parts>
@@ -63,7 +59,9 @@ uint64_t hashGraph(const OnnxGraph &graph, const SourceFile &file) {
   return hashOf(hashNames(graph.inputs), hashNames(graph.outputs), hashContents(graph, file));
 }
 
-/// Which tensors are its outputs changes no tensor's values.
+} // namespace
+
+// Which tensors are its outputs changes no tensor's values.
 uint64_t hashModel(const OnnxModel &model) {
   const auto opset = model.opsets.find("");
   uint64_t sum = hashOf(opset == model.opsets.end() ? 0 : opset->second,
@@ -75,11 +73,4 @@ uint64_t hashModel(const OnnxModel &model) {
   return sum;
 }
 
-} // namespace
-
-std::string modelFingerprint(StringRef path) {
-  const OnnxModel model = readModel(path);
-  return text(llvm::format_hex_no_prefix(withContext(path, [&] { return hashModel(model); }), 16));
-}
-
-} // namespace dlac
+} // namespace dlac::importer

@@ -1,13 +1,35 @@
 #include "frontend/onnx/Import.h"
 
-#include "frontend/onnx/Operators.h"
-#include "frontend/onnx/graph/Inputs.h"
-#include "ir/Builder.h"
+#include "frontend/common/Inputs.h"
+#include "frontend/onnx/rules/Rules.h"
 
-namespace dlac {
+namespace dlac::importer {
 namespace {
 
-using namespace importer;
+/// Constants that replace an initializer are bound in the scope.
+Items bindInputs(Scope &scope) {
+  const OnnxGraph &declared = scope.session().model.graph;
+  const ImportOptions &options = scope.session().options;
+  Builder builder(scope.resolver().graph());
+  SmallVector<StringRef> replaced;
+  for (const auto &[name, tensor] : options.constants) {
+    if (declared.initializers.contains(name)) {
+      scope.bind(name, widenPart(builder, builder.graph().addConstant(tensor, name)));
+      replaced.push_back(name);
+    }
+  }
+  const auto inputs = addInputs(declared.inputs, options, builder.graph(), replaced);
+  Items items;
+  for (const auto &[port, parts] : llvm::zip(declared.inputs, inputs)) {
+    Item &item = items.emplace_back();
+    if (parts.empty() && port.isOptional())
+      continue;
+    item.kind = port.isSequence() ? Item::Kind::Sequence : Item::Kind::Tensor;
+    for (Value *part : parts)
+      item.parts.push_back(widenPart(builder, part));
+  }
+  return items;
+}
 
 /// The value in the type that the model gives it.
 Value *narrow(Builder &builder, const TypedValue &part, const ModelPort &port) {
@@ -51,26 +73,20 @@ void addOutputs(const OnnxModel &model, ArrayRef<Item> items, Graph &graph) {
   }
 }
 
-void buildGraph(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
+} // namespace
+
+Items importBody(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
+  Session session(model, options);
+  Resolver resolver(graph, options);
+  Scope scope(session, resolver);
+  return scope.run(model.graph, bindInputs(scope));
+}
+
+void importOnnx(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
   checkOpset(model);
   if (model.graph.outputs.empty())
     refuse("the model has no outputs");
   addOutputs(model, importBody(model, options, graph), graph);
 }
 
-} // namespace
-
-std::unique_ptr<Graph> importModel(StringRef path, const ImportOptions &options) {
-  const OnnxModel model = readModel(path);
-  auto graph = std::make_unique<Graph>();
-  withContext(path, [&] { buildGraph(model, options, *graph); });
-  graph->eraseDeadCode();
-  return graph;
-}
-
-ModelPorts readModelPorts(StringRef path) {
-  importer::OnnxModel model = importer::readModel(path);
-  return {std::move(model.graph.inputs), std::move(model.graph.outputs)};
-}
-
-} // namespace dlac
+} // namespace dlac::importer

@@ -1,16 +1,14 @@
-// Turns an ONNX model into a graph. docs/onnx.md says what becomes of what.
+// Turns a model of ONNX's operators into a graph, whatever file it came from.
 #pragma once
 
-#include "frontend/common/ImportOptions.h"
-#include "frontend/common/Ports.h"
+#include "frontend/onnx/graph/Scope.h"
 
-namespace dlac {
+namespace dlac::importer {
 
-/// The graph's inputs and outputs are the model's, in order, with each sequence or optional
-/// replaced by the tensors that it holds, named "name.0", "name.1" and so on.
-std::unique_ptr<Graph> importModel(StringRef path, const ImportOptions &options);
+/// Adds the model's inputs and nodes to the graph, and returns one item for each of its outputs.
+Items importBody(const OnnxModel &model, const ImportOptions &options, Graph &graph);
 
-/// Reads no weights.
-ModelPorts readModelPorts(StringRef path);
+/// Adds its outputs too.
+void importOnnx(const OnnxModel &model, const ImportOptions &options, Graph &graph);
 
-} // namespace dlac
+} // namespace dlac::importer

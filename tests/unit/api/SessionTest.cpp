@@ -1,6 +1,6 @@
 #include "dlac/Session.h"
 
-#include "frontend/onnx/SetDims.h"
+#include "frontend/Import.h"
 #include "frontend/tensors/TensorFiles.h"
 #include "kernels/Evaluator.h"
 #include "support/system/Files.h"

@@ -1,7 +1,6 @@
 // The options that only the library has. The Python tests beside this file cover the rest.
-#include "frontend/onnx/Import.h"
+#include "frontend/Import.h"
 
-#include "frontend/onnx/Operators.h"
 #include "frontend/onnx/format/Wire.h"
 #include "ir/ops/Movement.h"
 #include "kernels/Evaluator.h"
@@ -71,11 +70,15 @@ TEST(Import, OffersUnknownOperatorsToAPlugIn) {
 }
 
 TEST(Import, ListsOnlyCoreOperatorsThatExist) {
-  ASSERT_FALSE(supportedOnnxOperators().empty());
-  for (const OnnxOperator &onnx : supportedOnnxOperators())
-    for (const StringRef name : onnx.coreOps)
-      EXPECT_TRUE(llvm::any_of(coreOps(), [&](const Op &op) { return op.name() == name; }))
-          << name.str();
+  SmallVector<StringRef> names;
+  for (const FrontEnd *format : frontEnds())
+    if (format->operators)
+      for (const SourceOperator &source : format->operators())
+        source.coreOps.split(names, ' ', -1, /*KeepEmpty=*/false);
+  ASSERT_FALSE(names.empty());
+  for (const StringRef name : names)
+    EXPECT_TRUE(llvm::any_of(coreOps(), [&](const Op &op) { return op.name() == name; }))
+        << name.str();
 }
 
 } // namespace

@@ -85,10 +85,12 @@ struct OnnxModel {
   OnnxGraph graph;
   Opsets opsets;
   Functions functions;
+
+  ModelPorts ports() const { return {graph.inputs, graph.outputs}; }
 };
 
 /// Reads no weights. Refuses a file that is not a model, and a graph that has a cycle.
-OnnxModel readModel(StringRef path);
+OnnxModel readModel(const SourceFile &file);
 
 /// Sorts the nodes, keeping their order where it is valid, and finds the captures.
 void orderNodes(OnnxGraph &graph);

@@ -215,9 +215,9 @@ void parseModel(OnnxModel &model) {
 
 } // namespace
 
-OnnxModel readModel(StringRef path) {
-  OnnxModel model{.file = SourceFile(path)};
-  withContext(path, [&] { parseModel(model); });
+OnnxModel readModel(const SourceFile &file) {
+  OnnxModel model{.file = file};
+  parseModel(model);
   return model;
 }
 

@@ -1,7 +1,7 @@
 // If, Loop and Scan. They keep their bodies as regions where they can. Where a body's shapes depend
 // on the path taken, the path is followed at import instead.
+#include "frontend/common/Inputs.h"
 #include "frontend/onnx/graph/Body.h"
-#include "frontend/onnx/graph/Inputs.h"
 #include "frontend/onnx/rules/Rules.h"
 
 namespace dlac::importer {

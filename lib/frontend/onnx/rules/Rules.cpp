@@ -1,7 +1,6 @@
 #include "frontend/onnx/rules/Rules.h"
 
-namespace dlac {
-namespace importer {
+namespace dlac::importer {
 namespace {
 
 /// By domain and name.
@@ -34,15 +33,12 @@ const Rule *findRule(const OnnxNode &node) {
   return found == rules().end() ? nullptr : found->second;
 }
 
-} // namespace importer
-
-std::vector<OnnxOperator> supportedOnnxOperators() {
-  std::vector<OnnxOperator> operators;
-  for (const auto &[key, rule] : importer::rules()) {
-    operators.push_back({key.first, key.second, rule->firstOpset, rule->lastOpset});
-    rule->coreOps.split(operators.back().coreOps, ' ', -1, /*KeepEmpty=*/false);
-  }
+std::vector<SourceOperator> listRules() {
+  std::vector<SourceOperator> operators;
+  for (const auto &[key, rule] : rules())
+    operators.push_back(
+        {rule->name.str(), text(rule->firstOpset, "-", rule->lastOpset), rule->coreOps});
   return operators;
 }
 
-} // namespace dlac
+} // namespace dlac::importer

@@ -1,10 +1,13 @@
 // The table of import rules. Each family of operators keeps its rows in a file of its own.
 #pragma once
 
-#include "frontend/onnx/Operators.h"
+#include "frontend/common/FrontEnd.h"
 #include "frontend/onnx/graph/NodeImport.h"
 
 namespace dlac::importer {
+
+/// The newest opset of the default domain that the rules were written for.
+constexpr int64_t kNewestOpset = 29;
 
 /// One rule serves every opset of its operator.
 struct Rule {
@@ -43,6 +46,9 @@ ArrayRef<Rule> windowRules();
 
 /// Null if there is none.
 const Rule *findRule(const OnnxNode &node);
+
+/// Sorted by domain and name.
+std::vector<SourceOperator> listRules();
 
 /// Offers a node that has no rule to the plug-ins, and refuses it if none takes it.
 Results importForeignNode(NodeImport &n);

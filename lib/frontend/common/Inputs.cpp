@@ -1,6 +1,4 @@
-#include "frontend/onnx/graph/Inputs.h"
-
-#include "frontend/onnx/graph/NodeImport.h"
+#include "frontend/common/Inputs.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
@@ -24,9 +22,10 @@ void checkNames(const Map &given, const Names &known, StringRef option, StringRe
              known.empty() ? "none" : joined(llvm::map_range(known, quoted)));
 }
 
-void checkOptionNames(const OnnxGraph &graph, const ImportOptions &options) {
+void checkOptionNames(ArrayRef<ModelPort> ports, const ImportOptions &options,
+                      ArrayRef<StringRef> weights) {
   Names inputs, dims;
-  for (const ModelPort &port : graph.inputs) {
+  for (const ModelPort &port : ports) {
     inputs.insert(port.name);
     if (port.shape)
       for (const DeclaredDim &dim : *port.shape)
@@ -39,7 +38,7 @@ void checkOptionNames(const OnnxGraph &graph, const ImportOptions &options) {
     dims.insert(kLoopTripsDim);
   checkNames(options.dims, dims, "--dim", "dimension in its inputs");
   for (const auto &[name, tensor] : options.constants)
-    if (graph.initializers.contains(name))
+    if (llvm::is_contained(weights, name))
       inputs.insert(name);
   checkNames(options.constants, inputs, "--constant", "input");
 }
@@ -52,11 +51,10 @@ void checkFits(const ModelPort &port, ArrayRef<int64_t> sizes) {
 
 class InputBinder {
 public:
-  explicit InputBinder(Scope &scope)
-      : options_(scope.session().options), ports_(scope.session().model.graph.inputs),
-        builder_(scope.resolver().graph()) {}
+  InputBinder(ArrayRef<ModelPort> ports, const ImportOptions &options, Graph &graph)
+      : options_(options), ports_(ports), graph_(graph) {}
 
-  Items bind() {
+  std::vector<InputParts> bind() {
     for (const auto &[name, range] : options_.dims) {
       if (range.least < 0)
         refuse("--dim gives ", quoted(name), " the negative size ", range.least);
@@ -65,10 +63,10 @@ public:
     for (const ModelPort &port : ports_)
       withContext("input " + quoted(port.name), [&] { learnDims(port); });
     refuseUnboundDims();
-    Items items;
+    std::vector<InputParts> inputs;
     for (const ModelPort &port : ports_)
-      items.push_back(withContext("input " + quoted(port.name), [&] { return addInput(port); }));
-    return items;
+      inputs.push_back(withContext("input " + quoted(port.name), [&] { return addInput(port); }));
+    return inputs;
   }
 
 private:
@@ -138,57 +136,44 @@ private:
     return shape;
   }
 
-  TypedValue addPart(const ModelPort &port, StringRef name, Shape shape) {
+  Value *addPart(const ModelPort &port, StringRef name, Shape shape) {
     if (!port.element)
       refuse("the model declares no element type for it");
     const TensorType type{*port.element, std::move(shape)};
     checkLimits(type);
-    return widenPart(builder_, builder_.graph().addInput(name, type));
+    return graph_.addInput(name, type);
   }
 
-  Item addInput(const ModelPort &port) {
+  InputParts addInput(const ModelPort &port) {
     if (options_.constants.contains(port.name) && !port.isSequence()) {
       const Tensor &tensor = options_.constants.at(port.name);
       if (port.element && tensor.element() != *port.element)
         refuse("it has the type ", port, ", but --constant gives ", tensor.type());
-      return widenPart(builder_, builder_.graph().addConstant(tensor, port.name));
+      return {graph_.addConstant(tensor, port.name)};
     }
     if (!hasGivenParts(port)) {
       if (port.isSequence())
         refuse("it is a sequence, whose length only the data of a test can give");
-      return addPart(port, port.name, shapeOf(port));
+      return {addPart(port, port.name, shapeOf(port))};
     }
-    Item item(port.isSequence() ? Item::Kind::Sequence : Item::Kind::Tensor);
+    InputParts parts;
     for (const Ints &sizes : options_.partShapes.at(port.name))
-      item.parts.push_back(addPart(port, text(port.name, ".", item.parts.size()), toShape(sizes)));
-    return item.parts.empty() && port.isOptional() ? Item() : item;
+      parts.push_back(addPart(port, text(port.name, ".", parts.size()), toShape(sizes)));
+    return parts;
   }
 
   const ImportOptions &options_;
   ArrayRef<ModelPort> ports_;
-  Builder builder_;
+  Graph &graph_;
   std::map<std::string, Dim> dims_;
 };
 
-/// Constants that replace an initializer are bound in the scope.
-Items addInputs(Scope &scope) {
-  const OnnxGraph &graph = scope.session().model.graph;
-  const ImportOptions &options = scope.session().options;
-  checkOptionNames(graph, options);
-  Builder builder(scope.resolver().graph());
-  for (const auto &[name, tensor] : options.constants)
-    if (graph.initializers.contains(name))
-      scope.bind(name, widenPart(builder, builder.graph().addConstant(tensor, name)));
-  return InputBinder(scope).bind();
-}
-
 } // namespace
 
-Items importBody(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
-  Session session(model, options);
-  Resolver resolver(graph, options);
-  Scope scope(session, resolver);
-  return scope.run(model.graph, addInputs(scope));
+std::vector<InputParts> addInputs(ArrayRef<ModelPort> ports, const ImportOptions &options,
+                                  Graph &graph, ArrayRef<StringRef> weights) {
+  checkOptionNames(ports, options, weights);
+  return InputBinder(ports, options, graph).bind();
 }
 
 bool mayMatch(const ModelPort &port, ArrayRef<Dim> shape) {

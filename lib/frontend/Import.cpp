@@ -1,0 +1,94 @@
+#include "frontend/Import.h"
+
+#include "frontend/onnx/OnnxFrontEnd.h"
+#include "support/system/OutputFile.h"
+
+#include <llvm/Support/Format.h>
+#include <llvm/Support/Path.h>
+
+namespace dlac {
+namespace {
+
+const FrontEnd *findByName(StringRef path) {
+  const std::string extension = llvm::sys::path::extension(path).lower();
+  const auto *found = llvm::find_if(frontEnds(), [&](const FrontEnd *format) {
+    return llvm::is_contained(format->extensions, extension);
+  });
+  return found == frontEnds().end() ? nullptr : *found;
+}
+
+/// ONNX has no identifier, and its files often have other names.
+const FrontEnd &frontEndOf(const importer::SourceFile &file) {
+  for (const FrontEnd *format : frontEnds())
+    if (!format->identifier.empty() && file.bytes().substr(4, 4) == format->identifier)
+      return *format;
+  const FrontEnd *named = findByName(file.path());
+  return named ? *named : onnxFrontEnd();
+}
+
+template <class Action>
+auto withModel(StringRef path, const ImportOptions &options, Action action) {
+  const importer::SourceFile file(path);
+  return withContext(path, [&] {
+    const FrontEnd &format = frontEndOf(file);
+    if (!options.weightsFile.empty() && !llvm::is_contained(format.extensions, ".caffemodel"))
+      refuse("--caffemodel gives the weights of a Caffe .prototxt, but this is read as ",
+             format.name, "; leave it out");
+    return action(format, file);
+  });
+}
+
+} // namespace
+
+ArrayRef<const FrontEnd *> frontEnds() {
+  static const FrontEnd *const all[] = {
+      &onnxFrontEnd(),
+  };
+  return all;
+}
+
+bool isModelName(StringRef path) {
+  return findByName(path) != nullptr;
+}
+
+std::optional<std::string> findTestModel(StringRef folder) {
+  for (const FrontEnd *format : frontEnds())
+    if (std::string path = joinPath(folder, text("model", format->extensions[0])); fileExists(path))
+      return path;
+  return {};
+}
+
+std::unique_ptr<Graph> importModel(StringRef path, const ImportOptions &options) {
+  auto graph = std::make_unique<Graph>();
+  withModel(path, options, [&](const FrontEnd &format, const FrontEnd::File &file) {
+    format.import(file, options, *graph);
+  });
+  graph->eraseDeadCode();
+  return graph;
+}
+
+ModelPorts readModelPorts(StringRef path, const ImportOptions &options) {
+  return withModel(path, options, [&](const FrontEnd &format, const FrontEnd::File &file) {
+    return format.readPorts(file, options);
+  });
+}
+
+std::string modelFingerprint(StringRef path, const ImportOptions &options) {
+  return withModel(path, options, [&](const FrontEnd &format, const FrontEnd::File &file) {
+    return text(llvm::format_hex_no_prefix(format.fingerprint(file, options), 16));
+  });
+}
+
+std::vector<std::string> setDims(StringRef path, const DimChanges &changes, StringRef outputPath,
+                                 const ImportOptions &options) {
+  std::vector<std::string> warnings;
+  OutputFiles files;
+  llvm::raw_ostream &os = files.open(outputPath);
+  withModel(path, options, [&](const FrontEnd &format, const FrontEnd::File &file) {
+    warnings = format.setDims(file, changes, options, outputPath, os);
+  });
+  files.commit();
+  return warnings;
+}
+
+} // namespace dlac
