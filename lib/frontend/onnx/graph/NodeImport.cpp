@@ -59,6 +59,13 @@ int64_t NodeImport::intAttr(StringRef name, std::optional<int64_t> fallback) {
   return attribute ? attribute->integers[0] : *fallback;
 }
 
+int64_t NodeImport::countAttr(StringRef name, std::optional<int64_t> fallback) {
+  const int64_t count = intAttr(name, fallback);
+  if (count < 1 || count > kMaxElements)
+    refuse(name, " is ", count, ", outside 1..", kMaxElements);
+  return count;
+}
+
 double NodeImport::floatAttr(StringRef name, std::optional<float> fallback) {
   const Attribute *attribute = findAttribute(name, Kind::Number, !fallback);
   return attribute ? attribute->numbers[0] : *fallback;
@@ -115,6 +122,17 @@ std::optional<Shape> NodeImport::listOperand(StringRef attributeName, size_t inp
   if (hasAttr(attributeName))
     return toShape(intsAttr(attributeName));
   return {};
+}
+
+Results NodeImport::delegate(Results (*rule)(NodeImport &), int64_t opset,
+                             ArrayRef<Value *> operands) {
+  Items items;
+  for (Value *operand : operands)
+    items.push_back(operand ? Item(TypedValue{operand, operand->element()}) : Item());
+  NodeImport other(scope_, node_, opset, std::move(items), attributes_);
+  Results results = rule(other);
+  ignoreAttrs(other.read_);
+  return results;
 }
 
 ElementType NodeImport::floatElement() const {

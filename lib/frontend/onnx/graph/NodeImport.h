@@ -55,6 +55,8 @@ public:
   /// Import refuses an attribute that the rule has not read. These may be left unread.
   void ignoreAttrs(ArrayRef<StringRef> names) { llvm::append_range(read_, names); }
   int64_t intAttr(StringRef name, std::optional<int64_t> fallback = {});
+  /// Refuses one below 1.
+  int64_t countAttr(StringRef name, std::optional<int64_t> fallback = {});
   bool flag(StringRef name, bool fallback = false) { return intAttr(name, fallback) != 0; }
   double floatAttr(StringRef name, std::optional<float> fallback = {});
   StringRef stringAttr(StringRef name, std::optional<StringRef> fallback = {});
@@ -86,6 +88,9 @@ public:
 
   /// A size from 0 to `most` that a node finds at run time.
   Dim newSymbol(StringRef stem, Dim most) { return scope_.session().newSymbol(stem, most.most()); }
+
+  /// What another rule makes of this node's attributes and other operands.
+  Results delegate(Results (*rule)(NodeImport &), int64_t opset, ArrayRef<Value *> operands);
 
   /// Settles the types of a rule's results.
   Items finish(Results results);

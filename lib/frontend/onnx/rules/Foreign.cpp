@@ -49,6 +49,13 @@ std::string describeUnknownOperator(const OnnxNode &node) {
            "make them an input of the model";
   if (node.domain.empty())
     return "this operator is not supported; dlac ops lists those that are";
+  if (node.domain == "com.microsoft.nchwc")
+    return "ONNX Runtime laid this tensor out in blocks for one CPU, and the file does not record "
+           "their width; save the model at the level ORT_ENABLE_EXTENDED, or use the original";
+  if (node.domain == "com.microsoft" &&
+      (node.opType.ends_with("Search") || node.opType == "Sampling"))
+    return "ONNX Runtime's loops that generate text are not supported; compile the decoder alone, "
+           "and call it for each token";
   return text("this operator of the domain ", quoted(node.domain),
               " is not supported; define it as a function in the model, or give it a kernel with a "
               "plug-in");

@@ -14,7 +14,7 @@ RuleTable collectRules() {
         lossRules(),         matrixRules(),      nGramRules(),        normalizationRules(),
         quantizationRules(), recurrentRules(),   reductionRules(),    resizeRules(),
         samplingRules(),     selectionRules(),   sequenceRules(),     shapeRules(),
-        signalRules(),       sliceRules(),       windowRules()})
+        signalRules(),       sliceRules(),       windowRules(),       microsoftRules()})
     for (const Rule &rule : family)
       table[rule.name.contains('.') ? rule.name.rsplit('.') : std::pair(StringRef(), rule.name)] =
           &rule;
@@ -31,6 +31,10 @@ const RuleTable &rules() {
 const Rule *findRule(const OnnxNode &node) {
   const auto found = rules().find({node.domain, node.opType});
   return found == rules().end() ? nullptr : found->second;
+}
+
+Value *importAs(NodeImport &n, StringRef opType, ArrayRef<Value *> operands) {
+  return n.delegate(rules().at({"", opType})->apply, kNewestOpset, operands)[0].tensor().value;
 }
 
 std::vector<SourceOperator> listRules() {

@@ -30,6 +30,7 @@ ArrayRef<Rule> experimentalRules();
 ArrayRef<Rule> indexingRules();
 ArrayRef<Rule> lossRules();
 ArrayRef<Rule> matrixRules();
+ArrayRef<Rule> microsoftRules();
 ArrayRef<Rule> nGramRules();
 ArrayRef<Rule> normalizationRules();
 ArrayRef<Rule> quantizationRules();
@@ -49,6 +50,9 @@ const Rule *findRule(const OnnxNode &node);
 
 /// Sorted by domain and name.
 std::vector<SourceOperator> listRules();
+
+/// The first result of one of ONNX's own operators, with the node's attributes and these operands.
+Value *importAs(NodeImport &n, StringRef opType, ArrayRef<Value *> operands);
 
 /// Offers a node that has no rule to the plug-ins, and refuses it if none takes it.
 Results importForeignNode(NodeImport &n);

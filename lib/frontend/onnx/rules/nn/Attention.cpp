@@ -1,4 +1,6 @@
-// Attention and its position embedding. Heads are [batch, heads, length, size].
+// Attention and its position embedding.
+#include "frontend/onnx/rules/nn/Attention.h"
+
 #include "frontend/onnx/rules/Rules.h"
 #include "ir/ops/Movement.h"
 
@@ -11,19 +13,18 @@ enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyLen
 constexpr size_t kScoresOutput = 3;
 
 /// An input of rank 3 has its heads side by side in the last axis.
-Value *splitHeads(NodeImport &n, Value *x, StringRef countAttribute) {
+Value *asHeads(NodeImport &n, Value *x, StringRef countAttribute) {
   expectRank(x, "a query, key or value", 3, 4);
   const int64_t heads = n.intAttr(countAttribute, x->rank() == 4 ? std::optional(0) : std::nullopt);
-  return x->rank() == 4 ? x
-                        : n.moveAxis(n.splitAxis(x, 2, {heads, floorDiv(x->dim(2), heads)}), 2, 1);
+  return x->rank() == 4 ? x : splitHeads(n, x, heads);
 }
 
-Value *mergeHeads(NodeImport &n, Value *heads) {
-  return n.input()->rank() == 4 ? heads : n.mergeAxes(n.moveAxis(heads, 1, 2), 2, 4);
+Value *likeInput(NodeImport &n, Value *heads) {
+  return n.input()->rank() == 4 ? heads : mergeHeads(n, heads);
 }
 
 Value *withPast(NodeImport &n, AttentionInput current, AttentionInput past) {
-  Value *heads = splitHeads(n, n.input(current), "kv_num_heads");
+  Value *heads = asHeads(n, n.input(current), "kv_num_heads");
   return n.has(past) ? n.join({n.input(past), heads}, 2) : heads;
 }
 
@@ -84,7 +85,7 @@ Value *attentionWeights(NodeImport &n, Value *scores) {
 }
 
 Results attention(NodeImport &n) {
-  Value *query = splitHeads(n, n.input(kQuery), "q_num_heads");
+  Value *query = asHeads(n, n.input(kQuery), "q_num_heads");
   Value *key = withPast(n, kKey, kPastKey), *value = withPast(n, kValue, kPastValue);
   const auto forEachQueryHead = [&](Value *x) {
     return n.repeatEach(x, 1, floorDiv(query->dim(1), x->dim(1)));
@@ -99,37 +100,25 @@ Results attention(NodeImport &n) {
            "and a softcap; leave that output out, or export with opset 25");
 
   Value *product = n.scaled(n.matmul(query, n.moveAxis(forEachQueryHead(key), 2, 3)), scale);
-  Value *capped =
-      softcap > 0 ? n.times(n.unary(UnaryFn::Tanh, n.over(product, softcap)), softcap) : product;
+  Value *capped = softlyCapped(n, product, softcap);
   Value *masked = applyMasks(n, capped);
   Value *weights = attentionWeights(n, masked);
   Value *result = n.matmul(n.cast(weights, value->element()), forEachQueryHead(value));
   Value *const stages[] = {product, stagesAreSettled ? capped : masked, masked, weights};
   if (shownStage < 0 || shownStage >= std::ssize(stages))
     refuse("qk_matmul_output_mode is ", shownStage, ", outside 0..", std::size(stages) - 1);
-  return {mergeHeads(n, result), key, value, stages[shownStage]};
+  return {likeInput(n, result), key, value, stages[shownStage]};
 }
 
 Results rotaryEmbedding(NodeImport &n) {
-  Value *x = splitHeads(n, n.input(), "num_heads");
+  Value *x = asHeads(n, n.input(), "num_heads");
   const int64_t given = n.intAttr("rotary_embedding_dim", 0);
-  const Dim turned = given == 0 ? x->dim(3) : given, pairs = floorDiv(turned, 2);
+  const Dim pairs = floorDiv(given == 0 ? x->dim(3) : given, 2);
   const auto angles = [&](size_t index) {
     Value *table = n.has(3) ? n.gather(n.input(index), n.input(3)) : n.input(index);
-    return n.unsqueeze(n.slice(table, 2, 0, pairs), 1);
+    return n.slice(table, 2, 0, pairs);
   };
-  Value *cosine = angles(1), *sine = angles(2);
-
-  const SmallVector<Value *> parts = n.split(x, 3, {turned, x->dim(3) - turned});
-  const bool interleaved = n.flag("interleaved");
-  const int64_t pairAxis = interleaved ? 4 : 3;
-  Value *paired = n.splitAxis(parts[0], 3, interleaved ? Shape{pairs, 2} : Shape{2, pairs});
-  Value *a = n.pick(paired, pairAxis, 0), *b = n.pick(paired, pairAxis, 1);
-  Value *rotated = n.stack(
-      {n.minus(n.times(a, cosine), n.times(b, sine)), n.plus(n.times(a, sine), n.times(b, cosine))},
-      pairAxis);
-  rotated = n.mergeAxes(rotated, 3, 5);
-  return mergeHeads(n, turned == x->dim(3) ? rotated : n.join({rotated, parts[1]}, 3));
+  return likeInput(n, rotateHeads(n, x, {angles(1), angles(2)}, n.flag("interleaved")));
 }
 
 constexpr Rule kAttentionRules[] = {
@@ -138,6 +127,36 @@ constexpr Rule kAttentionRules[] = {
 };
 
 } // namespace
+
+Value *splitHeads(Emitter &e, Value *x, Dim count) {
+  expectRank(x, "a query, key or value", 3);
+  if (count.least() < 1)
+    refuse("it has ", count, " heads, but needs at least one");
+  return e.moveAxis(e.splitAxis(x, 2, {count, floorDiv(x->dim(2), count)}), 2, 1);
+}
+
+Value *mergeHeads(Emitter &e, Value *heads) {
+  return e.mergeAxes(e.moveAxis(heads, 1, 2), 2, 4);
+}
+
+Value *rotateHeads(Emitter &e, Value *heads, Angles angles, bool interleaved) {
+  expectRank(angles.cosine, "the table of cosines, at the positions,", 3);
+  Value *cosine = e.unsqueeze(angles.cosine, 1), *sine = e.unsqueeze(angles.sine, 1);
+  const Dim pairs = cosine->dim(3), rest = heads->dim(3) - pairs * 2;
+  const SmallVector<Value *> parts = e.split(heads, 3, {pairs * 2, rest});
+  const int64_t pairAxis = interleaved ? 4 : 3;
+  Value *paired = e.splitAxis(parts[0], 3, interleaved ? Shape{pairs, 2} : Shape{2, pairs});
+  Value *a = e.pick(paired, pairAxis, 0), *b = e.pick(paired, pairAxis, 1);
+  Value *rotated = e.stack(
+      {e.minus(e.times(a, cosine), e.times(b, sine)), e.plus(e.times(a, sine), e.times(b, cosine))},
+      pairAxis);
+  rotated = e.mergeAxes(rotated, 3, 5);
+  return rest == 0 ? rotated : e.join({rotated, parts[1]}, 3);
+}
+
+Value *softlyCapped(Emitter &e, Value *scores, double cap) {
+  return cap > 0 ? e.times(e.unary(UnaryFn::Tanh, e.over(scores, cap)), cap) : scores;
+}
 
 ArrayRef<Rule> attentionRules() {
   return kAttentionRules;

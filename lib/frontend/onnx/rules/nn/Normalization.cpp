@@ -1,4 +1,6 @@
 // Operators that centre and scale a tensor.
+#include "frontend/onnx/rules/nn/Normalization.h"
+
 #include "frontend/onnx/rules/Rules.h"
 
 #include <cmath>
@@ -98,32 +100,30 @@ Results groupNormalization(NodeImport &n) {
 }
 
 /// Scale and bias go into the operator, unless they vary along the axes before its own.
-Value *normalizeLayer(NodeImport &n, const LayerNormOp &op) {
-  Value *x = n.input();
+Value *addLayerNorm(Emitter &e, const LayerNormOp &op, Value *x, Value *scale, Value *bias) {
   const Shape tail(x->shape().begin() + op.axis, x->shape().end());
-  n.ignoreAttrs({"stash_type"});
-  Value *scale = n.cast(n.input(1), x->element());
-  Value *bias = n.has(2) ? n.cast(n.input(2), x->element()) : nullptr;
+  scale = e.cast(scale, x->element());
+  bias = bias ? e.cast(bias, x->element()) : nullptr;
   if (size_t(std::max(scale->rank(), bias ? bias->rank() : 0)) <= tail.size())
-    return n.add(op, {x, n.expand(scale, tail), bias ? n.expand(bias, tail) : nullptr});
-  Value *scaled = n.times(n.add(op, {x}), scale);
-  return bias ? n.plus(scaled, bias) : scaled;
+    return e.add(op, {x, e.expand(scale, tail), bias ? e.expand(bias, tail) : nullptr});
+  Value *scaled = e.times(e.add(op, {x}), scale);
+  return bias ? e.plus(scaled, bias) : scaled;
 }
 
 Results layerNormalization(NodeImport &n) {
-  const int64_t rank = n.input()->rank(), axis = n.axisAttr(rank, -1);
-  Value *result = normalizeLayer(n, {axis, epsilon(n)});
-  if (n.outputCount() == 1)
-    return result;
-  const Moments moments = momentsOf(n, n.input(), axesBetween(axis, rank));
-  Value *inverseDeviation = n.unary(UnaryFn::Reciprocal, standardDeviation(n, moments.variance));
-  const ElementType stash = n.elementAttr("stash_type", ElementType::F32);
-  return {result, n.typed(moments.mean, stash), n.typed(inverseDeviation, stash)};
+  const LayerNormOp op{n.axisAttr(n.input()->rank(), -1), epsilon(n)};
+  Results results = normalizeLayer(n, op, n.input(), n.input(1), n.optionalInput(2));
+  // Before opset 17 it is ONNX Runtime's, whose result has the type of the scale.
+  if (n.opset() < 17)
+    results[0] = n.typed(results[0].tensor().value, n.modelElement(1));
+  return results;
 }
 
+/// ONNX Runtime's SimplifiedLayerNormalization also has the inverse deviation as a result.
 Results rmsNormalization(NodeImport &n) {
   const LayerNormOp op{n.axisAttr(n.input()->rank(), -1), epsilon(n), /*subtractMean=*/false};
-  return n.typed(normalizeLayer(n, op), n.modelElement(1));
+  const Results all = normalizeLayer(n, op, n.input(), n.input(1), nullptr);
+  return {n.typed(all[0].tensor().value, n.modelElement(1)), all[2]};
 }
 
 Results meanVarianceNormalization(NodeImport &n) {
@@ -160,13 +160,29 @@ constexpr Rule kNormalizationRules[] = {
     {"GroupNormalization", 18, "layer_norm binary", groupNormalization},
     {"InstanceNormalization", 1, "layer_norm binary", instanceNormalization},
     {"LRN", 1, "lrn", lrn},
-    {"LayerNormalization", 17, "layer_norm", layerNormalization},
+    {"LayerNormalization", 1, "layer_norm", layerNormalization},
     {"LpNormalization", 1, "reduce unary binary select", lpNormalization},
     {"MeanVarianceNormalization", 1, "reduce unary binary", meanVarianceNormalization},
     {"RMSNormalization", 23, "layer_norm", rmsNormalization},
+    {"SimplifiedLayerNormalization", 1, "layer_norm", rmsNormalization},
 };
 
 } // namespace
+
+Results normalizeLayer(NodeImport &n, const LayerNormOp &op, Value *x, Value *scale, Value *bias) {
+  n.ignoreAttrs({"stash_type"});
+  Value *result = addLayerNorm(n, op, x, scale, bias);
+  if (!n.wantsOutput(1) && !n.wantsOutput(2))
+    return {result, Item(), Item()};
+  const Ints axes = axesBetween(op.axis, x->rank());
+  Moments moments = momentsOf(n, x, axes);
+  if (!op.subtractMean)
+    moments = {n.filled(moments.mean->type(), 0), n.reduce(ReduceKind::Mean, n.times(x, x), axes)};
+  Value *deviation = n.unary(UnaryFn::Sqrt, n.plus(moments.variance, op.epsilon));
+  const ElementType stash = n.elementAttr("stash_type", ElementType::F32);
+  return {result, n.typed(moments.mean, stash),
+          n.typed(n.unary(UnaryFn::Reciprocal, deviation), stash)};
+}
 
 ArrayRef<Rule> normalizationRules() {
   return kNormalizationRules;

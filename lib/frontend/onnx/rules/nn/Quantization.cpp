@@ -1,18 +1,13 @@
 // Quantised operators. Each fused one becomes Dequantize, its float operator, and Quantize.
+#include "frontend/onnx/rules/nn/Quantization.h"
+
 #include "frontend/onnx/rules/Rules.h"
-#include "frontend/onnx/rules/math/Matrices.h"
 #include "frontend/onnx/rules/nn/Windows.h"
 
 namespace dlac::importer {
 namespace {
 
 using enum ElementType;
-
-/// Along which axis a scale or a zero point varies, and how many elements share one entry.
-struct Granularity {
-  int64_t axis = 1;
-  int64_t blockSize = 0;
-};
 
 /// A scale or a zero point, ready to be broadcast against x.
 Value *spread(Emitter &e, Value *parameter, const Value *x, Granularity granularity) {
@@ -42,22 +37,6 @@ SmallVector<Value *> withParameters(Emitter &e, Value *x, Value *scale, Value *z
   return {x, e.expand(scale, shape), e.expand(zeroPoint, shape)};
 }
 
-Value *dequantize(Emitter &e, Value *x, Value *scale, Value *zeroPoint, Granularity granularity) {
-  const auto operands = withParameters(e, x, scale, zeroPoint, x->element(), granularity);
-  return e.add(DequantizeOp{blocksFor(operands, granularity)}, operands);
-}
-
-/// The input at `first`, whose scale and zero point follow it.
-Value *dequantized(NodeImport &n, size_t first, Granularity granularity = {}) {
-  return dequantize(n, n.input(first), n.input(first + 1), n.optionalInput(first + 2), granularity);
-}
-
-/// With the scale at `scaleIndex`, which the zero point follows.
-Value *quantized(NodeImport &n, Value *x, size_t scaleIndex, ElementType usualStorage) {
-  return n.add(QuantizeOp{}, withParameters(n, x, n.input(scaleIndex),
-                                            n.optionalInput(scaleIndex + 1), usualStorage, {}));
-}
-
 Granularity readGranularity(NodeImport &n) {
   return {n.intAttr("axis", 1), n.intAttr("block_size", 0)};
 }
@@ -75,27 +54,6 @@ Results dequantizeLinear(NodeImport &n) {
   return n.typed(dequantized(n, 0, readGranularity(n)), n.elementAttr("output_dtype", usual));
 }
 
-Results dynamicQuantizeLinear(NodeImport &n) {
-  constexpr double kSteps = 255;
-  Value *x = n.input();
-  const auto extreme = [&](ReduceKind kind) {
-    return n.reshape(n.reduce(kind, x, axesBetween(0, x->rank())), {});
-  };
-  Value *low = n.minimum(extreme(ReduceKind::Min), 0),
-        *high = n.maximum(extreme(ReduceKind::Max), 0);
-  Value *scale = n.choose(n.equal(high, low), 1, n.over(n.minus(high, low), kSteps));
-  Value *zeroPoint = n.add(QuantizeOp{}, {n.unary(UnaryFn::Neg, low), scale, n.scalar(U8, 0)});
-  return {n.add(QuantizeOp{}, withParameters(n, x, scale, zeroPoint, U8, {})), scale, zeroPoint};
-}
-
-/// An integer bias, whose scale is the product of those of the two factors at inputs 0 and 3.
-Value *dequantizedBias(NodeImport &n, size_t index, double factor = 1) {
-  if (!n.has(index))
-    return nullptr;
-  Value *scale = n.scaled(n.times(n.flatten(n.input(1)), n.flatten(n.input(4))), factor);
-  return dequantize(n, n.input(index), scale, nullptr, {-1});
-}
-
 Results qLinearConv(NodeImport &n) {
   Value *result = convolve(n, dequantized(n, 0), dequantized(n, 3, {0}), dequantizedBias(n, 8));
   return quantized(n, result, 6, U8);
@@ -105,76 +63,42 @@ Results qLinearMatMul(NodeImport &n) {
   return quantized(n, n.matmul(dequantized(n, 0, {-2}), dequantized(n, 3, {-1})), 6, U8);
 }
 
-/// The input as i32, less the zero point that stands two places after it.
-Value *centred(NodeImport &n, size_t index, int64_t axis) {
-  Value *x = n.cast(n.input(index), I32);
-  return n.has(index + 2) ? n.minus(x, spread(n, n.cast(n.input(index + 2), I32), x, {axis})) : x;
+struct DynamicallyQuantized {
+  Value *integers;
+  Value *scale;
+  Value *zeroPoint;
+};
+
+DynamicallyQuantized quantizeDynamically(Emitter &e, Value *x) {
+  constexpr double kSteps = 255;
+  const auto extreme = [&](ReduceKind kind) {
+    return e.reshape(e.reduce(kind, x, axesBetween(0, x->rank())), {});
+  };
+  Value *low = e.minimum(extreme(ReduceKind::Min), 0),
+        *high = e.maximum(extreme(ReduceKind::Max), 0);
+  Value *scale = e.choose(e.equal(high, low), 1, e.over(e.minus(high, low), kSteps));
+  Value *zeroPoint = e.add(QuantizeOp{}, {e.unary(UnaryFn::Neg, low), scale, e.scalar(U8, 0)});
+  return {e.add(QuantizeOp{}, withParameters(e, x, scale, zeroPoint, U8, {})), scale, zeroPoint};
+}
+
+Results dynamicQuantizeLinear(NodeImport &n) {
+  const DynamicallyQuantized x = quantizeDynamically(n, n.input());
+  return {x.integers, x.scale, x.zeroPoint};
+}
+
+/// As i32, less the zero point if there is one.
+Value *centred(Emitter &e, Value *x, Value *zeroPoint, int64_t axis) {
+  x = e.cast(x, I32);
+  return zeroPoint ? e.minus(x, spread(e, e.cast(zeroPoint, I32), x, {axis})) : x;
 }
 
 Results convInteger(NodeImport &n) {
-  return convolve(n, centred(n, 0, 1), centred(n, 1, 0), nullptr);
+  return convolve(n, centred(n, n.input(0), n.optionalInput(2), 1),
+                  centred(n, n.input(1), n.optionalInput(3), 0), nullptr);
 }
 
 Results matMulInteger(NodeImport &n) {
-  return n.matmul(centred(n, 0, -2), centred(n, 1, -1));
-}
-
-// ONNX Runtime's quantiser writes those below, in the domain com.microsoft.
-
-template <BinaryFn fn>
-Results qLinearBinary(NodeImport &n) {
-  return quantized(n, n.apply(fn, dequantized(n, 0), dequantized(n, 3)), 6, n.input()->element());
-}
-
-Results qLinearUnary(NodeImport &n, llvm::function_ref<Value *(Value *)> body) {
-  return quantized(n, body(dequantized(n, 0)), 3, n.input()->element());
-}
-
-Results qLinearSigmoid(NodeImport &n) {
-  return qLinearUnary(n, [&](Value *x) { return n.unary(UnaryFn::Sigmoid, x); });
-}
-
-Results qLinearLeakyRelu(NodeImport &n) {
-  return qLinearUnary(
-      n, [&](Value *x) { return n.unary(UnaryFn::LeakyRelu, x, n.floatAttr("alpha", 0.01F)); });
-}
-
-Results qLinearSoftmax(NodeImport &n) {
-  return qLinearUnary(n, [&](Value *x) {
-    const int64_t axis = n.axisAttr(x->rank(), -1);
-    Value *rows = n.intAttr("opset") < 13 ? n.mergeAxes(x, axis, x->rank()) : x;
-    return n.reshape(n.add(SoftmaxOp{axis}, {rows}), x->shape());
-  });
-}
-
-Results qLinearPool(NodeImport &n, llvm::function_ref<Value *(Value *)> pool) {
-  return qLinearUnary(n, [&](Value *x) {
-    expectRank(x, "its input", 3, kMaxRank);
-    const int64_t channelAxis = n.flag("channels_last") ? x->rank() - 1 : 1;
-    return n.moveAxis(pool(n.moveAxis(x, channelAxis, 1)), 1, channelAxis);
-  });
-}
-
-Results qLinearAveragePool(NodeImport &n) {
-  return qLinearPool(n, [&](Value *x) { return averagePool(n, x); });
-}
-
-Results qLinearGlobalAveragePool(NodeImport &n) {
-  return qLinearPool(
-      n, [&](Value *x) { return n.reduce(ReduceKind::Mean, x, axesBetween(2, x->rank())); });
-}
-
-Results qLinearConcat(NodeImport &n) {
-  SmallVector<Value *> parts{dequantized(n, 2)};
-  for (size_t first = 5; first < n.items().size(); first += 3)
-    parts.push_back(dequantized(n, first));
-  return quantized(n, n.join(parts, n.axisAttr(parts[0]->rank())), 0, U8);
-}
-
-Results qGemm(NodeImport &n) {
-  Value *result = gemm(n, dequantized(n, 0), dequantized(n, 3, {n.flag("transB") ? 0 : 1}),
-                       dequantizedBias(n, 6, n.floatAttr("alpha", 1)));
-  return n.has(7) ? quantized(n, result, 7, n.input()->element()) : result;
+  return integerProduct(n, n.input(0), n.optionalInput(2), n.input(1), n.optionalInput(3));
 }
 
 constexpr Rule kQuantizationRules[] = {
@@ -186,20 +110,41 @@ constexpr Rule kQuantizationRules[] = {
     {"QLinearMatMul", 10, "dequantize matmul quantize", qLinearMatMul},
     {"QuantizeLinear", 10, "quantize", quantizeLinear},
     {"com.microsoft.DequantizeLinear", 1, "dequantize", dequantizeLinear, 1},
-    {"com.microsoft.QGemm", 1, "dequantize matmul quantize", qGemm, 1},
-    {"com.microsoft.QLinearAdd", 1, "dequantize binary quantize", qLinearBinary<BinaryFn::Add>, 1},
-    {"com.microsoft.QLinearAveragePool", 1, "dequantize pool quantize", qLinearAveragePool, 1},
-    {"com.microsoft.QLinearConcat", 1, "dequantize concat quantize", qLinearConcat, 1},
-    {"com.microsoft.QLinearGlobalAveragePool", 1, "dequantize reduce quantize",
-     qLinearGlobalAveragePool, 1},
-    {"com.microsoft.QLinearLeakyRelu", 1, "dequantize unary quantize", qLinearLeakyRelu, 1},
-    {"com.microsoft.QLinearMul", 1, "dequantize binary quantize", qLinearBinary<BinaryFn::Mul>, 1},
-    {"com.microsoft.QLinearSigmoid", 1, "dequantize unary quantize", qLinearSigmoid, 1},
-    {"com.microsoft.QLinearSoftmax", 1, "dequantize softmax quantize", qLinearSoftmax, 1},
     {"com.microsoft.QuantizeLinear", 1, "quantize", quantizeLinear, 1},
 };
 
 } // namespace
+
+Value *dequantize(Emitter &e, Value *x, Value *scale, Value *zeroPoint, Granularity granularity) {
+  const auto operands = withParameters(e, x, scale, zeroPoint, x->element(), granularity);
+  return e.add(DequantizeOp{blocksFor(operands, granularity)}, operands);
+}
+
+Value *dequantized(NodeImport &n, size_t first, Granularity granularity) {
+  return dequantize(n, n.input(first), n.input(first + 1), n.optionalInput(first + 2), granularity);
+}
+
+Value *quantized(NodeImport &n, Value *x, size_t scaleIndex, ElementType usualStorage) {
+  return n.add(QuantizeOp{}, withParameters(n, x, n.input(scaleIndex),
+                                            n.optionalInput(scaleIndex + 1), usualStorage, {}));
+}
+
+Value *dequantizedBias(NodeImport &n, size_t index, double factor) {
+  if (!n.has(index))
+    return nullptr;
+  Value *scale = n.scaled(n.times(n.flatten(n.input(1)), n.flatten(n.input(4))), factor);
+  return dequantize(n, n.input(index), scale, nullptr, {-1});
+}
+
+Value *integerProduct(Emitter &e, Value *a, Value *aZeroPoint, Value *b, Value *bZeroPoint) {
+  return e.matmul(centred(e, a, aZeroPoint, -2), centred(e, b, bZeroPoint, -1));
+}
+
+Value *dynamicProduct(Emitter &e, Value *x, Value *weights, Value *scale, Value *zeroPoint) {
+  const DynamicallyQuantized a = quantizeDynamically(e, x);
+  Value *sums = integerProduct(e, a.integers, a.zeroPoint, weights, zeroPoint);
+  return e.times(e.cast(sums, F32), e.times(a.scale, scale));
+}
 
 ArrayRef<Rule> quantizationRules() {
   return kQuantizationRules;
