@@ -1,9 +1,9 @@
 // Imports the nodes of one ONNX graph: the model's own, a function's body, or an attribute.
 #pragma once
 
+#include "frontend/common/Resolver.h"
 #include "frontend/onnx/format/Model.h"
 #include "frontend/onnx/graph/Item.h"
-#include "frontend/onnx/graph/Resolver.h"
 
 #include <llvm/ADT/StringMap.h>
 

@@ -1,6 +1,6 @@
 // Classification losses.
+#include "frontend/common/operators/Indexing.h"
 #include "frontend/onnx/rules/Rules.h"
-#include "frontend/onnx/rules/tensor/Indexing.h"
 
 namespace dlac::importer {
 namespace {

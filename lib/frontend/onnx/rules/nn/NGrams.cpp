@@ -1,6 +1,6 @@
 // TfIdfVectorizer, on integer tokens.
+#include "frontend/common/operators/Indexing.h"
 #include "frontend/onnx/rules/Rules.h"
-#include "frontend/onnx/rules/tensor/Indexing.h"
 
 namespace dlac::importer {
 namespace {

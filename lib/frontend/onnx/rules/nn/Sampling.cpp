@@ -1,9 +1,9 @@
 // Operators that read or write an image at computed places.
 #include "ir/ops/Sampling.h"
 
+#include "frontend/common/operators/Indexing.h"
 #include "frontend/onnx/rules/Rules.h"
 #include "frontend/onnx/rules/nn/Windows.h"
-#include "frontend/onnx/rules/tensor/Indexing.h"
 
 #include <cmath>
 

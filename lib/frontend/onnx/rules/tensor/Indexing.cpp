@@ -1,5 +1,5 @@
 // Operators that take indices. They become a Gather or a Scatter on row-major positions.
-#include "frontend/onnx/rules/tensor/Indexing.h"
+#include "frontend/common/operators/Indexing.h"
 
 #include "frontend/onnx/rules/Rules.h"
 
@@ -8,63 +8,13 @@ namespace {
 
 using enum ElementType;
 
-/// Indices counted from the start of an axis. Looking them up in a table also stops the run at one
-/// that is out of range, which a position would hide.
-Value *checkedIndices(Emitter &e, Value *indices, Dim size) {
-  return e.gather(e.iota(size), indices);
-}
-
-/// The positions in x that GatherElements and ScatterElements mean.
-Value *elementPositions(Emitter &e, const Value *x, Value *indices, int64_t axis) {
-  expectRank(indices, "the indices", x->rank());
-  Value *positions = checkedIndices(e, indices, x->dim(axis));
-  const auto stride = [&](int64_t a) {
-    return product(ArrayRef<Dim>(x->shape()).drop_front(a + 1));
-  };
-  if (stride(axis) != 1)
-    positions = e.times(positions, stride(axis));
-  for (int64_t other = 0; other < x->rank(); ++other) {
-    if (other == axis)
-      continue;
-    if ((indices->dim(other) - x->dim(other)).least() > 0)
-      refuse("the indices ", indices->type(), " reach past the shape ", x->type());
-    if (indices->dim(other) != 1)
-      positions =
-          e.plus(positions, e.times(e.iota(indices->dim(other), other, x->rank()), stride(other)));
-  }
-  return positions;
-}
-
-/// How many of x's axes each tuple of indices covers, after the batch axes.
-int64_t tupleLength(const Value *x, const Value *tuples, int64_t batchAxes) {
-  expectRank(tuples, "the indices", batchAxes + 1, kMaxRank);
-  const int64_t length = tuples->shape().back().value();
-  expectRank(x, "the data", batchAxes + length, kMaxRank);
-  return length;
-}
-
-/// The rows of x that GatherND and ScatterND mean.
-Value *tupleRows(Emitter &e, const Value *x, Value *tuples, int64_t batchAxes) {
-  const int64_t last = tuples->rank() - 1;
-  const ArrayRef<Dim> batch = ArrayRef<Dim>(x->shape()).take_front(batchAxes);
-  Value *rows =
-      e.placeAt(e.reshape(e.iota(product(batch)), Shape(batch.begin(), batch.end())), 0, last);
-  for (int64_t i = 0; i < tuples->size(last); ++i) {
-    const Dim size = x->dim(batchAxes + i);
-    rows = e.plus(e.times(rows, size), checkedIndices(e, e.pick(tuples, last, i), size));
-  }
-  return e.expand(rows, Shape(tuples->shape().begin(), tuples->shape().end() - 1));
-}
-
 Results gatherElementsRule(NodeImport &n) {
   return gatherElements(n, n.input(), n.input(1), n.axisAttr(n.input()->rank(), 0));
 }
 
 Results gatherNd(NodeImport &n) {
-  Value *x = n.input(), *tuples = n.input(1);
-  const int64_t batchAxes = normalizeAxis(n.intAttr("batch_dims", 0), x->rank());
-  const int64_t rowAxes = batchAxes + tupleLength(x, tuples, batchAxes);
-  return n.gather(n.mergeAxes(x, 0, rowAxes), tupleRows(n, x, tuples, batchAxes));
+  return gatherTuples(n, n.input(), n.input(1),
+                      normalizeAxis(n.intAttr("batch_dims", 0), n.input()->rank()));
 }
 
 Results scatterElements(NodeImport &n) {
@@ -75,10 +25,8 @@ Results scatterElements(NodeImport &n) {
 }
 
 Results scatterNd(NodeImport &n) {
-  Value *x = n.input(), *tuples = n.input(1);
-  const int64_t rowAxes = tupleLength(x, tuples, 0);
-  return scatterRows(n, x, rowAxes, tupleRows(n, x, tuples, 0), n.input(2),
-                     n.enumAttr<ScatterReduction>("reduction"));
+  return scatterTuples(n, n.input(), n.input(1), n.input(2),
+                       n.enumAttr<ScatterReduction>("reduction"));
 }
 
 Results tensorScatter(NodeImport &n) {
@@ -148,18 +96,6 @@ constexpr Rule kIndexingRules[] = {
 };
 
 } // namespace
-
-Value *gatherElements(Emitter &e, Value *x, Value *indices, int64_t axis) {
-  return e.gather(e.flatten(x), elementPositions(e, x, indices, axis));
-}
-
-Value *scatterRows(Emitter &e, Value *x, int64_t rowAxes, Value *rows, Value *updates,
-                   ScatterReduction reduction) {
-  Value *table = e.mergeAxes(e.mergeAxes(x, rowAxes, x->rank()), 0, rowAxes);
-  rows = e.flatten(rows);
-  updates = e.reshape(updates, {rows->dim(0), table->dim(1)});
-  return e.reshape(e.add(ScatterOp{reduction}, {table, rows, updates}), x->shape());
-}
 
 ArrayRef<Rule> indexingRules() {
   return kIndexingRules;

@@ -1,4 +1,4 @@
-#include "frontend/onnx/graph/Resolver.h"
+#include "frontend/common/Resolver.h"
 
 #include "ir/ops/Movement.h"
 
