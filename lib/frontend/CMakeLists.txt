@@ -18,6 +18,17 @@ dlac_add_library(dlac_frontend USES dlac_ir
     PRIVATE ${onnx_proto} protobuf::libprotobuf ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(dlac_frontend SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR} ${GRAPHICSMAGICK_INCLUDE_DIR})
 
+# Each FlatBuffers schema NAME.fbs gives <NAME_generated.h>, which needs only the library's headers.
+find_package(FlatBuffers CONFIG REQUIRED NAMES FlatBuffers flatbuffers Flatbuffers)
+file(GLOB schemas CONFIGURE_DEPENDS */*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  add_custom_command(OUTPUT ${name}_generated.h DEPENDS ${schema} COMMAND flatbuffers::flatc --cpp ${schema})
+  target_sources(dlac_frontend PRIVATE ${name}_generated.h)
+endforeach()
+target_include_directories(dlac_frontend SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
+    $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+
 # GraphicsMagick is not linked, but loaded by its soname for the first picture.
 file(REAL_PATH ${GRAPHICSMAGICK_LIBRARY} magick_file)
 string(REGEX MATCH "libGraphicsMagick[^/]*\\.so\\.[0-9]+" magick_soname ${magick_file})

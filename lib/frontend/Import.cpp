@@ -1,6 +1,7 @@
 #include "frontend/Import.h"
 
 #include "frontend/onnx/OnnxFrontEnd.h"
+#include "frontend/ort/OrtFrontEnd.h"
 #include "support/system/OutputFile.h"
 
 #include <llvm/Support/Format.h>
@@ -43,6 +44,7 @@ auto withModel(StringRef path, const ImportOptions &options, Action action) {
 ArrayRef<const FrontEnd *> frontEnds() {
   static const FrontEnd *const all[] = {
       &onnxFrontEnd(),
+      &ortFrontEnd(),
   };
   return all;
 }

@@ -30,7 +30,6 @@ const Format kOtherFormats[] = {
     {"a safetensors file, which holds only weights", kFromPyTorch, "{\"", 8},
     {"a TensorFlow Lite (TFLite) model", kFromTensorFlow, "TFL3", 4},
     {"an HDF5 file, such as a Keras model", kFromTensorFlow, "\x89HDF"},
-    {"an ONNX Runtime .ort file", "give the model that it was made from", "ORTM", 4},
     {"a GGUF model", kConvert, "GGUF"},
     {"a gzip archive", kUnpack, "\x1f\x8b"},
     {"a tar archive", kUnpack, "ustar", 257},

@@ -2,6 +2,14 @@
 
 namespace dlac {
 
+DeclaredDim declaredDim(int64_t size, StringRef name, StringRef port, size_t axis) {
+  if (size >= 0)
+    return {.size = size};
+  // Exporters and hand edits write these for sizes that have nothing to do with each other.
+  const bool isAnonymous = llvm::is_contained(ArrayRef<StringRef>{"", "?", "None", "-1"}, name);
+  return {.name = isAnonymous ? text(port, ":", axis) : name.str()};
+}
+
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const DeclaredDim &dim) {
   return dim.size >= 0 ? os << dim.size : os << dim.name;
 }

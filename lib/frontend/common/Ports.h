@@ -16,6 +16,10 @@ struct DeclaredDim {
   bool operator==(const DeclaredDim &) const = default;
 };
 
+/// From what a file gives for a port's axis: a size unless that is negative, or else perhaps a
+/// name.
+DeclaredDim declaredDim(int64_t size, StringRef name, StringRef port, size_t axis);
+
 enum class PortKind { Tensor, Sequence, OptionalTensor, OptionalSequence };
 
 struct ModelPort {

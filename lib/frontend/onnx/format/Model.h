@@ -40,6 +40,10 @@ struct Attribute {
   std::unique_ptr<ModelPort> type;
 };
 
+inline std::string canonicalDomain(StringRef domain) {
+  return domain == "ai.onnx" ? "" : domain.str();
+}
+
 /// A domain is empty for ONNX's default one, and so is the name of an absent input or output.
 struct OnnxNode {
   std::string domain;

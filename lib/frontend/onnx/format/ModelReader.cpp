@@ -21,19 +21,6 @@ constexpr int kFunctionOverloadField = 13;
 
 OnnxGraph readGraph(StringRef message, int depth);
 
-std::string canonicalDomain(const std::string &domain) {
-  return domain == "ai.onnx" ? "" : domain;
-}
-
-DeclaredDim readDim(const onnx::TensorShapeProto::Dimension &dim, StringRef port, size_t axis) {
-  if (dim.has_dim_value() && dim.dim_value() >= 0)
-    return {.size = dim.dim_value()};
-  // Exporters and hand edits write these for sizes that have nothing to do with each other.
-  const bool isAnonymous =
-      llvm::is_contained(ArrayRef<StringRef>{"", "?", "None", "-1"}, dim.dim_param());
-  return {.name = isAnonymous ? text(port, ":", axis) : dim.dim_param()};
-}
-
 ModelPort readPort(const std::string &name, const onnx::TypeProto &declared) {
   ModelPort port{.name = name};
   const onnx::TypeProto *type = &declared;
@@ -53,7 +40,8 @@ ModelPort readPort(const std::string &name, const onnx::TypeProto &declared) {
   if (tensor.has_shape()) {
     port.shape.emplace();
     for (const auto &dim : tensor.shape().dim())
-      port.shape->push_back(readDim(dim, name, port.shape->size()));
+      port.shape->push_back(declaredDim(dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param(),
+                                        name, port.shape->size()));
   }
   return port;
 }

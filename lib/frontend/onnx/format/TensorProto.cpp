@@ -93,7 +93,6 @@ Tensor readDense(StringRef message, const SourceFile &file) {
   return copyElements(type, stored);
 }
 
-/// The indices are row-major positions, or else one row of coordinates for each value.
 int64_t sparsePosition(const Tensor &indices, int64_t entry, ArrayRef<int64_t> sizes) {
   const Ints extents =
       indices.rank() == 1 ? Ints{product(sizes)} : Ints(sizes.begin(), sizes.end());
@@ -115,7 +114,13 @@ Tensor readSparse(StringRef message, const SourceFile &file) {
   const Tensor values = readDense(findPayload(parts, SparseTensorProto::kValuesFieldNumber), file);
   const Tensor indices =
       readDense(findPayload(parts, SparseTensorProto::kIndicesFieldNumber), file);
-  const TensorType type = checkedType(values.element(), proto.dims());
+  return densify(values, indices, Ints(proto.dims().begin(), proto.dims().end()));
+}
+
+} // namespace
+
+Tensor densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> sizes) {
+  const TensorType type = checkedType(values.element(), sizes);
   if (type.mostBytes() > kMaxDensifiedBytes)
     refuse("the sparse tensor ", type, " is too large: the limit is ", kMaxDensifiedBytes,
            " bytes");
@@ -124,15 +129,12 @@ Tensor readSparse(StringRef message, const SourceFile &file) {
     refuse("the sparse tensor has ", count, " values, but the indices ", indices.type());
   const Tensor elements = values.unpacked();
   Tensor dense(elements.element(), type.sizes());
-  const Ints sizes = type.sizes();
   const int64_t width = elementBytes(type.element);
   for (int64_t i = 0; i < count; ++i)
     llvm::copy(elements.bytes().slice(i * width, width),
                dense.mutableBytes().begin() + sparsePosition(indices, i, sizes) * width);
   return dense.packedAs(type.element);
 }
-
-} // namespace
 
 StringRef StoredTensor::name() const {
   const StringRef dense =
@@ -141,11 +143,13 @@ StringRef StoredTensor::name() const {
 }
 
 bool StoredTensor::isExternal() const {
-  return !isSparse &&
+  return !isSparse && !decode &&
          !findPayload(splitFields(message), TensorProto::kExternalDataFieldNumber).empty();
 }
 
 Tensor StoredTensor::read(const SourceFile &file) const {
+  if (decode)
+    return decode(message, file);
   return isSparse ? readSparse(message, file) : readDense(message, file);
 }
 

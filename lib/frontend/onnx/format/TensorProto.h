@@ -9,12 +9,17 @@ namespace dlac::importer {
 struct StoredTensor {
   StringRef message;
   bool isSparse = false;
+  /// Set where the message is not protobuf.
+  Tensor (*decode)(StringRef message, const SourceFile &file) = nullptr;
 
   StringRef name() const;
   bool isExternal() const;
   /// A sparse tensor is made dense.
   Tensor read(const SourceFile &file) const;
 };
+
+/// The indices are row-major positions, or else one row of coordinates for each value.
+Tensor densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> sizes);
 
 std::string toTensorProto(const Tensor &tensor, StringRef name);
 
