@@ -1,8 +1,8 @@
 #include "frontend/tensors/TensorFiles.h"
 
 #include "frontend/common/FileKinds.h"
+#include "frontend/common/Wire.h"
 #include "frontend/onnx/format/TensorProto.h"
-#include "frontend/onnx/format/Wire.h"
 #include "frontend/tensors/Numpy.h"
 
 #include <llvm/Support/Path.h>

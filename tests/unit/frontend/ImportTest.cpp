@@ -1,7 +1,7 @@
 // The options that only the library has. The Python tests beside this file cover the rest.
 #include "frontend/Import.h"
 
-#include "frontend/onnx/format/Wire.h"
+#include "frontend/common/Wire.h"
 #include "ir/ops/Movement.h"
 #include "kernels/Evaluator.h"
 #include "support/system/Files.h"

@@ -1,7 +1,7 @@
 #include "frontend/common/FileKinds.h"
+#include "frontend/common/Wire.h"
 #include "frontend/onnx/format/Model.h"
 #include "frontend/onnx/format/TypeCodes.h"
-#include "frontend/onnx/format/Wire.h"
 
 #include <onnx/onnx_pb.h>
 

@@ -1,6 +1,6 @@
 #include "frontend/onnx/format/ModelWriter.h"
 
-#include "frontend/onnx/format/Wire.h"
+#include "frontend/common/Wire.h"
 
 #include <onnx/onnx_pb.h>
 

@@ -1,8 +1,8 @@
 #include "frontend/onnx/format/TensorProto.h"
 
 #include "frontend/common/FileKinds.h"
+#include "frontend/common/Wire.h"
 #include "frontend/onnx/format/TypeCodes.h"
-#include "frontend/onnx/format/Wire.h"
 
 #include <onnx/onnx_pb.h>
 

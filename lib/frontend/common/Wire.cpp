@@ -1,4 +1,4 @@
-#include "frontend/onnx/format/Wire.h"
+#include "frontend/common/Wire.h"
 
 #include <google/protobuf/message_lite.h>
 #include <llvm/ADT/STLExtras.h>
@@ -12,7 +12,7 @@ constexpr int kWireTypeBits = 3;
 constexpr uint64_t kMaxFieldNumber = (1 << 29) - 1;
 
 [[noreturn]] void refuseCorrupt() {
-  refuse("the file is corrupt, or is not an ONNX file");
+  refuse("the file is corrupt, or is of another format");
 }
 
 StringRef takeBytes(StringRef &rest, uint64_t count) {
