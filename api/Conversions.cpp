@@ -114,7 +114,7 @@ RunOptions runOptionsOf(const ModelOptions &options) {
            "; give a relative error such as 0.05");
   if (!options.runner.empty() && StringRef(options.target).equals_insensitive("reference"))
     refuse("the reference runs in this process, so it takes no runner");
-  return {.threads = options.threads, .runner = options.runner};
+  return {.threads = options.threads, .runner = options.runner, .seed = options.seed};
 }
 
 Port publicPort(const ModelPort &declared, const ImportOptions &options) {

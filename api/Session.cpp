@@ -1,4 +1,5 @@
 #include "api/Conversions.h"
+#include "ir/ops/signal/Random.h"
 #include "target/Registry.h"
 #include "verify/Guard.h"
 
@@ -100,7 +101,9 @@ struct Session::State {
     if (const auto now = stampOf(runner.path()); now && now != stamp)
       refuse(runner.path(), ": the file has changed since the session began; open a new session");
     const std::lock_guard lock(mutex);
-    const Tensors results = runGuarded(runner, values, runOptions, tolerance);
+    const RunOptions options = runOptions;
+    runOptions.seed += kSeedStep;
+    const Tensors results = runGuarded(runner, values, options, tolerance);
     return groupByPort(results, runner.specialize(values).outputNames, outputs);
   }
 };
@@ -172,6 +175,11 @@ Session::runLists(const std::vector<std::vector<HostTensor>> &inputs) {
     for (auto [part, copy] : llvm::zip(parts, outputs.emplace_back(parts.size())))
       copyInto(part, copy);
   return outputs;
+}
+
+void Session::setSeed(uint64_t seed) {
+  const std::lock_guard lock(state_->mutex);
+  state_->runOptions.seed = seed;
 }
 
 int64_t Session::compilationCount() const {

@@ -68,6 +68,7 @@ void bindOptions(py::module_ &native) {
       .def_readwrite("constants", &ModelOptions::constants)
       .def_readwrite("target_options", &ModelOptions::targetOptions)
       .def_readwrite("threads", &ModelOptions::threads)
+      .def_readwrite("seed", &ModelOptions::seed)
       .def_readwrite("runner", &ModelOptions::runner)
       .def_readwrite("tolerance", &ModelOptions::tolerance);
 }
@@ -90,6 +91,7 @@ void bindSession(py::module_ &native) {
       .def("inputs", &Session::inputs)
       .def("outputs", &Session::outputs)
       .def("run_lists", &Session::runLists, WithoutGil())
+      .def("set_seed", &Session::setSeed, WithoutGil())
       .def("compilation_count", &Session::compilationCount, WithoutGil());
 }
 

@@ -51,6 +51,8 @@ struct ModelOptions {
 
   /// The weights of a .prototxt, or empty for those beside it.
   std::string caffemodel = {};
+  /// Of the random numbers that the model draws. Each run of a Session draws new ones.
+  uint64_t seed = 0;
 };
 
 } // namespace dlac

@@ -49,6 +49,9 @@ public:
   /// For a model with sequences or optionals: the tensors that each port holds.
   std::vector<std::vector<HostTensor>> runLists(const std::vector<std::vector<HostTensor>> &inputs);
 
+  /// Starts the model's random numbers anew, as ModelOptions::seed does.
+  void setSeed(uint64_t seed);
+
   /// How many times it has compiled the model.
   int64_t compilationCount() const;
 

@@ -43,6 +43,7 @@ std::unique_ptr<Graph> preparedGraph(const ModelRunner &runner, const PortValues
   std::unique_ptr<Graph> graph = runner.import(inputs);
   PassManager passes;
   simplifyGraph(*graph, passes);
+  expandFourier(*graph);
   quant::unrollLoops(*graph);
   quant::absorbQuantization(*graph);
   // A tie that flips a whole step would pass for a lack of digits in the rounding trial.

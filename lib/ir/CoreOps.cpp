@@ -8,6 +8,8 @@
 #include "ir/ops/Selection.h"
 #include "ir/ops/Sequential.h"
 #include "ir/ops/Window.h"
+#include "ir/ops/signal/Fourier.h"
+#include "ir/ops/signal/Random.h"
 
 namespace dlac {
 
@@ -33,6 +35,8 @@ ArrayRef<Op> coreOps() {
       SampleOp{},       RoiPoolOp{},
       ScatterOp{},      CumulativeOp{},
       DeterminantOp{},  FakeQuantizeOp{},
+      SeedOp{},         RandomOp{},
+      FourierOp{},      SearchOp{},
   };
   return ops;
 }

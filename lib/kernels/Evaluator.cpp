@@ -4,6 +4,7 @@
 #include "ir/Liveness.h"
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/signal/Random.h"
 #include "kernels/CustomEvaluator.h"
 #include "kernels/Execution.h"
 
@@ -34,8 +35,8 @@ Tensor stacked(ArrayRef<Tensor> rows, const TensorType &type) {
 class Evaluation {
 public:
   /// With `tripsLeft`, all loops together may make only so many trips.
-  Evaluation(SizeBindings sizes, int threads, int64_t *tripsLeft = nullptr)
-      : sizes_(std::move(sizes)), threads_(threads), tripsLeft_(tripsLeft) {}
+  Evaluation(SizeBindings sizes, int threads, int64_t *tripsLeft = nullptr, uint64_t seed = 0)
+      : sizes_(std::move(sizes)), threads_(threads), tripsLeft_(tripsLeft), seed_(seed) {}
 
   Tensors runGraph(const Graph &graph, ArrayRef<Tensor> inputs,
                    const decltype(EvaluationOptions::observe) &observe = {}) {
@@ -85,6 +86,8 @@ private:
           executeFormula(pointwiseFormula(node), operands, sizes_.resolve(node.output()->type()))};
     if (blocksOf(node.op()))
       return runBlocked(node, operands);
+    if (node.as<SeedOp>())
+      return {Tensor::ofInts({}, {int64_t(seed_)})};
     if (node.as<IfOp>())
       return runIf(node, operands);
     if (const auto *loop = node.as<LoopOp>())
@@ -102,7 +105,7 @@ private:
 
   /// Sizes that the region finds stay inside it.
   Tensors runRegion(const Graph &region, ArrayRef<Tensor> arguments) const {
-    return Evaluation(sizes_, threads_, tripsLeft_).runGraph(region, arguments);
+    return Evaluation(sizes_, threads_, tripsLeft_, seed_).runGraph(region, arguments);
   }
 
   Tensors runBlocked(const Node &node, ArrayRef<Tensor> operands) const {
@@ -154,6 +157,7 @@ private:
   SizeBindings sizes_;
   int threads_;
   int64_t *tripsLeft_;
+  uint64_t seed_;
 };
 
 SizeBindings bindOperands(const Node &node, ArrayRef<Tensor> operands) {
@@ -185,7 +189,7 @@ Tensors evaluateForImport(const Node &node, ArrayRef<Tensor> operands) {
 
 Tensors evaluateGraph(const Graph &graph, ArrayRef<Tensor> inputs,
                       const EvaluationOptions &options) {
-  return Evaluation(bindInputs(graph, inputs), options.threads)
+  return Evaluation(bindInputs(graph, inputs), options.threads, nullptr, options.seed)
       .runGraph(graph, inputs, options.observe);
 }
 

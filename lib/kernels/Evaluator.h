@@ -13,6 +13,8 @@ struct EvaluationOptions {
   /// Sees each input and each node's results in execution order, though not those inside regions.
   /// It may put another tensor of the same type in a tensor's place, which later nodes then read.
   std::function<void(const Value &value, Tensor &tensor)> observe;
+  /// What a SeedOp gives.
+  uint64_t seed = 0;
 };
 
 /// Whether the node, and every node in its regions, has a kernel.

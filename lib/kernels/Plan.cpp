@@ -65,8 +65,9 @@ static bool isEmpty(const Value *value) {
 std::optional<Plan> planNode(const Node &node) {
   // An empty tensor may have billions of empty rows, and a slice of nothing may start anywhere.
   const bool makesNothing = llvm::all_of(node.outputs(), isEmpty);
-  for (auto planFamily : {planGemmNode, planPoolNode, planMovementNode, planReductionNode,
-                          planResizeNode, planSamplingNode, planSelectionNode, planSequentialNode})
+  for (auto planFamily :
+       {planGemmNode, planPoolNode, planMovementNode, planReductionNode, planResizeNode,
+        planSamplingNode, planSelectionNode, planSequentialNode, planSignalNode})
     if (std::optional<Plan> plan = planFamily(node))
       return makesNothing ? Plan() : plan;
   return std::nullopt;

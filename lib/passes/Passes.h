@@ -12,6 +12,8 @@ bool foldConstants(Graph &graph);
 bool foldConstantsAndDequantize(Graph &graph);
 /// Repeats the scale and zero point of each block, for a target whose kernels only broadcast them.
 bool expandBlocks(Graph &graph);
+/// Makes matrix products of short Fourier transforms, for a target that has no others.
+bool expandFourier(Graph &graph);
 bool eliminateDuplicates(Graph &graph);
 bool simplifyMovement(Graph &graph);
 bool simplifyArithmetic(Graph &graph);

@@ -18,10 +18,11 @@ public:
 
   Tensors run(ArrayRef<Tensor> inputs, const RunOptions &options) override {
     Progress progress("Evaluating", int64_t(graph_->nodes().size()));
-    return evaluateGraph(*graph_, inputs, {options.threads, [&](const Value &value, Tensor &) {
-                                             if (isFirstResult(value))
-                                               progress.step(value.name);
-                                           }});
+    const auto step = [&](const Value &value, Tensor &) {
+      if (isFirstResult(value))
+        progress.step(value.name);
+    };
+    return evaluateGraph(*graph_, inputs, {options.threads, step, options.seed});
   }
 
   void bench(ArrayRef<Tensor> inputs, const RunOptions &options, llvm::raw_ostream &os) override {

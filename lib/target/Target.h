@@ -89,6 +89,8 @@ struct RunOptions {
   std::function<void(LayerResult)> onLayer;
   /// Answers a host's call of its device, by the loadable's name, with the raw outputs.
   std::function<Buffers(StringRef name, const Buffers &inputs)> onDeviceCall;
+  /// Of the model's random numbers. The same seed gives the same numbers on every target.
+  uint64_t seed = 0;
 };
 
 /// Leaves the tensors' elements in the folder, as input_N.bin and output_N.bin.

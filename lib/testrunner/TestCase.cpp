@@ -68,8 +68,8 @@ std::string blame(ModelRunner &runner, const PortValues &inputs, size_t output, 
   if (check.error >= std::min(error, 1.0) / 2)
     return because(loss.describe());
   // Either the stored output is off, or the test is stricter than a run, as with parts of its own.
-  const Tensors floats =
-      evaluateGraph(runner.reference(inputs), flattened(inputs), {options.threads});
+  const Tensors floats = evaluateGraph(runner.reference(inputs), flattened(inputs),
+                                       {options.threads, {}, options.seed});
   if (compareWithStored(floats[output]).failure.empty())
     return because("The float model gives the stored output, so the program has lost it");
   return ". The float model misses it too, so check the stored output";
@@ -91,7 +91,9 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
     return fail(text("there are ", outputs.size(), " output tensors, not ", expected.size()));
   // No bound is sharp enough for a runner, since the hardware's arithmetic is the simulator's.
   if (!settings.run.runner.empty() && hasLowPrecision(model))
-    if (const double error = largestError(outputs, runner.run(inputs, {settings.run.threads}));
+    if (const double error = largestError(
+            outputs,
+            runner.run(inputs, {.threads = settings.run.threads, .seed = settings.run.seed}));
         error != 0)
       fail(describeRunnerError(error));
   const Graph &reference = runner.reference(inputs);

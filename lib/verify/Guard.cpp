@@ -18,7 +18,7 @@ std::string faultOf(ModelRunner &runner, const PortValues &inputs, ArrayRef<Tens
   const Graph &reference = runner.reference(inputs);
   const NetworkBounds bounds(model, reference, tolerance);
   const Tensors tensors = flattened(inputs);
-  const Tensors expected = evaluateGraph(reference, tensors, {options.threads});
+  const Tensors expected = evaluateGraph(reference, tensors, {options.threads, {}, options.seed});
   const std::string &table = runner.options().compile.calibration;
   TypicalSizes typical(reference, tensors, table, options.threads);
   bool isClose = true;

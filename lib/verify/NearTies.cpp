@@ -35,7 +35,7 @@ double rankingError(const Tensor &got, const Tensor &expected) {
 Tensors evaluateWithProgramsScores(const Graph &reference, ArrayRef<Tensor> inputs,
                                    const NetworkBounds &bounds,
                                    llvm::function_ref<const Tensor *(const Value &)> shown,
-                                   int threads) {
+                                   const RunOptions &options) {
   llvm::DenseSet<const Value *> scores, chosen;
   for (const Node &node : llvm::reverse(reference.nodes()))
     if (ranks(node) || llvm::any_of(node.outputs(), [&](const Value *result) {
@@ -54,7 +54,7 @@ Tensors evaluateWithProgramsScores(const Graph &reference, ArrayRef<Tensor> inpu
         rankingError(*ours, tensor) <= bounds.of(value).gathered)
       tensor = ours->convertedTo(tensor.element()).reshaped(tensor.sizes());
   };
-  Tensors outputs = evaluateGraph(reference, inputs, {threads, adoptScores});
+  Tensors outputs = evaluateGraph(reference, inputs, {options.threads, adoptScores, options.seed});
   for (auto [output, tensor] : llvm::zip(reference.outputs(), outputs))
     if (!chosen.contains(output.value))
       tensor = {};

@@ -12,6 +12,6 @@ namespace dlac {
 Tensors evaluateWithProgramsScores(const Graph &reference, ArrayRef<Tensor> inputs,
                                    const NetworkBounds &bounds,
                                    llvm::function_ref<const Tensor *(const Value &)> shown,
-                                   int threads);
+                                   const RunOptions &options);
 
 } // namespace dlac

@@ -185,17 +185,19 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
   const Tensors outputs = model.run(inputs, traced);
 
   progress.step("the reference, layer by layer");
+  const auto compareLayer = [&](const Value &value, Tensor &tensor) {
+    checker.compareAndReplace(value, tensor);
+  };
   const Tensors layerwise =
-      evaluateGraph(reference, inputs, {options.threads, [&](const Value &value, Tensor &tensor) {
-                                          checker.compareAndReplace(value, tensor);
-                                        }});
+      evaluateGraph(reference, inputs, {options.threads, compareLayer, options.seed});
   progress.step("the reference, end to end");
+  const auto compareTotal = [&](const Value &value, Tensor &tensor) {
+    if (model.program->tolerance() == kHalfTolerance)
+      checker.takePixels(value, tensor);
+    checker.compareTotal(value, tensor);
+  };
   const Tensors endToEnd =
-      evaluateGraph(reference, inputs, {options.threads, [&](const Value &value, Tensor &tensor) {
-                                          if (model.program->tolerance() == kHalfTolerance)
-                                            checker.takePixels(value, tensor);
-                                          checker.compareTotal(value, tensor);
-                                        }});
+      evaluateGraph(reference, inputs, {options.threads, compareTotal, options.seed});
 
   Verification result{.values = checker.results(), .results = outputs};
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -218,7 +220,7 @@ Verification verify(const CompiledModel &model, const Graph &reference, ArrayRef
     if (!check.passes() && reranked.empty())
       reranked = evaluateWithProgramsScores(
           reference, inputs, bounds, [&](const Value &value) { return checker.shown(value); },
-          options.threads);
+          options);
     if (!check.passes() && reranked[index])
       check = bounds.check(output, outputs[index], reranked[index], typical);
     result.outputs.push_back({check, losses.greatest(*output.value, check.error)});

@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     constants: Mapping[str, ArrayLike]
     target_options: Mapping[str, str | int | bool]
     threads: int
+    seed: int
     runner: str | Sequence[StrPath]
     tolerance: float
 

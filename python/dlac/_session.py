@@ -129,6 +129,10 @@ class InferenceSession:
     def get_session_options(self) -> SessionOptions:
         return self._session_options
 
+    def set_seed(self, seed: int) -> None:
+        """Start the model's random numbers anew, as the option `seed` does."""
+        self._session.set_seed(seed)
+
     @property
     def compilation_count(self) -> int:
         """How many times it has compiled the model."""

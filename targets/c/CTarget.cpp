@@ -3,6 +3,7 @@
 #include "ir/ops/Control.h"
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/signal/Random.h"
 #include "support/system/Process.h"
 #include "targets/c/Tuned.h"
 #include "targets/c/ir/PointwiseLoop.h"
@@ -17,6 +18,8 @@ Plan planOf(const Node &node, const TunedOptions &tuned) {
     return std::move(*plan);
   if (node.as<PointwiseLoopOp>())
     return planPointwiseLoop(node);
+  if (node.as<SeedOp>())
+    return {};
   if (node.as<ByteConvOp>())
     return planByteConv(node);
   if (std::optional<Plan> plan = planNode(node))

@@ -42,6 +42,8 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
   // What centring and block floats would repair, a CPU beside the device does better.
   const bool hasFallback = options.hasFallback;
   return {
+      {"expand-fourier", "Makes a matrix product of a short DFT or STFT", expandFourier,
+       kAnyPrecision},
       {"unroll-loops", "Repeats the body of a loop, or of an LSTM or GRU, for each step",
        [=](Graph &g) { return !hasFallback && quant::unrollLoops(g); }, kAnyPrecision},
       {"absorb-quantization", "Turns Quantize and Dequantize pairs into quantisation parameters",

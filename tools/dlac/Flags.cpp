@@ -109,12 +109,17 @@ void BuildFlags::addRunnerTo(Command &command) {
       .option("--runner", runner_,
               "A command to run in nvdla-sim's place, or for the C target an emulator")
       .valueName("COMMAND");
+  command.option("--seed", seed_, "The seed of the random numbers that the model draws")
+      .valueName("N");
 }
 
 RunOptions BuildFlags::runOptions() const {
   if (!runner_.empty() && options_.target == "reference")
     refuse("--runner runs compiled models, so it needs --target nvdla or --target c");
-  return {.threads = threads_, .runner = splitCommand(runner_)};
+  RunOptions options{.threads = threads_, .runner = splitCommand(runner_)};
+  if (StringRef(seed_).trim().getAsInteger(10, options.seed))
+    refuse("--seed ", seed_, ": write a whole number from 0 to ", UINT64_MAX);
+  return options;
 }
 
 void InputFlags::addTo(Command &command) {

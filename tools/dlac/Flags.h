@@ -25,7 +25,7 @@ public:
   void addPassOptionsTo(Command &command);
   BuildOptions buildOptions() const;
 
-  /// Adds --runner, for a command that runs the program.
+  /// Adds --runner and --seed, for a command that runs the program.
   void addRunnerTo(Command &command);
   RunOptions runOptions() const;
 
@@ -44,6 +44,7 @@ private:
   std::string fallback_ = "none";
   std::string ioLayout_;
   std::string runner_;
+  std::string seed_ = "0";
   int threads_ = 0;
   bool choosesTarget_ = false;
   std::list<TargetFlag> targetFlags_;

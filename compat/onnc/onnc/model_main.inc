@@ -1,3 +1,7 @@
+#ifdef ONNC_MODEL_SEED_BYTES
+#include <time.h>
+#endif
+
 // The heap blocks of one call: the weights, the arena, and one for each port.
 struct onnc_call {
   void *blocks[2 + ONNC_MODEL_INPUT_COUNT + ONNC_MODEL_OUTPUT_COUNT];
@@ -50,6 +54,10 @@ static void onnc_infer(struct onnc_call *call,
   if (call->fault)
     return;
 
+#ifdef ONNC_MODEL_SEED_BYTES
+  // Each call has a new arena, and ONNC's interface has no place for a seed.
+  onnc_model_seed(arena, (uint64_t)time(NULL) << 32 ^ (uint64_t)clock());
+#endif
 #ifdef ONNC_MODEL_SIZE_COUNT
   const int status = onnc_model_run(weights, arena, inputs, outputs, NULL, shapes);
   const int has_shapes = 1;

@@ -1,6 +1,7 @@
 #include "frontend/common/Resolver.h"
 
 #include "ir/ops/Movement.h"
+#include "ir/ops/signal/Random.h"
 
 namespace dlac::importer {
 namespace {
@@ -52,6 +53,7 @@ Resolver::Dependence Resolver::dependence(const Value *root) {
     const Node *node = value->producer();
     Dependence most = !node                    ? leafDependence(value)
                       : node->as<CustomOp>()   ? Dependence::RunTime
+                      : readsSeed(*node)       ? Dependence::RunTime
                       : mentionsSymbols(*node) ? Dependence::Symbols
                                                : Dependence::Nothing;
     if (node)

@@ -1,6 +1,7 @@
 #include "frontend/onnx/Import.h"
 
 #include "frontend/common/Inputs.h"
+#include "frontend/common/LoopSeeds.h"
 #include "frontend/onnx/rules/Rules.h"
 
 namespace dlac::importer {
@@ -87,6 +88,7 @@ void importOnnx(const OnnxModel &model, const ImportOptions &options, Graph &gra
   if (model.graph.outputs.empty())
     refuse("the model has no outputs");
   addOutputs(model, importBody(model, options, graph), graph);
+  varySeedsInLoops(graph);
 }
 
 } // namespace dlac::importer

@@ -206,6 +206,7 @@ const ort::File &verifiedRoot(StringRef bytes) {
 OnnxModel readOrtModel(const SourceFile &file) {
   const ort::Model &stored = *verifiedRoot(file.bytes()).model();
   OnnxModel model{.file = file, .graph = OrtGraphReader(file.bytes().size()).read(*stored.graph())};
+  model.producer = view(stored.producer());
   for (const ort::Opset *opset : entries(stored.opsets()))
     model.opsets[canonicalDomain(view(opset->domain()))] = opset->version();
   return model;

@@ -54,6 +54,15 @@ Types UniqueOp::infer(const Operands &in) const {
   return {{I64, {count}}, {I64, {in[0].shape[0]}}, {I64, {count}}};
 }
 
+Types SearchOp::infer(const Operands &in) const {
+  in.expectCount(2);
+  in.expectArithmetic(0);
+  in.expectRank(0, 2);
+  in.expectRank(1, 2);
+  in.expectType(1, {in[0].element, {in[0].shape[0], in[1].shape[1]}});
+  return {{I64, in[1].shape}};
+}
+
 void NonMaxSuppressionOp::fields(FieldVisitor &visit) {
   visit("count", count);
   visit("center_point_box", centerPointBox);

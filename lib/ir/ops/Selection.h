@@ -37,6 +37,15 @@ struct UniqueOp {
   Types infer(const Operands &in) const;
 };
 
+/// (sorted: [rows, K], x: [rows, M]) gives i64[rows, M]: for each element of x, how many of the
+/// rising numbers in its row of `sorted` are at most that.
+struct SearchOp {
+  static constexpr char kName[] = "search";
+
+  void fields(FieldVisitor &) {}
+  Types infer(const Operands &in) const;
+};
+
 /// ONNX's NonMaxSuppression: (boxes: f32[batch, n, 4], scores: f32[batch, classes, n],
 /// limitPerClass: i64[], overlapThreshold: f32[], scoreThreshold: f32[]) gives i64[count, 3].
 struct NonMaxSuppressionOp {

@@ -152,3 +152,20 @@ static int non_max_suppression_T(int64_t *kept, ptrdiff_t *count, const T *boxes
   }
   return 0;
 }
+
+static void search_sorted_T(int64_t *y, const T *sorted, const T *x, ptrdiff_t rows, ptrdiff_t size,
+                            ptrdiff_t count) {
+  for (ptrdiff_t row = 0; row < rows; ++row, sorted += size) {
+    for (ptrdiff_t i = 0; i < count; ++i, ++x) {
+      ptrdiff_t low = 0;
+      for (ptrdiff_t high = size; low < high;) {
+        const ptrdiff_t middle = low + (high - low) / 2;
+        if (sorted[middle] <= *x)
+          low = middle + 1;
+        else
+          high = middle;
+      }
+      *y++ = low;
+    }
+  }
+}

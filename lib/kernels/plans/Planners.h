@@ -16,6 +16,7 @@ std::optional<Plan> planResizeNode(const Node &node);
 std::optional<Plan> planSamplingNode(const Node &node);
 std::optional<Plan> planSelectionNode(const Node &node);
 std::optional<Plan> planSequentialNode(const Node &node);
+std::optional<Plan> planSignalNode(const Node &node);
 
 /// The plan from whichever of the planners takes the node's operator.
 template <class... Ops>

@@ -42,6 +42,13 @@ Plan planUnique(const UniqueOp &op, const Node &node) {
           .scratchBytes = heapBytes(x.dim(0))};
 }
 
+Plan planSearch(const SearchOp &, const Node &node) {
+  const Value &x = *node.input(1);
+  return {.calls = {{DLAC_KERNEL(Selections, search_sorted, ArithmeticTypes, x.element()),
+                     {A::result(), A::operand(0), A::operand(1), x.dim(0), node.input()->dim(1),
+                      x.dim(1)}}}};
+}
+
 Plan planNonMaxSuppression(const NonMaxSuppressionOp &op, const Node &node) {
   const Value &scores = *node.input(1);
   return {.calls = {{.kernel =
@@ -57,7 +64,7 @@ Plan planNonMaxSuppression(const NonMaxSuppressionOp &op, const Node &node) {
 } // namespace
 
 std::optional<Plan> planSelectionNode(const Node &node) {
-  return planWith(node, planTopK, planNonZero, planUnique, planNonMaxSuppression);
+  return planWith(node, planTopK, planNonZero, planUnique, planSearch, planNonMaxSuppression);
 }
 
 } // namespace dlac

@@ -2,6 +2,7 @@
 
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/signal/Random.h"
 
 namespace dlac::c {
 namespace {
@@ -37,6 +38,8 @@ private:
   void writeNode(const Node &node) {
     if (node.as<ReshapeOp>())
       expectSize(node, node.output()->type().elementCount(), node.input()->type().elementCount());
+    else if (node.as<SeedOp>())
+      out_.code.line(out_.scalar(*node.output()), " = seed;");
     else if (node.as<IfOp>())
       writeIf(node);
     else if (const auto *loop = node.as<LoopOp>())

@@ -1,5 +1,6 @@
 #include "targets/c/emit/ModelText.h"
 
+#include "ir/ops/signal/Random.h"
 #include "kernels/Sources.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -66,6 +67,8 @@ private:
     CodeWriter code;
     code.line("#define ", macro_, "_WEIGHT_BYTES ", body_.weights.sizeBytes());
     code.line("#define ", macro_, "_ARENA_BYTES ", std::max(storage_.arenaBytes, kAlignmentBytes));
+    if (storage_.seedBytes > 0)
+      code.line("#define ", macro_, "_SEED_BYTES ", storage_.seedBytes);
     code.line();
     code.line("#define ", macro_, "_INPUT_COUNT ", graph_.inputs().size());
     for (size_t port = 0; port < graph_.inputs().size(); ++port) {
@@ -88,8 +91,12 @@ private:
     return code.text();
   }
 
+  std::string ifSeeded(StringRef fileName) const {
+    return storage_.seedBytes > 0 ? fixedText(fileName, name_) + "\n" : "";
+  }
+
   std::string declarations() const {
-    std::string result = fixedText("interface.h", name_);
+    std::string result = ifSeeded("seed_interface.h") + fixedText("interface.h", name_);
     result += options_.isReentrant
                   ? "// Calls with different arenas may run at the same time.\n"
                   : "// Only one call may run at a time, of any model on the device.\n";
@@ -144,6 +151,8 @@ private:
     code.line("  return ", macro_, "_MISALIGNED;");
     code.line("if (!weights || memcmp(weights, signature, sizeof signature - 1) != 0)");
     code.line("  return ", macro_, "_BAD_WEIGHTS;");
+    if (storage_.seedBytes > 0)
+      code.line("const int64_t seed = take_seed(arena, UINT64_C(", kSeedStep, "));");
     code.line();
     code.lines(body_.code.text());
     code.line("return ", macro_, "_OK;");
@@ -174,8 +183,8 @@ private:
     kernels.require(ownCode);
     kernels.require(body_.code.text());
     return text(kBanner, "#include \"", name_, ".h\"\n\n", fixedText("prelude.h"), "\n",
-                addressCheck(), kernels.text(), ownCode, customCode, runFunction(), "\n",
-                errorFunction());
+                addressCheck(), kernels.text(), ownCode, customCode, ifSeeded("seed.c"),
+                runFunction(), "\n", errorFunction());
   }
 
   const Graph &graph_;

@@ -2,6 +2,7 @@
 
 #include "ir/ops/Control.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/signal/Random.h"
 #include "passes/MemoryPlanner.h"
 
 namespace dlac::c {
@@ -185,10 +186,11 @@ private:
       }
     }
     const MemoryPlan plan = planMemory(lives, kAlignmentBytes);
-    for (auto [buffer, offsetBytes] : llvm::zip(inArena, plan.offsetBytes))
-      buffer->address.offsetBytes = offsetBytes;
     Storage storage;
-    storage.arenaBytes = plan.arenaBytes;
+    storage.seedBytes = llvm::any_of(graph_->nodes(), readsSeed) ? kAlignmentBytes : 0;
+    storage.arenaBytes = storage.seedBytes + plan.arenaBytes;
+    for (auto [buffer, offsetBytes] : llvm::zip(inArena, plan.offsetBytes))
+      buffer->address.offsetBytes = storage.seedBytes + offsetBytes;
     for (const auto &entry : spans_) {
       const Span span = entry.second.outermost();
       storage.values[entry.first] = span.buffer->address + span.offsetBytes;

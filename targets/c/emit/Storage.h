@@ -30,6 +30,8 @@ struct Storage {
   llvm::DenseMap<const Value *, Address> values;
   llvm::DenseMap<const Node *, Address> scratch;
   int64_t arenaBytes = 0;
+  /// At the start of the arena, for the state of the random numbers. 0 if the model draws none.
+  int64_t seedBytes = 0;
 };
 
 /// Whether parts lie inside the whole that they are sliced from or joined into. That saves copies,

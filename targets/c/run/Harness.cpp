@@ -143,7 +143,8 @@ Harness::Answer Harness::readAnswer(Worker &worker, const RunOptions &options) c
 
 Harness::Answer Harness::ask(RunMode mode, ArrayRef<Tensor> inputs, const RunOptions &options) {
   const SizeBindings sizes = bindInputs(graph_, inputs);
-  Ints request = {int64_t(mode), options.threads > 0 ? options.threads : availableCpus()};
+  Ints request = {int64_t(mode), options.threads > 0 ? options.threads : availableCpus(),
+                  int64_t(options.seed)};
   for (Dim symbol : inputSymbols(graph_))
     request.push_back(sizes.resolve(symbol));
   for (const Tensor &input : inputs)

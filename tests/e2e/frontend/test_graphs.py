@@ -217,21 +217,3 @@ def test_gru_unit_keeps_the_state_of_an_ended_sequence(tmp_path):
     y = h * sigmoid(g[..., 1:2]) + np.tanh(g[..., 2:]) * sigmoid(-g[..., 1:2])
     y[0, 1] = h[0, 1]
     check(tmp_path, parse(graph, opset=8, lengths=np.int32([3, 2]), t=np.int32(2)), ([h, g], [y]))
-
-
-@pytest.mark.parametrize(
-    "node",
-    [
-        "RandomNormal<shape=[1, 2], seed=3.0>()",
-        "RandomUniform<shape=[1, 2]>()",
-        "RandomNormalLike(x)",
-        "RandomUniformLike(x)",
-        "Multinomial<sample_size=2>(x)",
-        "Bernoulli(x)",
-        "Dropout(x, ratio, training)",
-    ],
-)
-def test_random_numbers_are_not_frozen(tmp_path, node):
-    graph = f"(float[1,2] x) => (float[1,2] y) {{ draws = {node} y = Cast<to=1>(draws) }}"
-    model = parse(graph, ratio=np.float32(0.5), training=np.bool_(True))
-    assert "would be the same in every run" in refusal(tmp_path, model)

@@ -9,6 +9,7 @@ import onnx
 import pytest
 from models import DIGITS_MODEL, SEVEN, SEVEN_SCORES, one_node, relu, tensor
 from onnx import TensorProto, helper
+from onnx.parser import parse_model
 
 import dlac
 
@@ -159,3 +160,15 @@ def test_a_result_that_fp16_spoils_is_an_exception():
     assert dlac.InferenceSession(model, target="nvdla", tolerance=0.5).run(None, feed)[0][0, 1] == 1
     with pytest.raises(dlac.Error, match="tolerance"):
         dlac.InferenceSession(model, tolerance=-1)
+
+
+def test_each_run_draws_new_numbers_from_the_seed():
+    model = parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g () => (float[8] y) { y = RandomNormal<shape=[8]>() }'
+    )
+    session = dlac.InferenceSession(model.SerializeToString(), target="reference", seed=3)
+    runs = [session.run(None, {})[0] for _ in range(2)]
+    assert not np.isin(runs[0], runs[1]).any()
+    session = dlac.InferenceSession(model.SerializeToString())
+    session.set_seed(3)
+    np.testing.assert_array_equal([session.run(None, {})[0] for _ in range(2)], runs)

@@ -89,6 +89,12 @@ struct OnnxModel {
   OnnxGraph graph;
   Opsets opsets;
   Functions functions;
+  /// The tool that wrote it.
+  std::string producer;
+
+  /// Where ONNX's text and ONNX Runtime disagree, ONNX's own files mean the text. Exporters are
+  /// checked against ONNX Runtime, so all others mean what that computes.
+  bool followsOnnxText() const { return producer == "backend-test"; }
 
   ModelPorts ports() const { return {graph.inputs, graph.outputs}; }
 };

@@ -189,6 +189,7 @@ std::vector<WireField> splitModel(const SourceFile &file, ModelProto &proto) {
 void parseModel(OnnxModel &model) {
   ModelProto proto;
   const std::vector<WireField> fields = splitModel(model.file, proto);
+  model.producer = proto.producer_name();
   model.opsets = readOpsets(proto.opset_import());
   // Opsets came with IR version 3, and are written after the graph.
   if (proto.ir_version() < 3)

@@ -20,6 +20,8 @@ public:
   ArrayRef<Dim> symbols() const { return symbols_; }
   /// Refuses past the limit. A node counts each time that a call or an unrolled loop repeats it.
   void countNodes(int64_t count);
+  /// How often it was called before with this key, which numbers the streams of random numbers.
+  int64_t countDraws(const OnnxNode *key) { return drawCounts_[key]++; }
   /// A constant of the graph. The tensor is read once, however often it is asked for.
   TypedValue addConstant(Graph &graph, const StoredTensor &stored);
 
@@ -29,6 +31,7 @@ public:
 private:
   std::vector<Dim> symbols_;
   int64_t nodeCount_ = 0;
+  llvm::DenseMap<const OnnxNode *, int64_t> drawCounts_;
   llvm::DenseMap<const char *, std::pair<Tensor, ElementType>> tensors_;
 };
 

@@ -42,11 +42,6 @@ ForeignNode describeForPlugIns(NodeImport &n, ArrayRef<Value *> operands) {
 std::string describeUnknownOperator(const OnnxNode &node) {
   if (node.opType == "ATen")
     return "PyTorch's ATen operators are not supported; export without the ATen fallback";
-  static constexpr StringRef kRandom[] = {"Bernoulli",        "Multinomial",   "RandomNormal",
-                                          "RandomNormalLike", "RandomUniform", "RandomUniformLike"};
-  if (node.domain.empty() && llvm::is_contained(kRandom, node.opType))
-    return "a compiled model keeps no state, so its random numbers would be the same in every run; "
-           "make them an input of the model";
   if (node.domain.empty())
     return "this operator is not supported; dlac ops lists those that are";
   if (node.domain == "com.microsoft.nchwc")

@@ -9,7 +9,7 @@ using RuleTable = std::map<std::pair<StringRef, StringRef>, const Rule *>;
 RuleTable collectRules() {
   RuleTable table;
   for (const ArrayRef<Rule> family :
-       {attentionRules(),    constantRules(),    controlRules(),      dropoutRules(),
+       {attentionRules(),    constantRules(),    controlRules(),      randomRules(),
         einsumRules(),       elementwiseRules(), experimentalRules(), indexingRules(),
         lossRules(),         matrixRules(),      nGramRules(),        normalizationRules(),
         quantizationRules(), recurrentRules(),   reductionRules(),    resizeRules(),

@@ -23,7 +23,6 @@ struct Rule {
 ArrayRef<Rule> attentionRules();
 ArrayRef<Rule> constantRules();
 ArrayRef<Rule> controlRules();
-ArrayRef<Rule> dropoutRules();
 ArrayRef<Rule> einsumRules();
 ArrayRef<Rule> elementwiseRules();
 ArrayRef<Rule> experimentalRules();
@@ -34,6 +33,7 @@ ArrayRef<Rule> microsoftRules();
 ArrayRef<Rule> nGramRules();
 ArrayRef<Rule> normalizationRules();
 ArrayRef<Rule> quantizationRules();
+ArrayRef<Rule> randomRules();
 ArrayRef<Rule> recurrentRules();
 ArrayRef<Rule> reductionRules();
 ArrayRef<Rule> resizeRules();

@@ -40,8 +40,11 @@ static void print_largest(int output, const float *values, size_t count) {
 int main(int argc, char **argv) {
   const port *outputs = ports + MODEL_INPUT_COUNT;
   static model_call call;
-  if (argc != 2 + MODEL_INPUT_COUNT + MODEL_SIZE_COUNT)
-    stop("usage: PROGRAM WEIGHTS INPUT...", MODEL_SIZE_COUNT ? " SIZE..." : "");
+  const int required = 2 + MODEL_INPUT_COUNT + MODEL_SIZE_COUNT;
+  if (argc < required || argc > required + HAS_SEED)
+    stop(MODEL_SIZE_COUNT ? "usage: PROGRAM WEIGHTS INPUT... SIZE..."
+                          : "usage: PROGRAM WEIGHTS INPUT...",
+         HAS_SEED ? " [SEED]" : "");
   const void *weights = NULL;
   if (read_file(argv[1], &weights, MODEL_WEIGHT_BYTES) != MODEL_WEIGHT_BYTES)
     stop(argv[1], ": has the wrong size");
@@ -52,7 +55,9 @@ int main(int argc, char **argv) {
     lengths[i] = read_file(argv[2 + i], &call.inputs[i], ports[i].most_bytes);
   allocate_outputs(&call, outputs);
 
-  const int status = RUN_MODEL(weights, allocate(MODEL_ARENA_BYTES), call);
+  void *arena = allocate(MODEL_ARENA_BYTES);
+  SEED_MODEL(arena, argc > required ? strtoull(argv[required], NULL, 10) : 0);
+  const int status = RUN_MODEL(weights, arena, call);
   // Only sizes that the model has accepted say how long an input is.
   for (int i = 0; i < MODEL_INPUT_COUNT && status != MODEL_BAD_SIZE; ++i)
     if (lengths[i] != input_bytes(i, call.sizes))

@@ -147,19 +147,20 @@ static void reply_outputs(const model_call *call) {
   }
 }
 
-// A request is (mode, threads, sizes..., the bytes of each input...), followed by the inputs.
+// A request is (mode, threads, seed, sizes..., the bytes of each input...), followed by the inputs.
 static void answer(const void *weights, void *arena, model_call *call) {
-  int64_t request[2 + MODEL_SIZE_COUNT + MODEL_INPUT_COUNT];
+  int64_t request[3 + MODEL_SIZE_COUNT + MODEL_INPUT_COUNT];
   transfer(0, request, sizeof request);
-  memcpy(call->sizes, request + 2, MODEL_SIZE_COUNT * sizeof(int64_t));
+  memcpy(call->sizes, request + 3, MODEL_SIZE_COUNT * sizeof(int64_t));
   for (int i = 0; i < MODEL_INPUT_COUNT; ++i)
-    transfer(0, (void *)call->inputs[i], (size_t)request[2 + MODEL_SIZE_COUNT + i]);
+    transfer(0, (void *)call->inputs[i], (size_t)request[3 + MODEL_SIZE_COUNT + i]);
 #ifdef _OPENMP
   omp_set_num_threads((int)request[1]);
 #endif
 #ifdef LAYER_COUNT
   is_tracing = request[0] == TRACE;
 #endif
+  SEED_MODEL(arena, (uint64_t)request[2]);
   const int status = RUN_MODEL(weights, arena, *call);
   if (status != MODEL_OK) {
     const char *message = model_error(status);

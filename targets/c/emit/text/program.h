@@ -13,6 +13,14 @@
 #define HAS_SHAPES 1
 #endif
 
+#ifdef MODEL_SEED_BYTES
+#define SEED_MODEL(arena, seed) model_seed(arena, seed)
+#define HAS_SEED 1
+#else
+#define SEED_MODEL(arena, seed) (void)0
+#define HAS_SEED 0
+#endif
+
 typedef struct {
   size_t most_bytes, element_bytes;
   int rank, is_f32;

@@ -171,7 +171,8 @@ public:
     if (settings_.hardware.isBareMetal())
       writeRelay();
     std::vector<LastRun> lastRuns(subgraphs_.size());
-    RunOptions hostOptions{options.threads, options.keepFolder};
+    RunOptions hostOptions{
+        .threads = options.threads, .keepFolder = options.keepFolder, .seed = options.seed};
     hostOptions.onDeviceCall = [&](StringRef name, const Buffers &inputs) {
       return answer(name, inputs, options, lastRuns);
     };

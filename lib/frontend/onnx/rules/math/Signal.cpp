@@ -1,72 +1,18 @@
-// Signal processing. A Fourier transform is a product with a constant matrix, in f64.
+// Signal processing.
 #include "frontend/onnx/rules/Rules.h"
+#include "ir/ops/signal/Fourier.h"
 
 #include <cmath>
-#include <complex>
 #include <numbers>
+#include <numeric>
 
 namespace dlac::importer {
 namespace {
 
 using enum ElementType;
 
-constexpr int64_t kMaxTransformLength = 4096;
+constexpr int64_t kMaxMelWeights = 1 << 25;
 constexpr double kTurn = 2 * std::numbers::pi;
-
-int64_t checkedLength(Dim length, StringRef role) {
-  if (length.value() < 1 || length.value() > kMaxTransformLength)
-    refuse(role, " is ", length, ", outside the limit of 1..", kMaxTransformLength);
-  return length.value();
-}
-
-struct Transform {
-  int64_t length;
-  bool inverse;
-  /// The spectrum leaves out the half that mirrors the other, and the signal is real.
-  bool onesided;
-
-  int64_t bins() const { return onesided ? length / 2 + 1 : length; }
-  int64_t inputs() const { return inverse ? bins() : length; }
-  int64_t outputs() const { return inverse ? length : bins(); }
-  int64_t outputParts() const { return inverse && onesided ? 1 : 2; }
-
-  std::complex<double> coefficient(int64_t from, int64_t to) const {
-    const double angle = kTurn * double(from * to % length) / double(length);
-    if (!inverse)
-      return std::polar(1.0, -angle);
-    const bool hasMirror = onesided && from != 0 && 2 * from != length;
-    return std::polar((hasMirror ? 2 : 1) / double(length), angle);
-  }
-};
-
-/// [inputs * parts, outputs * parts], where the parts are real and then imaginary.
-Tensor transformMatrix(const Transform &transform, int64_t inputs, int64_t inputParts) {
-  Tensor matrix(F64, {inputs * inputParts, transform.outputs() * transform.outputParts()});
-  double *entry = matrix.mutableData<double>().data();
-  for (int64_t row = 0; row < inputs * inputParts; ++row) {
-    const std::complex<double> unit = row % inputParts == 0 ? 1 : std::complex<double>(0, 1);
-    for (int64_t to = 0; to < transform.outputs(); ++to) {
-      const std::complex<double> image = unit * transform.coefficient(row / inputParts, to);
-      *entry++ = image.real();
-      if (transform.outputParts() == 2)
-        *entry++ = image.imag();
-    }
-  }
-  return matrix;
-}
-
-/// Transforms x: [..., samples, parts]. Samples that are missing count as zeros.
-Value *applyTransform(Emitter &e, const Transform &transform, Value *x) {
-  const int64_t axis = x->rank() - 2, parts = x->size(axis + 1);
-  if (parts != 1 && parts != 2)
-    refuse("the last axis of ", x->type(),
-           " must have size 1 for real numbers, or 2 for complex ones");
-  const int64_t inputs = std::min(x->size(axis), transform.inputs());
-  Value *rows = e.mergeAxes(e.cast(e.slice(x, axis, 0, inputs), F64), axis, axis + 2);
-  Value *product = e.matmul(rows, e.constant(transformMatrix(transform, inputs, parts)));
-  return e.cast(e.splitAxis(product, axis, {transform.outputs(), transform.outputParts()}),
-                x->element());
-}
 
 Results dft(NodeImport &n) {
   Value *x = n.input();
@@ -75,23 +21,34 @@ Results dft(NodeImport &n) {
   const int64_t axis = normalizeAxes({given, -1}, x->rank())[0], last = x->rank() - 2;
   const bool inverse = n.flag("inverse"), onesided = n.flag("onesided");
   const Dim usual = inverse && onesided ? (x->dim(axis) - 1) * 2 : x->dim(axis);
-  const Transform transform{checkedLength(n.has(1) ? n.sizeInput(1) : usual, "its length"), inverse,
-                            onesided};
-  return n.moveAxis(applyTransform(n, transform, n.moveAxis(x, axis, last)), last, axis);
+  const FourierOp op{n.has(1) ? n.sizeInput(1) : usual, inverse, onesided};
+  return n.moveAxis(n.add(op, {n.moveAxis(x, axis, last)}), last, axis);
+}
+
+/// [batch, frames, length, parts], of a signal [batch, samples, parts].
+Value *cutFrames(Emitter &e, Value *signal, Dim length, Dim hop) {
+  if (length.most() < 1 || hop.least() < 1)
+    refuse("its frame length and step are ", length, " and ", hop, ", but must be positive");
+  const Dim count = floorDiv(signal->dim(1) - length, hop) + 1;
+  if (!length.isStatic() || !hop.isStatic())
+    return e.gather(signal, e.plus(e.times(e.iota(count, 0, 2), hop), e.iota(length)), 1);
+  // Whole blocks of samples need a far smaller table of indices.
+  const int64_t block = std::gcd(length.value(), hop.value());
+  const Dim blockCount = floorDiv(signal->dim(1), block);
+  Value *blocks = e.splitAxis(e.slice(signal, 1, 0, blockCount * block), 1, {blockCount, block});
+  Value *indices =
+      e.plus(e.times(e.iota(count, 0, 2), hop.value() / block), e.iota(length.value() / block));
+  return e.mergeAxes(e.gather(blocks, indices, 1), 2, 4);
 }
 
 Results stft(NodeImport &n) {
   Value *signal = n.input()->rank() == 2 ? n.unsqueeze(n.input(), 2) : n.input();
   expectRank(signal, "the signal", 3);
   Value *window = n.has(2) ? n.placeAt(n.flatten(n.input(2)), 0, 2) : nullptr;
-  const int64_t length = checkedLength(n.has(3) ? n.sizeInput(3)
-                                       : window ? window->dim(0)
-                                                : signal->dim(1),
-                                       "its frame length");
-  const Dim hop = n.sizeInput(1), count = floorDiv(signal->dim(1) - length, hop) + 1;
-  Value *frames = n.gather(signal, n.plus(n.times(n.iota(count, 0, 2), hop), n.iota(length)), 1);
-  return applyTransform(n, {length, false, n.flag("onesided", true)},
-                        window ? n.times(frames, window) : frames);
+  const Dim length = n.has(3) ? n.sizeInput(3) : window ? window->dim(0) : signal->dim(1);
+  Value *frames = cutFrames(n, signal, length, n.sizeInput(1));
+  return n.add(FourierOp{length, false, n.flag("onesided", true)},
+               {window ? n.times(frames, window) : frames});
 }
 
 /// a0 - a1 cos(t) + a2 cos(2t), over one turn.
@@ -120,8 +77,12 @@ Results blackmanWindow(NodeImport &n) {
 
 /// Each band is a triangle between the spectrum bins at which its neighbours peak.
 Results melWeightMatrix(NodeImport &n) {
-  const int64_t bands = checkedLength(n.sizeInput(0), "num_mel_bins");
-  const int64_t length = checkedLength(n.sizeInput(1), "dft_length"), bins = length / 2 + 1;
+  const int64_t bands = n.sizeInput(0).value(), length = n.sizeInput(1).value();
+  const int64_t bins = length / 2 + 1;
+  if (bands < 1 || length < 1 || bands > kMaxMelWeights / bins)
+    refuse("num_mel_bins and dft_length are ", bands, " and ", length,
+           ", but must be positive, and give no more than the limit of ", kMaxMelWeights,
+           " weights");
   const double rate = n.numberInput(2);
   const auto toMel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
   const double low = toMel(n.numberInput(3)),
@@ -143,6 +104,7 @@ Results melWeightMatrix(NodeImport &n) {
   return n.typed(n.constant(matrix), n.elementAttr("output_datatype", F32));
 }
 
+/// A target without a Fourier transform has the products of expand-fourier.
 constexpr Rule kSignalRules[] = {
     {"BlackmanWindow", 17, "", blackmanWindow},   {"DFT", 17, "matmul transpose slice", dft},
     {"HammingWindow", 17, "", hammingWindow},     {"HannWindow", 17, "", hannWindow},
