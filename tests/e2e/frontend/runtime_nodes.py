@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx_models import dlac, write_case
 from test_against_runtime import Draw
 
@@ -58,6 +58,8 @@ class Node:
             shape = [names.get(axis) or size for axis, size in enumerate(tensor.dims)]
             ports.append(helper.make_tensor_value_info(name, tensor.data_type, shape))
         results = [helper.make_empty_tensor_value_info(name) for name in self.node.output if name]
+        if self.node.op_type == "MultiHeadAttention":  # ONNX Runtime infers no type for its scores.
+            results = [helper.make_tensor_value_info(port.name, TensorProto.FLOAT, None) for port in results]
         graph = helper.make_graph([self.node], "g", ports, results, constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, ir_version=10, opset_imports=opsets)

@@ -138,8 +138,54 @@ def gated_norm(d):
     return Node("GatedRMSNorm", [x, d.floats(4), gate], activation=d.choice([None, "swish", "sigmoid"]), epsilon=0.1)
 
 
+def adopted(d):
+    x = d.floats(2, 3, 4, 5)
+    sampling = {
+        "mode": d.choice([None, "nearest", "bicubic"]),
+        "padding_mode": d.maybe("border"),
+        "align_corners": d.flag(),
+    }
+    return d.choice(
+        [
+            Node("Range", [Fixed(np.int32(2)), Fixed(np.int32(9)), d.maybe(Fixed(np.int32(3)))]),
+            Node("Trilu", [x, d.maybe(np.int64(-1))], upper=d.flag()),
+            Node("GatherND", [x, np.int32(d.indices((3, 2), 0, 2))]),
+            Node("ExpandDims", [x, Fixed(np.int32(d.axis(5)))]),
+            Node("Pad", [x, Fixed(d.indices((1, 8), 0, 2)), d.maybe(np.float32([3]))], mode=d.maybe("edge")),
+            Node("GridSample", [x, d.floats(2, 3, 3, 2)], **sampling),
+        ]
+    )
+
+
+def others(d):
+    x, pads = d.floats(2, 3, 6, 5), Fixed(d.indices(4, 0, 2))
+    return d.choice(
+        [
+            Node("Inverse", [Open(d.floats(2, 4, 4) + 3 * np.eye(4, dtype=np.float32)[::-1], "B")]),
+            Node("CDist", [Open(d.floats(3, 4), "B"), d.floats(5, 4)], metric=d.choice(["sqeuclidean", "euclidean"])),
+            Node("Unique", [np.float32(d.indices(9, 0, 5))], 3),
+            Node("UnfoldTensor", [Open(x, "B", None, "S")], size=2, step=d.randint(1, 3), dim=d.choice([1, 2, -1])),
+            Node("ConvTransposeWithDynamicPads", [x, d.floats(3, 2, 3, 3), pads, d.maybe(d.floats(2))], strides=[2, 1]),
+        ]
+    )
+
+
+def crop_and_resize(d):
+    inputs = [
+        Open(d.floats(2, 3, 6, 5), "B"),
+        Open(d.floats(4, 4) * 0.3 + 0.5, "S"),
+        Open(np.int32(d.indices(4, 0, 2)), "S"),
+    ]
+    return Node(
+        "CropAndResize",
+        [*inputs, Fixed(np.int32(d.sizes(2)))],
+        mode=d.maybe("nearest"),
+        extrapolation_value=d.maybe(7.0),
+    )
+
+
 GENERATORS = [fused_conv, fused_gemm, fused_matmul, channels_last, activations, gpu_activations]
-GENERATORS += [skip_norm, old_layer_norm, embedding, group_norm, gated_norm]
+GENERATORS += [skip_norm, old_layer_norm, embedding, group_norm, gated_norm, adopted, others, crop_and_resize]
 
 
 @pytest.mark.parametrize("generate", GENERATORS)

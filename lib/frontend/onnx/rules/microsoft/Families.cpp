@@ -14,6 +14,21 @@ Value *plusInput(NodeImport &n, Value *x, size_t index) {
   return n.has(index) ? n.plus(x, n.input(index)) : x;
 }
 
+Dim cacheLength(NodeImport &n, Value *length, Dim) {
+  return n.scope().resolver().sizes(n.reshape(length, {}))[0];
+}
+
+void expectShape(const NodeImport &n, size_t index, StringRef role, const Shape &shape) {
+  if (n.has(index) && n.input(index)->shape() != shape)
+    refuse(role, " is ", n.input(index)->type(), ", but needs the shape [", joined(shape, ","),
+           "]");
+}
+
+void expectUnset(NodeImport &n, StringRef name) {
+  if (n.flag(name))
+    refuse(name, " is ", n.intAttr(name), ", but only 0 is supported; export the model without it");
+}
+
 } // namespace microsoft
 
 ArrayRef<Rule> microsoftRules() {
@@ -21,7 +36,9 @@ ArrayRef<Rule> microsoftRules() {
     using namespace microsoft;
     std::vector<Rule> rows;
     for (const ArrayRef<Rule> family :
-         {activationRules(), fusedRules(), normRules(), quantizedRules()})
+         {activationRules(), expertRules(), fusedRules(), groupQueryRules(), multiHeadRules(),
+          normRules(), packedWeightRules(), quantizedRules(), rotaryRules(), statefulRules(),
+          tensorRules()})
       llvm::append_range(rows, family);
     return rows;
   }();

@@ -4,6 +4,7 @@
 #include "frontend/onnx/rules/Rules.h"
 #include "ir/ops/Movement.h"
 
+#include <cfloat>
 #include <cmath>
 
 namespace dlac::importer {
@@ -84,6 +85,13 @@ Value *attentionWeights(NodeImport &n, Value *scores) {
   return n.choose(n.equal(n.reduce(ReduceKind::Max, scores, {3}), -INFINITY), 0, weights);
 }
 
+/// Where ONNX Runtime shuts a key out itself, it shows the lowest finite number.
+Value *withFiniteMask(NodeImport &n, Value *scores) {
+  if (n.has(kMask) && isFloat(n.input(kMask)->element()) && !n.flag("is_causal"))
+    return scores;
+  return n.maximum(scores, n.modelElement(kQuery) == ElementType::F16 ? -65504 : -FLT_MAX);
+}
+
 Results attention(NodeImport &n) {
   Value *query = asHeads(n, n.input(kQuery), "q_num_heads");
   Value *key = withPast(n, kKey, kPastKey), *value = withPast(n, kValue, kPastValue);
@@ -93,7 +101,8 @@ Results attention(NodeImport &n) {
   const double scale = n.floatAttr("scale", 1 / std::sqrt(float(query->dim(3).value())));
   const double softcap = n.floatAttr("softcap", 0);
   const int64_t shownStage = n.intAttr("qk_matmul_output_mode", 0);
-  const bool stagesAreSettled = n.opset() >= 25;
+  const bool followsText = n.scope().session().model.followsOnnxText();
+  const bool stagesAreSettled = n.opset() >= 25 || !followsText;
   if (!stagesAreSettled && softcap > 0 && n.wantsOutput(kScoresOutput) &&
       (n.has(kMask) || n.flag("is_causal")))
     refuse("releases of ONNX disagree on what qk_matmul_output holds where there is both a mask "
@@ -104,7 +113,8 @@ Results attention(NodeImport &n) {
   Value *masked = applyMasks(n, capped);
   Value *weights = attentionWeights(n, masked);
   Value *result = n.matmul(n.cast(weights, value->element()), forEachQueryHead(value));
-  Value *const stages[] = {product, stagesAreSettled ? capped : masked, masked, weights};
+  Value *const stages[] = {product, stagesAreSettled ? capped : masked,
+                           followsText ? masked : withFiniteMask(n, masked), weights};
   if (shownStage < 0 || shownStage >= std::ssize(stages))
     refuse("qk_matmul_output_mode is ", shownStage, ", outside 0..", std::size(stages) - 1);
   return {likeInput(n, result), key, value, stages[shownStage]};

@@ -2,6 +2,7 @@
 // steps.
 #include "frontend/onnx/graph/Body.h"
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/rules/nn/Quantization.h"
 #include "ir/ops/MatMul.h"
 
 namespace dlac::importer {
@@ -15,8 +16,16 @@ enum RecurrentInput {
   kLengths,
   kInitialHidden,
   kInitialCell,
-  kPeepholes
+  kPeepholes,
+  // DynamicQuantizeLSTM's. A zero point follows each.
+  kWeightScale,
+  kRecurrenceScale = kWeightScale + 2
 };
+
+/// Its matrices are integers, with the gates along their last axis.
+bool isQuantizedRnn(const NodeImport &n) {
+  return n.node().opType == "DynamicQuantizeLSTM";
+}
 
 /// outerScale * fn(x * innerScale + innerShift), where there may be no fn.
 struct Activation {
@@ -83,9 +92,16 @@ struct Step {
   /// The state times the recurrence weights of some gates, with their bias.
   Value *recur(Value *state, int64_t firstGate, int64_t gates) const {
     const int64_t allGates = floorDiv(projected->dim(1), hiddenSize).value();
-    return e().add(MatMulOp{.transposeB = true},
-                   {state, parameters(kRecurrence, firstGate, gates),
-                    n.has(kBias) ? parameters(kBias, allGates + firstGate, gates) : nullptr});
+    Value *bias = n.has(kBias) ? parameters(kBias, allGates + firstGate, gates) : nullptr;
+    if (!isQuantizedRnn(n))
+      return e().add(MatMulOp{.transposeB = true},
+                     {state, parameters(kRecurrence, firstGate, gates), bias});
+    const auto own = [&](size_t input) {
+      return loop.capture(n.pick(n.input(input), 0, direction));
+    };
+    Value *product = dynamicProduct(e(), state, own(kRecurrence), own(kRecurrenceScale),
+                                    own(kRecurrenceScale + 1));
+    return bias ? e().plus(product, bias) : product;
   }
 
   Value *activate(size_t index, Value *x) const {
@@ -159,10 +175,14 @@ public:
     expectRank(n.input(kX), "its input", 3);
     expectRank(n.input(kRecurrence), "the recurrence weights", 3);
     x_ = swapIfBatchFirst(n.input(kX));
-    hiddenSize_ = n.intAttr("hidden_size", n.input(kRecurrence)->size(2));
+    hiddenSize_ = n.intAttr("hidden_size", n.input(kRecurrence)->size(isQuantizedRnn(n) ? 1 : 2));
     const Dim rows = hiddenSize_ * cell_.gates;
-    expectShape(kWeights, {directions(), rows, x_->dim(2)});
-    expectShape(kRecurrence, {directions(), rows, hiddenSize_});
+    const auto matrices = [&](Dim width) {
+      return isQuantizedRnn(n) ? Shape{directions(), width, rows}
+                               : Shape{directions(), rows, width};
+    };
+    expectShape(kWeights, matrices(x_->dim(2)));
+    expectShape(kRecurrence, matrices(hiddenSize_));
     expectShape(kBias, {directions(), rows * 2});
     readActivations();
   }
@@ -212,11 +232,27 @@ private:
   }
 
   Value *project(int64_t direction) {
-    Value *weights = n_.pick(n_.input(kWeights), 0, direction);
-    Value *bias = n_.has(kBias)
-                      ? n_.slice(n_.pick(n_.input(kBias), 0, direction), 0, 0, weights->dim(0))
-                      : nullptr;
-    return n_.add(MatMulOp{.transposeB = true}, {x_, weights, bias});
+    const auto own = [&](size_t input) { return n_.pick(n_.input(input), 0, direction); };
+    Value *bias = n_.has(kBias) ? n_.slice(own(kBias), 0, 0, hiddenSize_ * cell_.gates) : nullptr;
+    if (!isQuantizedRnn(n_))
+      return n_.add(MatMulOp{.transposeB = true}, {x_, own(kWeights), bias});
+    // Steps past the longest sequence have no say in the range.
+    Value *x = mayEndEarly()
+                   ? n_.choose(n_.less(times(), n_.reduce(ReduceKind::Max, lengths(), {1})), x_, 0)
+                   : x_;
+    Value *product = dynamicProduct(n_, x, own(kWeights), own(kWeightScale), own(kWeightScale + 1));
+    return bias ? n_.plus(product, bias) : product;
+  }
+
+  /// These two are broadcast against [steps, batch, any].
+  Value *times() { return n_.iota(x_->dim(0), 0, 3); }
+  Value *lengths() { return n_.placeAt(n_.cast(n_.input(kLengths), ElementType::I64), 1, 3); }
+
+  /// Quantised states share one range, so there the sequences of a batch must start together.
+  Value *reversed(Value *steps) {
+    return isQuantizedRnn(n_) && mayEndEarly()
+               ? importAs(n_, "ReverseSequence", {steps, n_.flatten(lengths())})
+               : n_.reverse(steps, 0);
   }
 
   bool mayEndEarly() const {
@@ -229,7 +265,7 @@ private:
   /// Every step's hidden state, then the last states.
   SmallVector<Value *> runDirection(int64_t direction) {
     const bool backwards = order_ == Order::Reverse || direction == 1;
-    const auto ordered = [&](Value *steps) { return backwards ? n_.reverse(steps, 0) : steps; };
+    const auto ordered = [&](Value *steps) { return backwards ? reversed(steps) : steps; };
     const size_t activationCount = cell_.usualActivations.size();
     CountedLoop loop(n_, x_->dim(0), initialStates(direction));
     const Step step{
@@ -239,12 +275,15 @@ private:
         hiddenSize_,
         ArrayRef<Activation>(activations_).slice(direction * activationCount, activationCount),
         loop.step(ordered(project(direction)))};
-    States next = cell_.step(step, loop.states());
+    States before(loop.states().begin(), loop.states().end());
+    // ONNX Runtime takes the range from the first output, where a sequence that has ended is 0.
+    if (isQuantizedRnn(n_) && mayEndEarly() && n_.wantsOutput(0))
+      before[0] = loop.emitter().choose(loop.step(n_.atMost(times(), lengths())), before[0], 0);
+    States next = cell_.step(step, before);
     Value *row = next[0];
     if (mayEndEarly()) {
       // Past the end of its sequence, an entry of the batch keeps its states and gives zeros.
-      Value *lengths = n_.placeAt(n_.cast(n_.input(kLengths), ElementType::I64), 1, 3);
-      Value *isLive = loop.step(ordered(n_.less(n_.iota(x_->dim(0), 0, 3), lengths)));
+      Value *isLive = loop.step(ordered(n_.less(times(), lengths())));
       row = loop.emitter().choose(isLive, row, 0);
       for (auto [state, previous] : llvm::zip(next, loop.states()))
         state = loop.emitter().choose(isLive, state, previous);
@@ -281,6 +320,8 @@ constexpr Rule kRecurrentRules[] = {
     {"GRU", 1, "loop matmul gather slice unary binary", gru},
     {"LSTM", 1, "loop matmul gather slice unary binary", lstm},
     {"RNN", 1, "loop matmul gather unary binary", rnn},
+    {"com.microsoft.DynamicQuantizeLSTM", 1,
+     "loop quantize reduce matmul gather slice unary binary select", lstm, 1},
 };
 
 } // namespace
