@@ -34,3 +34,11 @@ file(REAL_PATH ${GRAPHICSMAGICK_LIBRARY} magick_file)
 string(REGEX MATCH "libGraphicsMagick[^/]*\\.so\\.[0-9]+" magick_soname ${magick_file})
 set_source_files_properties(tensors/Picture.cpp PROPERTIES
     COMPILE_DEFINITIONS DLAC_GRAPHICSMAGICK="${magick_soname}")
+
+# Caffe's schema is embedded as a descriptor, not as classes: see caffe/format/Fields.cpp.
+find_program(PROTOC_PROGRAM protoc REQUIRED)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS caffe/format/net.proto)
+execute_process(COMMAND ${PROTOC_PROGRAM} -o ${CMAKE_CURRENT_BINARY_DIR}/net.pb net.proto
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/caffe/format COMMAND_ERROR_IS_FATAL ANY)
+file(READ ${CMAKE_CURRENT_BINARY_DIR}/net.pb caffe_schema HEX)
+file(CONFIGURE OUTPUT CaffeSchema.inc CONTENT "\"@caffe_schema@\"" @ONLY)

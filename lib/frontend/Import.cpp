@@ -1,19 +1,21 @@
 #include "frontend/Import.h"
 
+#include "frontend/caffe/CaffeFrontEnd.h"
 #include "frontend/onnx/OnnxFrontEnd.h"
 #include "frontend/ort/OrtFrontEnd.h"
+#include "support/Affixes.h"
 #include "support/system/OutputFile.h"
 
 #include <llvm/Support/Format.h>
-#include <llvm/Support/Path.h>
 
 namespace dlac {
 namespace {
 
 const FrontEnd *findByName(StringRef path) {
-  const std::string extension = llvm::sys::path::extension(path).lower();
+  const std::string name = path.lower();
   const auto *found = llvm::find_if(frontEnds(), [&](const FrontEnd *format) {
-    return llvm::is_contained(format->extensions, extension);
+    return llvm::any_of(format->extensions,
+                        [&](StringRef ending) { return endsWith(name, ending); });
   });
   return found == frontEnds().end() ? nullptr : *found;
 }
@@ -45,6 +47,7 @@ ArrayRef<const FrontEnd *> frontEnds() {
   static const FrontEnd *const all[] = {
       &onnxFrontEnd(),
       &ortFrontEnd(),
+      &caffeFrontEnd(),
   };
   return all;
 }

@@ -40,6 +40,16 @@ TEST(Damage, ToAModelIsSurvived) {
   expectDamageIsSurvived("onnx", mapFile(kModel).chars().str());
 }
 
+TEST(Damage, ToACaffeModelIsSurvived) {
+  const std::string weights =
+      "\xa2\x06\x14\x0a\x01y\x3a\x0f\x3a\x03\x0a\x01\x02\x2a\x08\x01\x01\x80\x3f\x01\x01\x20\x3f";
+  expectDamageIsSurvived("caffe", R"(input: "x" input_dim: [1, 2, 4, 4]
+    layer { name: "y" type: "Scale" bottom: "x" top: "y" }
+    layer { type: "Pooling" bottom: "y" top: "z" pooling_param { kernel_size: 3 stride: 2 } })"
+                                  "\f" +
+                                      weights);
+}
+
 TEST(Damage, ToTheTextFormIsSurvived) {
   expectDamageIsSurvived("ir", kGraph);
   // Its length must not pick NVDLA, which takes no symbols.

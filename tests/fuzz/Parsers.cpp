@@ -112,6 +112,13 @@ StringRef targetFor(StringRef contents) {
   return targets[contents.size() % std::size(targets)];
 }
 
+/// A prototxt, and behind the first form feed its caffemodel.
+std::unique_ptr<Graph> importCaffe(StringRef contents) {
+  const auto [prototxt, weights] = contents.split('\f');
+  return importGraph(asFile(prototxt, "input.prototxt"),
+                     {.weightsFile = weights.empty() ? "" : asFile(weights, "weights")});
+}
+
 void simulate(StringRef contents) {
   const nvdla::Loadable loadable =
       nvdla::parseLoadable(std::vector<uint8_t>(contents.begin(), contents.end()), "input");
@@ -149,6 +156,8 @@ bool feedParser(StringRef parser, StringRef contents) {
   try {
     if (parser == "onnx")
       exercise(*importGraph(asFile(contents), {}), targetFor(contents));
+    else if (parser == "caffe")
+      exercise(*importCaffe(contents), targetFor(contents));
     else if (parser == "ir")
       exercise(*parseGraph(contents), targetFor(contents));
     else if (parser == "loadable")
