@@ -12,7 +12,7 @@ ArrayRef<StringRef> spellings(ResizeMode) {
 ArrayRef<StringRef> spellings(ResizeCoordinates) {
   static constexpr StringRef words[] = {
       "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
+      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", "align_scaled_corners"};
   return words;
 }
 

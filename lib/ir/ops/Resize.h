@@ -13,6 +13,8 @@ enum class ResizeCoordinates {
   Asymmetric,
   TfHalfPixelForNn,
   TfCropAndResize,
+  /// As AlignCorners, with the size that the scale gives before it is rounded down.
+  AlignScaledCorners,
 };
 enum class NearestRounding { PreferFloor, PreferCeil, Floor, Ceil };
 

@@ -22,7 +22,7 @@ static float resize_source(ptrdiff_t index, const resize_axis *axis, float scale
   case 0: // half_pixel
     return centred - 0.5F;
   case 1: // half_pixel_symmetric
-    return size / 2 * (1 - resized / (scale * size)) + centred - 0.5F;
+    return (float)(size / 2 * (1 - resized / (scale * size)) + (at + 0.5) / scale - 0.5);
   case 2: // pytorch_half_pixel
     return resized > 1 ? centred - 0.5F : 0;
   case 3: // align_corners
@@ -31,6 +31,8 @@ static float resize_source(ptrdiff_t index, const resize_axis *axis, float scale
     return at / scale;
   case 5: // tf_half_pixel_for_nn
     return centred;
+  case 7: // align_scaled_corners
+    return scale * size > 1 ? at * (size - 1) / (scale * size - 1) : 0;
   default: { // tf_crop_and_resize
     const float start = roi ? roi[axis->axis] : 0, end = roi ? roi[axis->rank + axis->axis] : 1;
     if (resized > 1)

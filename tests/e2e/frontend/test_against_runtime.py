@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_models import dlac, floats, ints, write_case
+from onnx_models import check, dlac, floats, ints, parse, write_case
 
 runtime = pytest.importorskip("onnxruntime")
 DRAWS = int(os.environ.get("DLAC_DRAWS", "12"))
@@ -50,7 +50,7 @@ def recurrent(d):
     ways = 2 if direction == "bidirectional" else 1
     inputs = [d.floats(steps, batch, width), d.floats(ways, gates * hidden, width)]
     inputs += [d.floats(ways, gates * hidden, hidden), d.maybe(d.floats(ways, 2 * gates * hidden))]
-    inputs += [d.maybe(np.int32(d.sizes(batch, 1, steps))), d.maybe(d.floats(ways, batch, hidden))]
+    inputs += [d.maybe(np.int32(d.sizes(batch, 0, steps))), d.maybe(d.floats(ways, batch, hidden))]
     attributes = {"hidden_size": hidden, "direction": direction, "clip": d.maybe(1.5)}
     if d.flag():
         attributes["activations"] = d.choices(["Relu", "Tanh", "Sigmoid", "Softsign"], k=ways * activations)
@@ -78,6 +78,45 @@ def convolution(d):
     return op, [d.floats(2, 2 * groups, *d.sizes(rank, 5, 7)), weights, d.maybe(d.floats(2 * groups))], attributes, 1
 
 
+def odd_windows(d):
+    """Narrower than their strides, or wider than their images."""
+    rank, op = d.randint(1, 2), d.choice(["MaxPool", "AveragePool", "LpPool", "Conv", "ConvTranspose"])
+    kernel, strides = d.sizes(rank), d.sizes(rank, 1, 6)
+    attributes = {"kernel_shape": kernel, "strides": strides, "ceil_mode": d.flag()}
+    if op.startswith("Conv") or d.flag():
+        sizes = d.sizes(rank, 1, 13)
+        attributes["auto_pad"] = d.choice(["SAME_UPPER", "SAME_LOWER"])
+    else:
+        sizes = [max(k - d.randrange(stride), 1) for k, stride in zip(kernel, strides, strict=True)]
+        if d.flag():
+            attributes |= {"version": 17, "ceil_mode": None}
+    x = d.floats(2, 2, *sizes)
+    if op.startswith("Conv"):
+        return op, [x, d.floats(2, 2, *kernel)], attributes | {"ceil_mode": None}, 1
+    own = {"MaxPool": {"storage_order": d.flag()}, "AveragePool": {"count_include_pad": d.flag()}, "LpPool": {"p": 3}}
+    return op, [x], attributes | own[op], 2 if op == "MaxPool" else 1
+
+
+def unpool(d):
+    sizes, extra = d.sizes(2), d.sizes(2, 0, 1)
+    shape = [2, 2, *(2 * size + more for size, more in zip(sizes, extra, strict=True))]
+    indices = np.reshape(d.sample(range(np.prod(shape)), 4 * np.prod(sizes)), (2, 2, *sizes))
+    return (
+        "MaxUnpool",
+        [d.floats(*indices.shape), indices, ints(*shape)],
+        {"kernel_shape": [2, 2], "strides": [2, 2]},
+        1,
+    )
+
+
+def reduction(d):
+    op = "Reduce" + d.choice("L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split())
+    x, axes = abs(d.floats(*d.sizes(3))), [d.axis(3) for _ in range(d.randint(1, 4))]
+    if op == "ReduceSum" or d.flag():
+        return op, [x, ints(*axes)], {"keepdims": d.flag()}, 1
+    return op, [x], {"keepdims": d.flag(), "axes": axes, "version": 17}, 1
+
+
 def slicing(d):
     axes = d.sample(range(-3, 0), d.randint(1, 3))
     starts, ends = (d.choices([*range(-6, 7), 2**62, -(2**63)], k=len(axes)) for _ in range(2))
@@ -92,11 +131,23 @@ def padding(d):
 
 
 def resize(d):
-    modes = ["half_pixel", "pytorch_half_pixel", "asymmetric", "half_pixel_symmetric"]
-    attributes = {"mode": d.choice(["nearest", "linear", "cubic"]), "coordinate_transformation_mode": d.choice(modes)}
-    scales = np.float32([1, 1, *d.choices([0.5, 0.7, 1.5, 2], k=2)])
+    modes = ["half_pixel", "pytorch_half_pixel", "asymmetric", "half_pixel_symmetric", "align_corners"]
+    mode, coordinates = d.choice(["nearest", "linear", "cubic"]), d.choice([*modes, "tf_crop_and_resize"])
+    attributes = {"mode": mode, "coordinate_transformation_mode": coordinates}
+    if mode == "nearest":
+        attributes["nearest_mode"] = d.choice(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+    if mode == "cubic":
+        attributes |= {"exclude_outside": d.flag(), "cubic_coeff_a": d.maybe(-0.5)}
+    if mode != "nearest" and "crop" not in coordinates:
+        attributes["antialias"] = d.flag()
+    x, roi = d.floats(1, 2, *d.sizes(2, 3, 10)), None
+    scales = np.float32([1, 1, *d.choices([0.5, 0.7, 1, 1.1, 1.5, 2], k=2)])
     size = [scales] if d.flag() else [None, ints(1, 2, *d.sizes(2, 1, 9))]
-    return "Resize", [d.floats(1, 2, *d.sizes(2, 3, 10)), None, *size], attributes, 1
+    if "crop" in coordinates:
+        # ONNX Runtime ignores the region along an axis that keeps its size.
+        roi = np.float32([0, 0, d.uniform(-0.2, 0.4), 0, 1, 1, d.uniform(0.6, 1.2), 0.9])
+        size = [None, ints(1, 2, *(length + d.choice([-2, -1, 3]) for length in x.shape[2:]))]
+    return "Resize", [x, roi, *size], attributes, 1
 
 
 def grid_sample(d):
@@ -246,6 +297,7 @@ def quantized(d):
 
 GENERATORS = [quantized, recurrent, pool, convolution, slicing, padding, resize, grid_sample, affine_grid, region_pool]
 GENERATORS += [deform_conv, col2im, einsum, elements, tuples, selection, suppression, fourier, attention, products]
+GENERATORS += [odd_windows, unpool, reduction]
 
 
 def one_node_model(op, inputs, attributes, output_count):
@@ -255,8 +307,8 @@ def one_node_model(op, inputs, attributes, output_count):
     ports = [helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims) for tensor in tensors]
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]
     domain, _, op = op.rpartition(".")
+    opset = attributes.pop("version", {"Attention": 23, "MaxRoiPool": 21, "RoiAlign": 21}.get(op, 22))
     graph = helper.make_graph([helper.make_node(op, names, outputs, domain=domain, **attributes)], "g", ports, results)
-    opset = {"Attention": 23, "MaxRoiPool": 21, "RoiAlign": 21}.get(op, 22)
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
@@ -264,7 +316,7 @@ def one_node_model(op, inputs, attributes, output_count):
 @pytest.mark.parametrize("generate", GENERATORS)
 def test_agrees_with_onnx_runtime(tmp_path, generate):
     runtime.set_default_logger_severity(3)
-    for seed in range(DRAWS):
+    for seed in range(DRAWS * (8 if generate in (odd_windows, resize) else 1)):
         op, inputs, attributes, output_count = generate(Draw(seed))
         model = one_node_model(op, inputs, attributes, output_count)
         arrays = [np.asarray(array) for array in inputs if array is not None]
@@ -273,3 +325,14 @@ def test_agrees_with_onnx_runtime(tmp_path, generate):
         write_case(tmp_path / f"{op}_{seed}", model, (arrays, outputs))
     result = dlac("test", tmp_path, "--target", TARGET)
     assert result.returncode == 0, "\n".join(line for line in result.stdout.splitlines() if "PASS" not in line)
+
+
+@pytest.mark.parametrize("op", ["Conv", "MaxPool", "LpPool"])
+def test_narrow_windows_over_a_symbolic_size(tmp_path, op):
+    operands, outputs = ("x, w", "y") if op == "Conv" else ("x", "y, i" if op == "MaxPool" else "y")
+    node = f'{outputs} = {op}<kernel_shape=[2], strides=[7], auto_pad="SAME_UPPER">({operands})'
+    model = parse(f"(float[1,2,N] x) => (float[1,2,M] y) {{ {node} }}", w=floats(2, 2, 2))
+    session = runtime.InferenceSession(model.SerializeToString())
+    data_sets = [([x], session.run(None, {"x": x})) for x in (floats(1, 2, size) for size in range(1, 17))]
+    del model.graph.node[0].output[1:]
+    check(tmp_path, model, *data_sets, options=["--dim", "N=1..16"], targets=[TARGET])

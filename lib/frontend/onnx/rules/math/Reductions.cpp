@@ -60,7 +60,9 @@ Results reduce(NodeImport &n) {
   Value *x = n.input();
   Ints axes;
   if (!n.has(1) || n.input(1)->type().elementCount() != 0)
-    axes = normalizeAxes(toInts(n.listOperand("axes", 1).value_or(Shape())), x->rank());
+    for (const int64_t given : toInts(n.listOperand("axes", 1).value_or(Shape())))
+      if (const int64_t axis = normalizeAxis(given, x->rank()); !llvm::is_contained(axes, axis))
+        axes.push_back(axis);
   if (!n.flag("noop_with_empty_axes") && axes.empty())
     axes = axesBetween(0, x->rank());
   return applyKeepDims(n, reduction(n, x, axes), axes);

@@ -290,7 +290,10 @@ private:
     }
     const ArrayRef<Value *> results = loop.close(next, {row});
     SmallVector<Value *> outputs{ordered(results.back())};
-    llvm::append_range(outputs, results.drop_back());
+    // ONNX Runtime gives zeros for an entry that has no steps, whatever its initial states.
+    Value *hasSteps = mayEndEarly() ? n_.less(0, n_.squeeze(lengths(), 0)) : nullptr;
+    for (Value *last : results.drop_back())
+      outputs.push_back(hasSteps ? n_.choose(hasSteps, last, 0) : last);
     return outputs;
   }
 

@@ -86,16 +86,14 @@ Value *addResize(Emitter &e, const ResizeOp &op, Value *x, Value *roi) {
   return e.cast(op.antialias ? e.unary(UnaryFn::Round, result) : result, x->element());
 }
 
-void refuseDisputedCorners(const ResizeOp &op, const Value *x) {
-  for (size_t axis = 0; axis < op.scales.size(); ++axis) {
-    const Dim size = x->shape()[axis];
-    const float scale = float(op.scales[axis]);
-    const float resized = size.isStatic() ? float(size.value()) * scale : scale;
-    if (op.coordinates == ResizeCoordinates::AlignCorners && resized != std::floor(resized))
-      refuse("with align_corners, the scale ", scale, " does not give ", size,
-             " a whole size, and ONNX and ONNX Runtime disagree on the result; "
-             "export it with sizes in place of scales");
-  }
+/// ONNX Runtime and PyTorch copy an image that keeps its size, whatever the scales are. With
+/// antialias they do so for each axis.
+void dropIdleScales(NodeImport &n, ResizeOp &op) {
+  const Shape &shape = n.input()->shape();
+  for (size_t axis = 0; axis < op.scales.size() && !n.scope().session().model.followsOnnxText();
+       ++axis)
+    if (op.antialias ? op.shape[axis] == shape[axis] : op.shape == shape)
+      op.scales[axis] = 1;
 }
 
 Results upsample(NodeImport &n) {
@@ -109,6 +107,7 @@ Results upsample(NodeImport &n) {
   if (n.hasAttr("height_scale"))
     scales = {1, 1, n.floatAttr("height_scale"), n.floatAttr("width_scale")};
   applyScales(op, axesBetween(0, x->rank()), scales);
+  dropIdleScales(n, op);
   // Opset 10 leaves the rounding open. ONNX Runtime rounds up along the axes that shrink.
   const auto shrinks = [](double scale) { return scale < 1; };
   if (isLinear || llvm::none_of(scales, shrinks))
@@ -141,8 +140,11 @@ Results resize(NodeImport &n) {
     applySizes(n, op, axes, n.sizesInput(3));
   else
     applyScales(op, axes, numbersOf(n.contents(2)));
+  dropIdleScales(n, op);
   const bool crops = op.coordinates == ResizeCoordinates::TfCropAndResize && hasElements(n, 1);
-  refuseDisputedCorners(op, x);
+  if (op.coordinates == ResizeCoordinates::AlignCorners && !hasElements(n, 3) &&
+      n.scope().session().model.followsOnnxText())
+    op.coordinates = ResizeCoordinates::AlignScaledCorners;
   return addResize(n, op, x, crops ? fullRoi(n, axes) : nullptr);
 }
 

@@ -161,11 +161,16 @@ Results maxUnpool(NodeImport &n) {
   for (int64_t axis = 0; axis < window.rank(); ++axis)
     shape[axis + 2] = (shape[axis + 2] - 1) * window.strides[axis] + window.extent(axis) -
                       window.padsBegin[axis] - window.padsEnd[axis];
-  if (n.has(2) && n.sizesInput(2) != shape)
-    refuse("its output_shape is not [", joined(shape, ","),
-           "], and ONNX and ONNX Runtime disagree "
-           "on what the indices then mean; use ScatterElements");
-  return scatterRows(n, n.filled({x->element(), shape}, 0), x->rank(), n.input(1), x);
+  const Shape wanted = n.has(2) ? n.sizesInput(2) : shape;
+  expectLength("output_shape", wanted.size(), x->rank());
+  // The indices count within output_shape, as MaxPool gave them. ONNX's own files count them within
+  // the inferred shape.
+  const Shape &indexed = n.scope().session().model.followsOnnxText() ? shape : wanted;
+  Value *y = scatterRows(n, n.filled({x->element(), indexed}, 0), x->rank(), n.input(1), x);
+  PadOp pads{Shape(x->rank(), 0)};
+  for (const auto &[size, given] : llvm::zip(wanted, indexed))
+    pads.end.push_back(size - given);
+  return indexed == wanted ? y : n.add(pads, {y});
 }
 
 constexpr Rule kSamplingRules[] = {

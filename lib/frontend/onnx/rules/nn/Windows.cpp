@@ -2,54 +2,13 @@
 #include "frontend/onnx/rules/nn/Windows.h"
 
 #include "frontend/onnx/rules/Rules.h"
-#include "ir/ops/Movement.h"
+#include "frontend/onnx/rules/nn/AutoPad.h"
+#include "support/Math.h"
 
 #include <cmath>
 
 namespace dlac::importer {
 namespace {
-
-enum class AutoPad { NotSet, SameUpper, SameLower, Valid };
-
-AutoPad readAutoPad(NodeImport &n) {
-  return AutoPad(n.choiceAttr("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
-}
-
-bool isSame(AutoPad mode) {
-  return mode == AutoPad::SameUpper || mode == AutoPad::SameLower;
-}
-
-/// The pads that SAME_UPPER or SAME_LOWER means, for every axis of x.
-PadOp samePads(const Value *x, const Window &window, AutoPad mode) {
-  PadOp pads{Shape(2, 0), Shape(2, 0)};
-  for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    const Dim size = x->dim(axis + 2), stride = window.strides[axis];
-    Dim total = (ceilDiv(size, stride) - 1) * stride + window.extent(axis) - size;
-    // Only a window narrower than its stride can fall short of the end. A needless maximum would
-    // keep symbolic sizes from cancelling.
-    if (window.extent(axis) < window.strides[axis])
-      total = window.extent(axis) == 1 ? 0 : maxDim(total, 0);
-    pads.begin.push_back(mode == AutoPad::SameUpper ? floorDiv(total, 2) : ceilDiv(total, Dim(2)));
-    pads.end.push_back(total - pads.begin.back());
-  }
-  return pads;
-}
-
-/// Applies auto_pad to the window. Pads that vary with a symbolic size are returned instead.
-std::optional<PadOp> applyAutoPad(NodeImport &n, const Value *x, Window &window) {
-  expectRank(x, "its input", window.rank() + 2);
-  const AutoPad mode = readAutoPad(n);
-  if (mode != AutoPad::NotSet)
-    window.padsBegin = window.padsEnd = Ints(window.rank(), 0);
-  if (!isSame(mode))
-    return {};
-  const PadOp pads = samePads(x, window, mode);
-  if (!isStatic(pads.begin) || !isStatic(pads.end))
-    return pads;
-  window.padsBegin = toInts(ArrayRef<Dim>(pads.begin).drop_front(2));
-  window.padsEnd = toInts(ArrayRef<Dim>(pads.end).drop_front(2));
-  return {};
-}
 
 Ints kernelOf(NodeImport &n, const Value *weights) {
   expectRank(weights, "the weights", 3, kMaxRank);
@@ -77,7 +36,10 @@ Results convTranspose(NodeImport &n) {
     Dim begin = window.padsBegin[axis], end = window.padsEnd[axis];
     if (!wanted.empty() || isSame(mode)) {
       const Dim result = wanted.empty() ? size * stride : wanted[wanted.size() - rank + axis];
-      const Dim total = (size - 1) * stride + extra[axis] + window.extent(axis) - result;
+      Dim total = (size - 1) * stride + extra[axis] + window.extent(axis) - result;
+      // ONNX Runtime does not extend the result to size * stride.
+      if (wanted.empty() && !meansTensorFlowsSame(n))
+        total = maxDim(total, 0);
       begin = maxDim(mode == AutoPad::SameUpper ? floorDiv(total, 2) : ceilDiv(total, Dim(2)), 0);
       end = total - begin;
     }
@@ -88,38 +50,69 @@ Results convTranspose(NodeImport &n) {
 }
 
 PoolOp readPool(NodeImport &n, PoolKind kind) {
-  // auto_pad fixes the size of the result, whichever way it is rounded.
-  return {kind, readWindow(n, n.intsAttr("kernel_shape")),
-          n.flag("ceil_mode") && !isSame(readAutoPad(n)), n.flag("count_include_pad")};
+  PoolOp op{kind, readWindow(n, n.intsAttr("kernel_shape")), n.flag("ceil_mode"),
+            n.flag("count_include_pad")};
+  // SAME fixes the size of the result, whichever way it is rounded, if its pads fit the window.
+  const bool isDense = llvm::all_of(op.window.dilations, [](int64_t gap) { return gap == 1; });
+  if (isSame(readAutoPad(n)) && (isDense || meansTensorFlowsSame(n)))
+    op.ceilMode = false;
+  return op;
+}
+
+/// ONNX Runtime keeps one window that overhangs the whole padded image by less than a stride. It
+/// loses the taps beyond, unless `countsOverhang` makes padding of them.
+void fitOverhang(PoolOp &op, const Value *x, bool countsOverhang = false) {
+  Window &window = op.window;
+  for (int64_t axis = 0; axis < window.rank() && !op.ceilMode; ++axis) {
+    if (!x->dim(axis + 2).isStatic())
+      continue;
+    const int64_t padded =
+        checkedAdd(x->size(axis + 2), checkedAdd(window.padsBegin[axis], window.padsEnd[axis]));
+    if (padded < 1 || padded >= window.extent(axis) ||
+        window.extent(axis) - padded >= window.strides[axis])
+      continue;
+    if (countsOverhang) {
+      window.padsEnd[axis] += window.extent(axis) - padded;
+    } else {
+      window.kernel[axis] = ceilDiv(padded, window.dilations[axis]);
+      window.strides[axis] = std::max(window.strides[axis], window.dilations[axis]);
+    }
+  }
 }
 
 Value *average(NodeImport &n, Value *x, PoolOp op) {
-  const std::optional<PadOp> pads = applyAutoPad(n, x, op.window);
-  if (!pads)
-    return n.add(op, {x});
-  const auto padded = [&](Value *image) { return n.add(op, {n.add(*pads, {image})}); };
-  if (op.countIncludePad)
-    return padded(x);
+  const Framing framing = applyAutoPad(n, x, op.window, WindowUse::Pool);
+  const auto pooled = [&](Value *image) {
+    image = framing.apply(n, image);
+    fitOverhang(op, image, op.countIncludePad && n.opset() < 19);
+    return n.add(op, {image});
+  };
+  if (!framing.pads || op.countIncludePad)
+    return pooled(x);
   Shape plane = x->shape();
   plane[0] = plane[1] = 1;
-  return n.over(padded(x), padded(n.filled({x->element(), plane}, 1)));
+  return n.over(pooled(x), pooled(n.filled({x->element(), plane}, 1)));
 }
 
 Results averagePoolRule(NodeImport &n) {
   return averagePool(n, n.input());
 }
 
-/// Turns row-major indices into x into those of storage_order 1, which reverses the spatial axes.
-Value *columnMajorIndices(Emitter &e, Value *indices, const Value *x) {
+/// Turns row-major indices into the crop of x into indices into x. storage_order 1 reverses the
+/// spatial axes.
+Value *storedIndices(Emitter &e, Value *indices, const Value *x, const SliceOp &crop,
+                     bool isColumnMajor) {
+  const ArrayRef<Dim> shape = x->shape();
   Value *withinPlane = nullptr;
-  Dim planeSize = 1;
-  for (const Dim size : llvm::reverse(ArrayRef<Dim>(x->shape()).drop_front(2))) {
-    Value *coordinate = e.apply(BinaryFn::Mod, indices, size);
-    withinPlane = withinPlane ? e.plus(e.times(withinPlane, size), coordinate) : coordinate;
-    indices = e.over(indices, size);
-    planeSize = planeSize * size;
+  for (size_t axis = shape.size() - 1; axis >= 2; --axis) {
+    Value *coordinate =
+        e.plus(e.apply(BinaryFn::Mod, indices, crop.sizes[axis]), crop.starts[axis]);
+    Value *offset = e.times(
+        coordinate, product(isColumnMajor ? shape.slice(2, axis - 2) : shape.drop_front(axis + 1)));
+    withinPlane = withinPlane ? e.plus(withinPlane, offset) : offset;
+    indices = e.over(indices, crop.sizes[axis]);
   }
-  return e.plus(e.times(indices, planeSize), withinPlane);
+  return e.plus(e.times(indices, product(shape.drop_front(2))), withinPlane);
 }
 
 Results maxPool(NodeImport &n) {
@@ -127,15 +120,18 @@ Results maxPool(NodeImport &n) {
   PoolOp op = readPool(n, PoolKind::Max);
   op.withIndices = n.wantsOutput(1);
   const bool isColumnMajor = n.flag("storage_order");
-  if (const std::optional<PadOp> pads = applyAutoPad(n, x, op.window)) {
-    if (op.withIndices || !isFloat(x->element()))
-      refuse("its padding varies with a symbolic size; fix that size with --dim NAME=SIZE");
-    x = n.add(*pads, {x, n.scalar(x->element(), -INFINITY)});
-  }
-  const Node &pool = n.addNode(op, {x});
+  const Framing framing = applyAutoPad(n, x, op.window, WindowUse::Pool);
+  if (framing.pads && (op.withIndices || !isFloat(x->element())))
+    refuse("its padding varies with a symbolic size; fix that size with --dim NAME=SIZE");
+  Value *image = framing.apply(n, x, framing.pads ? n.scalar(x->element(), -INFINITY) : nullptr);
+  fitOverhang(op, image);
+  const Node &pool = n.addNode(op, {image});
   if (!op.withIndices)
     return pool.output();
-  return {pool.output(), isColumnMajor ? columnMajorIndices(n, pool.output(1), x) : pool.output(1)};
+  if (!isColumnMajor && !framing.crop)
+    return {pool.output(), pool.output(1)};
+  const SliceOp crop = framing.crop.value_or(SliceOp{Shape(x->rank(), 0), x->shape()});
+  return {pool.output(), storedIndices(n, pool.output(1), x, crop, isColumnMajor)};
 }
 
 /// (sum of |x|^p)^(1/p), given a way to sum.
@@ -160,10 +156,13 @@ Value *padOverhang(Emitter &e, Value *x, const PoolOp &op) {
 
 /// A sum is an average over whole windows, times their size.
 Results lpPool(NodeImport &n) {
-  const PoolOp op = readPool(n, PoolKind::Average);
+  PoolOp op = readPool(n, PoolKind::Average);
+  const Framing framing = applyAutoPad(n, n.input(), op.window, WindowUse::Pool);
   return lpNorm(n, [&](Value *powers) {
-    Value *mean = average(n, op.ceilMode ? padOverhang(n, powers, op) : powers,
-                          {.kind = op.kind, .window = op.window, .countIncludePad = true});
+    Value *image = framing.apply(n, powers);
+    fitOverhang(op, image);
+    Value *mean = n.add(PoolOp{.kind = op.kind, .window = op.window, .countIncludePad = true},
+                        {op.ceilMode ? padOverhang(n, image, op) : image});
     return n.times(mean, product(op.window.kernel));
   });
 }
@@ -210,8 +209,7 @@ Window readWindow(NodeImport &n, Ints kernel) {
 
 Value *convolve(NodeImport &n, Value *x, Value *weights, Value *bias) {
   ConvOp op{readWindow(n, kernelOf(n, weights)), n.intAttr("group", 1)};
-  if (const std::optional<PadOp> pads = applyAutoPad(n, x, op.window))
-    x = n.add(*pads, {x});
+  x = applyAutoPad(n, x, op.window, WindowUse::Convolution).apply(n, x);
   return n.add(op, {x, weights, bias});
 }
 
