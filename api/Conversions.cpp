@@ -58,6 +58,10 @@ ImportOptions importOptionsOf(const ModelOptions &options) {
              "; give sizes from 0 to ", kMaxElements, ", the smaller first");
     import.dims[name] = {range.least, range.most};
   }
+  import.maxDataDim = options.maxDataDim;
+  if (import.maxDataDim < 0 || import.maxDataDim > kMaxElements)
+    refuse("the largest size from data cannot be ", import.maxDataDim, "; give 1 to ",
+           kMaxElements);
   // A copy, since a session may compile again after the caller has reused the buffer.
   for (const auto &[name, tensor] : options.constants)
     import.constants[name] = viewOf(tensor).clone();

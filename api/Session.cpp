@@ -1,5 +1,6 @@
 #include "api/Conversions.h"
 #include "ir/ops/signal/Random.h"
+#include "run/Outputs.h"
 #include "target/Registry.h"
 #include "verify/Guard.h"
 
@@ -46,17 +47,16 @@ bool isFixedTensor(const Port &port) {
 }
 
 /// Undoes the importer's flattening, which calls the parts of a port "name.0", "name.1" and so on.
-PortValues groupByPort(ArrayRef<Tensor> tensors, ArrayRef<std::string> names,
-                       ArrayRef<Port> ports) {
+PortValues groupByPort(ArrayRef<ModelOutput> rest, ArrayRef<Port> ports) {
   PortValues values;
-  size_t next = 0;
   for (const Port &port : ports) {
     Tensors &parts = values.emplace_back();
-    if (next < names.size() && names[next] == port.name)
-      parts.push_back(tensors[next++]);
-    else
-      while (next < names.size() && names[next] == text(port.name, ".", parts.size()))
-        parts.push_back(tensors[next++]);
+    const bool isWhole = !rest.empty() && rest[0].name == port.name;
+    while (isWhole ? parts.empty()
+                   : !rest.empty() && rest[0].name == text(port.name, ".", parts.size())) {
+      parts.push_back(rest[0].tensor);
+      rest = rest.drop_front();
+    }
   }
   return values;
 }
@@ -104,7 +104,7 @@ struct Session::State {
     const RunOptions options = runOptions;
     runOptions.seed += kSeedStep;
     const Tensors results = runGuarded(runner, values, options, tolerance);
-    return groupByPort(results, runner.specialize(values).outputNames, outputs);
+    return groupByPort(modelOutputs(runner, runner.specialize(values), results), outputs);
   }
 };
 
@@ -122,7 +122,7 @@ Session::Session(const std::string &modelPath, const ModelOptions &options)
     PortValues zeros;
     for (const Port &port : inputs())
       zeros.push_back({viewOf(port.makeTensor())});
-    runner.compileAhead(zeros);
+    runner.specialize(zeros);
   }
 }
 

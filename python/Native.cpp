@@ -65,6 +65,7 @@ void bindOptions(py::module_ &native) {
       .def_readwrite("input_shapes", &ModelOptions::inputShapes)
       .def_readwrite("dims", &ModelOptions::dims)
       .def_readwrite("caffemodel", &ModelOptions::caffemodel)
+      .def_readwrite("max_data_dim", &ModelOptions::maxDataDim)
       .def_readwrite("constants", &ModelOptions::constants)
       .def_readwrite("target_options", &ModelOptions::targetOptions)
       .def_readwrite("threads", &ModelOptions::threads)

@@ -53,6 +53,8 @@ struct ModelOptions {
   std::string caffemodel = {};
   /// Of the random numbers that the model draws. Each run of a Session draws new ones.
   uint64_t seed = 0;
+  /// The largest size that the model may compute from its data, or 0 for no such bound.
+  int64_t maxDataDim = 0;
 };
 
 } // namespace dlac

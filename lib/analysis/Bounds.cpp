@@ -231,6 +231,8 @@ Interval movedBounds(const Node &node, BoundsOf boundsOf) {
   return bounds;
 }
 
+} // namespace
+
 Interval realBounds(const Node &node, BoundsOf boundsOf) {
   if (onlyMoves(node))
     return movedBounds(node, boundsOf);
@@ -264,8 +266,6 @@ Interval realBounds(const Node &node, BoundsOf boundsOf) {
     return boundsOf(node.input());
   return kAnyNumber;
 }
-
-} // namespace
 
 Interval boundsOfType(ElementType element) {
   if (!isInteger(element))

@@ -1,5 +1,6 @@
 #include "compile/Compile.h"
 
+#include "analysis/IntegerBounds.h"
 #include "compile/CustomOperators.h"
 #include "compile/TableModel.h"
 #include "ir/text/Text.h"
@@ -70,6 +71,7 @@ void checkInputSizes(const Graph &graph, const Target &target) {
 
 std::unique_ptr<Graph> importGraph(StringRef path, ImportOptions options) {
   options.evaluate = evaluateForImport;
+  options.integerBounds = integerBounds;
   options.customOp = instantiateCustomOperator;
   return importModel(path, options);
 }
@@ -128,9 +130,12 @@ CompiledModel compileModel(StringRef path, const BuildOptions &options) {
     checkTableModel(table, path, options.import);
 
   PassManager passes(options.passes);
+  ImportOptions import = options.import;
+  import.allowsDataSizes = findTarget(options.fallback.empty() ? options.target : options.fallback)
+                               .takesSymbolicInputs();
   std::unique_ptr<Graph> graph;
   passes.step(
-      "import", [&] { graph = importGraph(path, options.import); },
+      "import", [&] { graph = importGraph(path, import); },
       [&] { return printGraph(*graph, PrintedConstants::Small); });
   CompiledModel model =
       withContext(path, [&] { return compileGraph(std::move(graph), options, passes); });

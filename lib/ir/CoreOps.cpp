@@ -10,33 +10,24 @@
 #include "ir/ops/Window.h"
 #include "ir/ops/signal/Fourier.h"
 #include "ir/ops/signal/Random.h"
+#include "ir/ops/sizes/Checks.h"
 
 namespace dlac {
 
 ArrayRef<Op> coreOps() {
   static const Op ops[] = {
-      UnaryOp{},        BinaryOp{},
-      SelectOp{},       CastOp{},
-      QuantizeOp{},     DequantizeOp{},
-      ConvOp{},         ConvTransposeOp{},
-      PoolOp{},         MatMulOp{},
-      ReduceOp{},       ArgReduceOp{},
-      SoftmaxOp{},      LayerNormOp{},
-      LrnOp{},          ReshapeOp{},
-      TransposeOp{},    ConcatOp{},
-      SliceOp{},        PadOp{},
-      ExpandOp{},       GatherOp{},
-      DepthToSpaceOp{}, SpaceToDepthOp{},
-      DimValuesOp{},    ResizeOp{},
-      IfOp{},           LoopOp{},
-      CustomOp{},       BitCastOp{},
-      TopKOp{},         NonZeroOp{},
-      UniqueOp{},       NonMaxSuppressionOp{},
-      SampleOp{},       RoiPoolOp{},
-      ScatterOp{},      CumulativeOp{},
-      DeterminantOp{},  FakeQuantizeOp{},
-      SeedOp{},         RandomOp{},
-      FourierOp{},      SearchOp{},
+      UnaryOp{},       BinaryOp{},       SelectOp{},       CastOp{},
+      QuantizeOp{},    DequantizeOp{},   ConvOp{},         ConvTransposeOp{},
+      PoolOp{},        MatMulOp{},       ReduceOp{},       ArgReduceOp{},
+      SoftmaxOp{},     LayerNormOp{},    LrnOp{},          ReshapeOp{},
+      TransposeOp{},   ConcatOp{},       SliceOp{},        PadOp{},
+      ExpandOp{},      GatherOp{},       DepthToSpaceOp{}, SpaceToDepthOp{},
+      ReadSizeOp{},    CheckOp{},        DimValuesOp{},    ResizeOp{},
+      IfOp{},          LoopOp{},         CustomOp{},       BitCastOp{},
+      TopKOp{},        NonZeroOp{},      UniqueOp{},       NonMaxSuppressionOp{},
+      SampleOp{},      RoiPoolOp{},      ScatterOp{},      CumulativeOp{},
+      DeterminantOp{}, FakeQuantizeOp{}, SeedOp{},         RandomOp{},
+      FourierOp{},     SearchOp{},
   };
   return ops;
 }

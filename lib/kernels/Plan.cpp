@@ -63,6 +63,8 @@ static bool isEmpty(const Value *value) {
 }
 
 std::optional<Plan> planNode(const Node &node) {
+  if (std::optional<Plan> plan = planCheckingNode(node))
+    return plan;
   // An empty tensor may have billions of empty rows, and a slice of nothing may start anywhere.
   const bool makesNothing = llvm::all_of(node.outputs(), isEmpty);
   for (auto planFamily :

@@ -66,6 +66,8 @@ struct KernelCall {
   Dim tasks = 1;
   /// If not empty, the kernel returns an int, and any but 0 stops the run with this message.
   std::string failure;
+  /// The failure is no fault in the data: a size is past the bound that was chosen for it.
+  bool failsForRoom = false;
 };
 
 struct Plan {

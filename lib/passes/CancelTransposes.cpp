@@ -47,7 +47,7 @@ std::optional<Op> reordered(const Node &node, ArrayRef<int64_t> order) {
     llvm::sort(result.axes);
     return result;
   }
-  if (const auto *op = node.as<ResizeOp>(); op && !node.input(1)) {
+  if (const auto *op = node.as<ResizeOp>(); op && node.inputs().size() == 1) {
     ResizeOp result = *op;
     result.shape = permuted(op->shape, order);
     if (!op->scales.empty())

@@ -59,9 +59,7 @@ ModelRunner::ModelRunner(std::string path, BuildOptions options)
 bool ModelRunner::Specialization::serves(const PortValues &inputs) const {
   const Tensors tensors = flattened(inputs);
   return partCounts == partCountsOf(inputs) &&
-         std::equal(tensors.begin(), tensors.end(), model.inputTypes.begin(), fitsType) &&
-         llvm::all_of(decidingInputs,
-                      [&](const auto &entry) { return tensors[entry.first] == entry.second; });
+         std::equal(tensors.begin(), tensors.end(), model.inputTypes.begin(), fitsType);
 }
 
 void ModelRunner::checkNamedSizes(const PortValues &inputs) const {
@@ -97,9 +95,6 @@ ImportOptions ModelRunner::importOptionsFor(const PortValues &inputs) const {
   }
   if (!findTarget(options_.target).takesSymbolicInputs())
     std::erase_if(result.dims, [](const auto &dim) { return dim.second.least != dim.second.most; });
-  result.inputContents = [tensors = flattened(inputs)](size_t position) {
-    return tensors[position];
-  };
   return result;
 }
 
@@ -118,32 +113,13 @@ const CompiledModel &ModelRunner::specialize(const PortValues &inputs) {
     specializations_.splice(specializations_.begin(), specializations_, known);
     return known->model;
   }
-  return compile(inputs, importOptionsFor(inputs));
-}
-
-void ModelRunner::compileAhead(const PortValues &placeholders) {
-  struct ContentsNeeded {};
-  ImportOptions options = importOptionsFor(placeholders);
-  options.inputContents = [](size_t) -> Tensor { throw ContentsNeeded(); };
-  try {
-    compile(placeholders, std::move(options));
-  } catch (const ContentsNeeded &) {
-    // The first run has them.
-  }
-}
-
-const CompiledModel &ModelRunner::compile(const PortValues &inputs, ImportOptions import) {
   Specialization made{.partCounts = partCountsOf(inputs)};
   BuildOptions options = options_;
-  options.import = std::move(import);
-  options.import.inputContents = [&, contents = options.import.inputContents](size_t position) {
-    // A copy, since the caller may fill its buffer anew.
-    return made.decidingInputs[position] = contents(position).clone();
-  };
+  options.import = importOptionsFor(inputs);
   made.model = compileModel(path_, options);
   // Every run will need it, and by then the file may be gone.
   if (hasLowPrecision(made.model))
-    importReference(made, inputs);
+    made.reference = import(inputs);
   ++compilationCount_;
   if (specializations_.size() == kMostSpecializations)
     specializations_.pop_back();
@@ -154,20 +130,11 @@ std::unique_ptr<Graph> ModelRunner::import(const PortValues &inputs) const {
   return importGraph(path_, importOptionsFor(inputs));
 }
 
-void ModelRunner::importReference(Specialization &specialization, const PortValues &inputs) const {
-  ImportOptions options = importOptionsFor(inputs);
-  options.inputContents = [&](size_t position) {
-    return specialization.decidingInputs.at(position);
-  };
-  specialization.reference = importGraph(path_, options);
-  specialization.reference->eraseDeadCode();
-}
-
 const Graph &ModelRunner::reference(const PortValues &inputs) {
   specialize(inputs);
   Specialization &current = specializations_.front();
   if (!current.reference)
-    importReference(current, inputs);
+    current.reference = import(inputs);
   return *current.reference;
 }
 

@@ -27,14 +27,11 @@ public:
   /// Without the inputs that the options make constants.
   const ModelPorts &ports() const { return ports_; }
 
-  /// The program for these inputs' shapes, and for the contents of those that decide a shape.
-  /// The most recently used ones are kept.
+  /// The program for these inputs' shapes. The most recently used ones are kept.
   const CompiledModel &specialize(const PortValues &inputs);
-  /// Compiles for inputs of these types, unless the contents of one decide a shape.
-  void compileAhead(const PortValues &placeholders);
   /// The same model before any pass.
   std::unique_ptr<Graph> import(const PortValues &inputs) const;
-  /// The same without dead code, kept with the program for these inputs.
+  /// The same, kept with the program for these inputs.
   const Graph &reference(const PortValues &inputs);
   /// Nothing checks the results: see runGuarded().
   Tensors run(const PortValues &inputs, const RunOptions &options);
@@ -59,15 +56,11 @@ private:
     CompiledModel model;
     /// How many tensors each port held.
     Ints partCounts;
-    /// By position, the contents for which the program is right.
-    std::map<size_t, Tensor> decidingInputs;
     std::unique_ptr<Graph> reference;
 
     bool serves(const PortValues &inputs) const;
   };
 
-  const CompiledModel &compile(const PortValues &inputs, ImportOptions import);
-  void importReference(Specialization &specialization, const PortValues &inputs) const;
   ImportOptions importOptionsFor(const PortValues &inputs) const;
   void checkNamedSizes(const PortValues &inputs) const;
 

@@ -1,5 +1,6 @@
 #include "testrunner/CaseBounds.h"
 
+#include "compile/OptionValues.h"
 #include "support/Json.h"
 #include "support/system/Files.h"
 
@@ -43,6 +44,25 @@ public:
       refuse(path_, ": 'parts' must be an axis and the places to cut it, as in [1, [4]]");
   }
 
+  /// The value of a flag in the list "options", which has the words of a command line.
+  std::optional<int64_t> sizeOption(StringRef flag) const {
+    const llvm::json::Array *words = object_.getArray("options");
+    const auto wordAt = [&](size_t index) {
+      const auto word = (*words)[index].getAsString();
+      return word ? *word : StringRef();
+    };
+    for (size_t i = 0; words && i < words->size(); ++i) {
+      auto [name, value] = wordAt(i).split('=');
+      if (name != flag)
+        continue;
+      if (value.empty() && i + 1 < words->size())
+        value = wordAt(i + 1);
+      const StringRef digits = value;
+      return withContext(text(path_, ": ", flag), [&] { return parseSize(digits); });
+    }
+    return std::nullopt;
+  }
+
 private:
   std::string path_;
   llvm::json::Object object_;
@@ -56,6 +76,7 @@ CaseBounds::CaseBounds(StringRef folder, bool isNamedAsInOnnx)
   tolerance_ = own.number("tolerance");
   fp16Tolerance_ = own.number("fp16_tolerance");
   quantStep_ = own.number("quant_step");
+  maxDataDim_ = own.sizeOption("--max-data-dim").value_or(0);
   own.readParts(splitAxis_, splits_);
   if (!fileExists(casePath_) && isNamedAsInOnnx) {
     const CaseFile suite(joinPath(folder, "data.json"));

@@ -23,12 +23,14 @@ public:
                          std::optional<double> given) const;
   /// Those that the model joins, and those that the case splits.
   std::vector<OutputPart> partsOf(const Value &output, const Tensor &expected) const;
+  /// The case's own --max-data-dim, or 0.
+  int64_t maxDataDim() const { return maxDataDim_; }
 
 private:
   std::string casePath_;
   std::optional<double> tolerance_, fp16Tolerance_, quantStep_;
   std::optional<ElementBound> elementwise_;
-  int64_t splitAxis_ = 0;
+  int64_t splitAxis_ = 0, maxDataDim_ = 0;
   std::vector<int64_t> splits_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "kernels/Evaluator.h"
 #include "run/Inputs.h"
+#include "run/Outputs.h"
 #include "support/Affixes.h"
 #include "support/system/Files.h"
 #include "testrunner/CaseBounds.h"
@@ -75,12 +76,28 @@ std::string blame(ModelRunner &runner, const PortValues &inputs, size_t output, 
   return ". The float model misses it too, so check the stored output";
 }
 
+/// A data set may also hold the inputs that --constant replaces.
+PortValues readTestInputs(const std::string &dataSet, const ModelRunner &runner) {
+  const ImportOptions &options = runner.options().import;
+  const ArrayRef<ModelPort> ports = runner.ports().inputs;
+  if (options.constants.empty() ||
+      !fileExists(joinPath(dataSet, text("input_", ports.size(), ".pb"))))
+    return readDataSet(dataSet, "input", ports);
+  const std::vector<ModelPort> all = readModelPorts(runner.path(), options).inputs;
+  PortValues inputs;
+  for (const auto &[port, parts] : llvm::zip(all, readDataSet(dataSet, "input", all)))
+    if (!options.constants.contains(port.name))
+      inputs.push_back(parts);
+  return inputs;
+}
+
 void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBounds &bounds,
                   const TestSettings &settings, TestResult &result) {
-  const PortValues inputs = readDataSet(dataSet, "input", runner.ports().inputs);
+  const PortValues inputs = readTestInputs(dataSet, runner);
   const CompiledModel &model = runner.specialize(inputs);
   const Tensors expected = flattened(readDataSet(dataSet, "output", runner.ports().outputs));
-  const Tensors outputs = runner.run(inputs, settings.run);
+  const Tensors results = runner.run(inputs, settings.run);
+  const std::vector<ModelOutput> outputs = modelOutputs(runner, model, results);
   result.costs = model.program->costs();
 
   const auto fail = [&](const std::string &why) {
@@ -92,41 +109,46 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
   // No bound is sharp enough for a runner, since the hardware's arithmetic is the simulator's.
   if (!settings.run.runner.empty() && hasLowPrecision(model))
     if (const double error = largestError(
-            outputs,
+            results,
             runner.run(inputs, {.threads = settings.run.threads, .seed = settings.run.seed}));
         error != 0)
       fail(describeRunnerError(error));
   const Graph &reference = runner.reference(inputs);
   const NetworkBounds network(model, reference);
   for (size_t index = 0; index < outputs.size(); ++index) {
-    const Value &value = *reference.outputs()[index].value;
+    const Value &value = *reference.outputs()[outputs[index].source].value;
     const auto compareWithStored = [&](const Tensor &got) {
       return compareOutput(
           got, expected[index],
           bounds.forOutput(model, expected[index], network.of(value), settings.tolerance),
-          bounds.partsOf(value, expected[index]));
+          outputs[index].isWhole ? bounds.partsOf(value, expected[index])
+                                 : std::vector<OutputPart>());
     };
-    const Comparison comparison = compareWithStored(outputs[index]);
+    const Comparison comparison = compareWithStored(outputs[index].tensor);
     result.error = std::max(result.error, comparison.relativeError);
     if (!comparison.failure.empty() && result.outcome == Outcome::Passed) {
-      fail(text("output ", quoted(model.outputNames[index]), ": ", comparison.failure));
-      result.message +=
-          blame(runner, inputs, index, settings.run, comparison.relativeError, compareWithStored);
+      fail(text("output ", quoted(outputs[index].name), ": ", comparison.failure));
+      if (outputs[index].isWhole)
+        result.message += blame(runner, inputs, outputs[index].source, settings.run,
+                                comparison.relativeError, compareWithStored);
     }
   }
 }
 
 void checkCase(const TestCase &test, const TestSettings &settings, TestResult &result) {
   const CaseBounds bounds(test.folder, ownName(test.folder).starts_with("test_"));
+  BuildOptions build = settings.build;
+  if (build.import.maxDataDim == 0)
+    build.import.maxDataDim = bounds.maxDataDim();
   ModelRunner runner(findTestModel(test.folder).value_or(joinPath(test.folder, "model.onnx")),
-                     settings.build);
+                     build);
   std::vector<std::string> dataSets = listFolder(test.folder);
   llvm::erase_if(dataSets, [](const std::string &entry) {
     return !startsWith(filename(entry), "test_data_set_") || !isFolder(entry);
   });
   if (dataSets.empty()) {
     // A fault in the model itself is the more useful thing to say.
-    compileModel(runner.path(), settings.build);
+    compileModel(runner.path(), build);
     refuse(test.folder, ": there is no test_data_set_0 with input_N.pb and output_N.pb files");
   }
   for (const std::string &dataSet : dataSets)

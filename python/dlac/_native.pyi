@@ -30,6 +30,7 @@ class ModelOptions:
     io_layout: str
     input_shapes: dict[str, list[int]]
     dims: dict[str, SizeRange]
+    max_data_dim: int
     constants: dict[str, HostTensor]
     target_options: dict[str, str]
     threads: int

@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     io_layout: str
     input_shapes: Mapping[str, Sequence[int]]
     dims: Mapping[str, int | tuple[int, int]]
+    max_data_dim: int
     constants: Mapping[str, ArrayLike]
     target_options: Mapping[str, str | int | bool]
     threads: int

@@ -14,6 +14,12 @@ void ShapeFlags::addTo(Command &command) {
   command.repeated("--dim", dims_, "The size of a named dimension, or its range as in N=1..8")
       .valueName("NAME=4")
       .group("Shapes");
+  command
+      .option("--max-data-dim", maxDataDim_,
+              "The largest size that the model may compute from its data")
+      .valueName("N")
+      .range(1, kMaxElements)
+      .group("Shapes");
   command.repeated("--constant", constants_, "Makes an input a constant, from a .pb or .npy file")
       .valueName("NAME=FILE")
       .group("Shapes");
@@ -27,7 +33,8 @@ ImportOptions ShapeFlags::importOptions() const {
   return {.inputShapes = parseAssignments("--input-shape", inputShapes_, parseShape),
           .dims = parseAssignments("--dim", dims_, parseDimRange),
           .constants = parseAssignments("--constant", constants_, readTensorFile),
-          .weightsFile = weightsFile_};
+          .weightsFile = weightsFile_,
+          .maxDataDim = maxDataDim_};
 }
 
 void BuildFlags::addTo(Command &command) {

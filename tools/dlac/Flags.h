@@ -15,6 +15,7 @@ public:
 
 private:
   std::vector<std::string> inputShapes_, dims_, constants_;
+  int64_t maxDataDim_ = 0;
   std::string weightsFile_;
 };
 

@@ -1,4 +1,5 @@
 #include "compile/OptionValues.h"
+#include "run/Outputs.h"
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "tools/dlac/Commands.h"
@@ -45,19 +46,22 @@ int run(const RunArguments &arguments) {
   const LoadedInputs inputs = readInputs(runner, arguments.inputs.inputFiles());
   RunOptions options = arguments.build.runOptions();
   options.keepFolder = arguments.keepFolder;
-  Tensors outputs = runGuarded(runner, inputs.values, options, parseTolerance(arguments.tolerance));
+  Tensors results = runGuarded(runner, inputs.values, options, parseTolerance(arguments.tolerance));
   const CompiledModel &model = runner.specialize(inputs.values);
+
+  for (auto [tensor, permutation] : llvm::zip(results, model.transposes.outputs))
+    if (inputs.cameInProgramLayout && !permutation.empty())
+      tensor = tensor.transposed(permutation);
+  const std::vector<ModelOutput> outputs = modelOutputs(runner, model, results);
 
   OutputFiles files;
   std::string summary;
   for (size_t index = 0; index < outputs.size(); ++index) {
-    Tensor &output = outputs[index];
-    if (inputs.cameInProgramLayout && !model.transposes.outputs[index].empty())
-      output = output.transposed(model.transposes.outputs[index]);
+    const ModelOutput &output = outputs[index];
     const std::string path = outputPath(arguments.outputFolder, index);
-    files.add(path, encodeTensorProto(output, model.outputNames[index]));
-    summary += text(path, ": ", quoted(model.outputNames[index]), " ", output.type(),
-                    topClass(output), "\n");
+    files.add(path, encodeTensorProto(output.tensor, output.name));
+    summary += text(path, ": ", quoted(output.name), " ", output.tensor.type(),
+                    topClass(output.tensor), "\n");
   }
   files.supersede([&] { return findOutputs(arguments.outputFolder); });
   files.commit();

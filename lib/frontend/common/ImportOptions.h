@@ -41,11 +41,13 @@ struct ImportOptions {
   std::map<std::string, Tensor> constants;
   /// The .caffemodel of a .prototxt. If empty, it is the one beside the model.
   std::string weightsFile;
+  /// The bound of a size that the model computes from its data, or 0 for none.
+  int64_t maxDataDim = 0;
+  /// Whether the program can take such sizes at all.
+  bool allowsDataSizes = true;
 
-  /// If set, gives the contents of the graph's input at a position. It is asked only for inputs
-  /// that decide a shape or an attribute. They stay inputs, but the graph is right only for the
-  /// contents that were given.
-  std::function<Tensor(size_t position)> inputContents;
+  /// If set, gives the least and the most of the integers that a value may hold.
+  std::function<std::pair<int64_t, int64_t>(const Value &value)> integerBounds;
   /// Computes a node's results from its operands, of which an absent one is an empty Tensor.
   std::function<Tensors(const Node &node, ArrayRef<Tensor> operands)> evaluate;
   /// If set, gives the operator for a node that the importer does not know, or nothing.

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 namespace dlac::importer {
 namespace {
@@ -62,6 +63,7 @@ public:
     }
     for (const ModelPort &port : ports_)
       withContext("input " + quoted(port.name), [&] { learnDims(port); });
+    deriveSums();
     refuseUnboundDims();
     std::vector<InputParts> inputs;
     for (const ModelPort &port : ports_)
@@ -90,10 +92,43 @@ private:
     for (const auto &[dim, size] : llvm::zip(*port.shape, *sizes)) {
       if (dim.size >= 0)
         continue;
+      givenDims_.emplace(dim.name, size);
       const Dim bound = dims_.emplace(dim.name, size).first->second;
       if (options_.dims.contains(dim.name) && (size < bound.least() || size > bound.most()))
         refuse("its shape has ", size, " for ", quoted(dim.name), ", which contradicts --dim ",
                dim.name, "=", bound.least(), bound.isStatic() ? "" : text("..", bound.most()));
+    }
+  }
+
+  /// The value of a name such as "past + current" or "past + 1", if `sizes` has all its parts.
+  static std::optional<Dim> sumOf(StringRef name, const std::map<std::string, Dim> &sizes) {
+    if (!name.contains('+'))
+      return {};
+    Dim sum = 0;
+    for (const StringRef part : llvm::split(name, '+')) {
+      const auto known = sizes.find(part.trim().str());
+      uint32_t number = 0;
+      if (known == sizes.end() && part.trim().getAsInteger(10, number))
+        return {};
+      sum = sum + (known == sizes.end() ? Dim(number) : known->second);
+    }
+    return sum;
+  }
+
+  /// A size that is given overrules the sum: Optimum also calls a mask "past + 1" that is longer.
+  void deriveSums() {
+    std::map<std::string, Dim> named;
+    for (const ModelPort &port : ports_)
+      for (const DeclaredDim &dim : port.shape.value_or(std::vector<DeclaredDim>()))
+        if (dim.size < 0)
+          named.emplace(dim.name, 0);
+    for (const auto &[name, unused] : named) {
+      if (options_.dims.contains(name) || !sumOf(name, named) ||
+          (givenDims_.contains(name) && sumOf(name, givenDims_) != givenDims_.at(name)))
+        continue;
+      sums_.insert(name);
+      if (const std::optional<Dim> sum = sumOf(name, dims_))
+        dims_[name] = *sum;
     }
   }
 
@@ -104,7 +139,7 @@ private:
       if (!port.shape || hasGivenParts(port))
         continue;
       const auto isUnbound = [&](const DeclaredDim &dim) {
-        return dim.size < 0 && !dims_.contains(dim.name);
+        return dim.size < 0 && !dims_.contains(dim.name) && !sums_.contains(dim.name);
       };
       for (const DeclaredDim &dim : llvm::make_filter_range(*port.shape, isUnbound))
         if (unbound.insert(dim.name))
@@ -130,7 +165,8 @@ private:
       const DeclaredDim &dim = (*port.shape)[axis];
       if (dim.size >= 0)
         shape[axis] = dim.size;
-      else if (!sizes || options_.dims.contains(dim.name))
+      else if (!sizes || options_.dims.contains(dim.name) ||
+               (sums_.contains(dim.name) && !dims_.at(dim.name).isStatic()))
         shape[axis] = dims_.at(dim.name);
     }
     return shape;
@@ -166,6 +202,10 @@ private:
   ArrayRef<ModelPort> ports_;
   Graph &graph_;
   std::map<std::string, Dim> dims_;
+  /// The sizes that the inputs' shapes give, whatever range --dim allows.
+  std::map<std::string, Dim> givenDims_;
+  /// The names whose sizes follow from others.
+  llvm::StringSet<> sums_;
 };
 
 } // namespace

@@ -41,6 +41,10 @@ llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const DeclaredDim &dim);
 /// Prints as f32[batch,3,224,224].
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const ModelPort &port);
 
+/// A sequence whose length the data decides is two outputs of the graph, whose names end so: its
+/// elements along a first axis, padded at their ends, and their shapes as i64[length, rank].
+constexpr char kStackedSuffix[] = ".stacked", kShapesSuffix[] = ".shapes";
+
 struct ModelPorts {
   /// Without those that have an initializer, which are constants.
   std::vector<ModelPort> inputs;

@@ -3,6 +3,8 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/signal/Random.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 namespace dlac::importer {
 namespace {
 
@@ -40,6 +42,12 @@ std::string describe(const Value *value) {
 
 } // namespace
 
+Resolver::Resolver(Graph &graph, const ImportOptions &options)
+    : graph_(graph), options_(options),
+      dataSizes_(!options.allowsDataSizes ? DataSizes::Refused
+                 : options.maxDataDim > 0 ? DataSizes::Any
+                                          : DataSizes::WholeCrops) {}
+
 Resolver::Dependence Resolver::leafDependence(const Value *value) {
   if (value->constant())
     return Dependence::Nothing;
@@ -69,16 +77,8 @@ Knowledge Resolver::resolveLeaf(const Value *value) {
     return {*value->constant()};
   if (outer_)
     return outer_->resolve(captures_.lookup(value));
-  if (!options_.inputContents)
-    refuse("the contents of the input ", quoted(value->name),
-           " decide a shape or an attribute; add --constant ", value->name, "=FILE");
-  if (!value->type().isStatic())
-    return {};
-  Tensor given =
-      options_.inputContents(llvm::find(graph_.inputs(), value) - graph_.inputs().begin());
-  if (!given || given.type() != value->type())
-    refuse("the input ", quoted(value->name), " must be ", value->type(), ", not ", given.type());
-  return {std::move(given)};
+  refuse("the contents of the input ", quoted(value->name),
+         " decide a shape or an attribute; add --constant ", value->name, "=FILE");
 }
 
 void Resolver::resolveNode(const Node &node) {
@@ -121,8 +121,43 @@ Knowledge Resolver::require(const Value *value) {
   return known;
 }
 
-Tensor Resolver::constant(const Value *value) {
-  return dependence(value) <= Dependence::Symbols ? resolve(value).tensor : Tensor();
+Knowledge Resolver::known(const Value *value) {
+  return dependsOnContents(value) ? Knowledge() : resolve(value);
+}
+
+bool Resolver::isKnown(const Value *value) {
+  const Knowledge knowledge = known(value);
+  return knowledge.tensor || knowledge.fractions || value->type().elementCount() == 0;
+}
+
+void Resolver::findInputs(const Value *root, SmallVector<const Value *> &inputs) {
+  llvm::DenseSet<const Value *> seen;
+  visitAncestors(root, seen, [&](const Value *value) {
+    seen.insert(value);
+    if (const Value *outer = captured(value))
+      outer_->findInputs(outer, inputs);
+    else if (value->isGraphInput() && !llvm::is_contained(inputs, value))
+      inputs.push_back(value);
+  });
+}
+
+std::string Resolver::adviseConstants(const Value *value) {
+  SmallVector<const Value *> inputs;
+  findInputs(value, inputs);
+  std::string options;
+  for (const Value *input : inputs) {
+    if (input->name.empty() || input->rank() > 1 || !isShapeSized(input->type()))
+      return {};
+    options += text(" --constant ", input->name, "=FILE");
+  }
+  return options.empty() ? "" : ", or add" + options;
+}
+
+void Resolver::expectDataSizes(const Value *value) {
+  if (dataSizes_ == DataSizes::Refused)
+    refuse("a shape depends on the data, which only C code can follow; use --target c or "
+           "--fallback c",
+           adviseConstants(value));
 }
 
 Tensor Resolver::contents(const Value *value) {
@@ -136,6 +171,8 @@ Tensor Resolver::contents(const Value *value) {
 Shape Resolver::sizes(const Value *value) {
   if (!isInteger(value->element()))
     refuse(describe(value), " is ", value->type(), ", but must hold integers");
+  if (value->type().elementCount() == 0)
+    return {};
   const Knowledge known = require(value);
   if (known.tensor)
     return toShape(known.tensor.integers());

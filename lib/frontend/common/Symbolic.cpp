@@ -17,16 +17,16 @@ constexpr int64_t kMaxDenominator = 1 << 10;
 using MaybeFraction = std::optional<Fraction>;
 using MaybeFractions = std::optional<Fractions>;
 
-/// Collects `element(0)`, ..., `element(count - 1)`, unless one of them is unknown.
-MaybeFractions collect(int64_t count, llvm::function_ref<MaybeFraction(int64_t)> element) {
+/// Collects `element(0)`, ..., `element(count - 1)`.
+Fractions collect(int64_t count, llvm::function_ref<MaybeFraction(int64_t)> element) {
   Fractions fractions;
-  for (int64_t i = 0; i < count; ++i) {
-    const MaybeFraction fraction = element(i);
-    if (!fraction)
-      return {};
-    fractions.push_back(*fraction);
-  }
+  for (int64_t i = 0; i < count; ++i)
+    fractions.push_back(element(i).value_or(kUnknownFraction));
   return fractions;
+}
+
+bool areKnown(ArrayRef<Fraction> fractions) {
+  return llvm::all_of(fractions, std::mem_fn(&Fraction::isKnown));
 }
 
 MaybeFraction fractionAt(const Tensor &tensor, int64_t index) {
@@ -39,13 +39,6 @@ MaybeFraction fractionAt(const Tensor &tensor, int64_t index) {
       return Fraction{int64_t(numerator), denominator};
   }
   return {};
-}
-
-MaybeFractions fractionsOf(const Knowledge &known) {
-  if (!known.tensor || !isShapeSized(known.tensor.type()))
-    return known.fractions;
-  return collect(known.tensor.elementCount(),
-                 [&](int64_t i) { return fractionAt(known.tensor, i); });
 }
 
 /// True or false, if the bounds prove one of them.
@@ -131,14 +124,16 @@ MaybeFraction convert(const Fraction &x, ElementType to) {
 
 /// One element of a pointwise operator's result, from those of its operands.
 MaybeFraction pointwise(const Node &node, ArrayRef<Fraction> x) {
+  if (node.as<SelectOp>() && x[0].isKnown() && x[0].numerator.isStatic())
+    return x[x[0].numerator == 0 ? 2 : 1];
+  if (!areKnown(x))
+    return {};
   if (const auto *binary = node.as<BinaryOp>())
     return combine(binary->fn, x[0], x[1], isFloat(node.input()->element()));
   if (const auto *unary = node.as<UnaryOp>())
     return transform(unary->fn, x[0]);
   if (const auto *cast = node.as<CastOp>())
     return convert(x[0], cast->to);
-  if (node.as<SelectOp>())
-    return x[x[0].numerator == 0 ? 2 : 1];
   return node.as<ReshapeOp>() ? MaybeFraction(x[0]) : std::nullopt;
 }
 
@@ -161,7 +156,8 @@ MaybeFractions reduceAll(const Node &node, const Fractions &elements) {
                                                         {ReduceKind::Max, BinaryFn::Max},
                                                         {ReduceKind::Min, BinaryFn::Min}};
   const auto step = kSteps.find(node.as<ReduceOp>()->kind);
-  if (step == kSteps.end() || elements.empty() || node.output()->type().elementCount() != 1)
+  if (step == kSteps.end() || elements.empty() || !areKnown(elements) ||
+      node.output()->type().elementCount() != 1)
     return {};
   Fraction total = elements[0];
   for (const Fraction &element : llvm::drop_begin(elements))
@@ -196,6 +192,15 @@ MaybeFractions moveElements(const Node &node, ArrayRef<Fractions> operands,
   return collect(moved.elementCount(), [&](int64_t i) { return numbered[moved.integerAt(i)]; });
 }
 
+} // namespace
+
+MaybeFractions fractionsOf(const Knowledge &known) {
+  if (!known.tensor || !isShapeSized(known.tensor.type()))
+    return known.fractions;
+  return collect(known.tensor.elementCount(),
+                 [&](int64_t i) { return fractionAt(known.tensor, i); });
+}
+
 MaybeFractions evaluateFractions(const Node &node, ArrayRef<Knowledge> known,
                                  const ImportOptions &options) {
   if (const auto *sizes = node.as<DimValuesOp>())
@@ -213,7 +218,12 @@ MaybeFractions evaluateFractions(const Node &node, ArrayRef<Knowledge> known,
   return node.as<ReduceOp>() ? reduceAll(node, operands[0]) : mapElements(node, operands);
 }
 
-} // namespace
+bool isShapeArithmetic(const Node &node) {
+  const auto isSmall = [](const Value *value) { return value && isShapeSized(value->type()); };
+  return (movesElements(node) || node.as<ReshapeOp>() || node.as<ReduceOp>() ||
+          node.as<BinaryOp>() || node.as<UnaryOp>() || node.as<CastOp>() || node.as<SelectOp>()) &&
+         isSmall(node.output()) && llvm::all_of(node.inputs(), isSmall);
+}
 
 bool isShapeSized(const TensorType &type) {
   return type.isStatic() && type.elementCount().value() <= kMaxShapeElements;
@@ -224,7 +234,9 @@ Knowledge evaluateSymbolically(const Node &node, ArrayRef<Knowledge> operands,
   const TensorType &type = node.output()->type();
   MaybeFractions fractions =
       isShapeSized(type) ? evaluateFractions(node, operands, options) : std::nullopt;
-  if (!fractions || llvm::any_of(*fractions, [](auto &x) { return !x.numerator.isStatic(); }))
+  if (!fractions || !areKnown(*fractions))
+    return {};
+  if (llvm::any_of(*fractions, [](auto &x) { return !x.numerator.isStatic(); }))
     return {.fractions = std::move(fractions)};
   Tensor tensor(type);
   for (int64_t i = 0; i < tensor.elementCount(); ++i) {

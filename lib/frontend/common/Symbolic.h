@@ -8,9 +8,13 @@ namespace dlac::importer {
 /// Floats take part as exact fractions, so that floor(size * 0.5) is a size again.
 struct Fraction {
   Dim numerator;
-  /// Positive.
+  /// Positive, or 0 for a number that is not known.
   int64_t denominator = 1;
+
+  bool isKnown() const { return denominator != 0; }
 };
+
+inline const Fraction kUnknownFraction{0, 0};
 
 /// The elements of a small tensor, in row-major order.
 using Fractions = std::vector<Fraction>;
@@ -24,7 +28,15 @@ struct Knowledge {
 /// Whether a tensor is small enough to be a part of shape arithmetic.
 bool isShapeSized(const TensorType &type);
 
-/// What is known of the node's first result, given what is known of its operands.
+/// Whether the node takes and gives only such tensors, and evaluateFractions() may follow it.
+bool isShapeArithmetic(const Node &node);
+
+/// These two give the elements of a shape-sized tensor, of which some may be unknown.
+std::optional<Fractions> fractionsOf(const Knowledge &known);
+std::optional<Fractions> evaluateFractions(const Node &node, ArrayRef<Knowledge> known,
+                                           const ImportOptions &options);
+
+/// What is known of all of the node's first result, given what is known of its operands.
 Knowledge evaluateSymbolically(const Node &node, ArrayRef<Knowledge> operands,
                                const ImportOptions &options);
 

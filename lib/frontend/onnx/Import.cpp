@@ -3,6 +3,8 @@
 #include "frontend/common/Inputs.h"
 #include "frontend/common/LoopSeeds.h"
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/DataSizes.h"
+#include "frontend/onnx/sizes/Stacks.h"
 
 namespace dlac::importer {
 namespace {
@@ -61,7 +63,12 @@ void checkOpset(const OnnxModel &model) {
 
 void addOutputs(const OnnxModel &model, ArrayRef<Item> items, Graph &graph) {
   for (const auto &[port, item] : llvm::zip(model.graph.outputs, items)) {
-    Builder builder(graph, {"Cast", port.name});
+    Emitter builder(graph, {"Cast", port.name});
+    if (item.kind == Item::Kind::Stack) {
+      graph.addOutput(port.name + kStackedSuffix, narrow(builder, item.parts[0], port));
+      graph.addOutput(port.name + kShapesSuffix, stackShapes(builder, item));
+      continue;
+    }
     if (port.kind == PortKind::Tensor && item.kind != Item::Kind::Sequence) {
       if (item.kind == Item::Kind::Absent)
         refuse("output ", quoted(port.name), " has no value");
@@ -80,7 +87,9 @@ Items importBody(const OnnxModel &model, const ImportOptions &options, Graph &gr
   Session session(model, options);
   Resolver resolver(graph, options);
   Scope scope(session, resolver);
-  return scope.run(model.graph, bindInputs(scope));
+  Items outputs = scope.run(model.graph, bindInputs(scope));
+  checkGuessedSizes(session, graph, outputs);
+  return outputs;
 }
 
 void importOnnx(const OnnxModel &model, const ImportOptions &options, Graph &graph) {

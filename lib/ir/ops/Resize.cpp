@@ -31,11 +31,16 @@ void ResizeOp::fields(FieldVisitor &visit) {
   visit("exclude_outside", excludeOutside);
   visit("antialias", antialias);
   visit("extrapolation_value", extrapolationValue);
+  visit("computed_axes", computedAxes);
 }
 
 Types ResizeOp::infer(const Operands &in) const {
   const bool crops = coordinates == ResizeCoordinates::TfCropAndResize;
-  in.expectCount(1, crops ? 2 : 1);
+  in.expectCount(1, !computedAxes.empty() ? 3 : crops ? 2 : 1);
+  if (!computedAxes.empty()) {
+    in.expectAxes(0, computedAxes);
+    in.expectType(2, {ElementType::F32, {int64_t(computedAxes.size())}});
+  }
   in.expectRank(0, int64_t(shape.size()));
   if (mode != ResizeMode::Nearest)
     in.expectArithmetic(0);

@@ -22,7 +22,8 @@ ArrayRef<StringRef> spellings(ResizeMode);
 ArrayRef<StringRef> spellings(ResizeCoordinates);
 ArrayRef<StringRef> spellings(NearestRounding);
 
-/// ONNX's Resize: (x, roi?: f32[2 * rank]), the roi for TfCropAndResize alone.
+/// ONNX's Resize: (x, roi?: f32[2 * rank], computedScales?: f32[count]). The roi is for
+/// TfCropAndResize alone.
 struct ResizeOp {
   static constexpr char kName[] = "resize";
   Shape shape;
@@ -35,6 +36,8 @@ struct ResizeOp {
   bool excludeOutside = false;
   bool antialias = false;
   double extrapolationValue = 0;
+  /// The axes whose scales are those of the last operand.
+  Ints computedAxes;
 
   void fields(FieldVisitor &visit);
   Types infer(const Operands &in) const;

@@ -66,10 +66,12 @@ static float round_source(float source, int rounding) {
 }
 
 static void resize_nearest_T(ptrdiff_t task, T *y, const T *x, const float *roi,
-                             const resize_axis *axis, float scale, T extrapolation, int rounding) {
+                             const resize_axis *axis, float scale, const float *computed_scale,
+                             T extrapolation, int rounding) {
+  scale = resize_scale(axis, computed_scale ? *computed_scale : scale);
   const ptrdiff_t inner = axis->inner, end = clamp_index(task * 16 + 16, axis->outer + 1);
   for (ptrdiff_t index = 0; index < axis->resized; ++index) {
-    const float source = resize_source(index, axis, resize_scale(axis, scale), roi);
+    const float source = resize_source(index, axis, scale, roi);
     const int outside = resize_extrapolates(source, axis);
     const ptrdiff_t at =
         clamp_index((ptrdiff_t)round_source(bound_source(source, axis), rounding), axis->size);
@@ -91,10 +93,11 @@ static float resize_weight(float distance, int radius, float a) {
 }
 
 static void resize_filter_T(ptrdiff_t task, T *y, const T *x, const float *roi,
-                            const resize_axis *axis, float scale, T extrapolation, int radius,
-                            float cubic_coefficient, int exclude_outside, int antialias) {
+                            const resize_axis *axis, float scale, const float *computed_scale,
+                            T extrapolation, int radius, float cubic_coefficient,
+                            int exclude_outside, int antialias) {
   const ptrdiff_t inner = axis->inner, end = clamp_index(task * 16 + 16, axis->outer + 1);
-  scale = resize_scale(axis, scale);
+  scale = resize_scale(axis, computed_scale ? *computed_scale : scale);
   const float squeeze = antialias && scale < 1 ? scale : 1;
   const ptrdiff_t reach = (ptrdiff_t)ceilf((float)radius / squeeze);
   for (ptrdiff_t index = 0; index < axis->resized; ++index) {

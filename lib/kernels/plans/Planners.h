@@ -8,6 +8,7 @@ namespace dlac {
 /// The columns, window positions or channels that a kernel takes at a time: the 16 in kernels/c.
 constexpr int64_t kTileWidth = 16;
 
+std::optional<Plan> planCheckingNode(const Node &node);
 std::optional<Plan> planGemmNode(const Node &node);
 std::optional<Plan> planPoolNode(const Node &node);
 std::optional<Plan> planMovementNode(const Node &node);

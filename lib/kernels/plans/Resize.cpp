@@ -20,7 +20,8 @@ Ints changedAxes(const ResizeOp &op, const Value &x) {
   Ints axes;
   for (int64_t axis = x.rank() - 1; axis >= 0; --axis)
     if (op.shape[axis] != x.dim(axis) || (!op.scales.empty() && op.scales[axis] != 1) ||
-        op.coordinates == ResizeCoordinates::TfCropAndResize)
+        op.coordinates == ResizeCoordinates::TfCropAndResize ||
+        llvm::is_contained(op.computedAxes, axis))
       axes.insert(op.shape[axis].most() < x.dim(axis).most() ? axes.begin() : axes.end(), axis);
   return axes;
 }
@@ -32,6 +33,13 @@ Argument extrapolation(const ResizeOp &op, ElementType element) {
   return Tensor::filled({element, {}}, op.extrapolationValue).integerAt(0);
 }
 
+Argument computedScale(const ResizeOp &op, int64_t axis) {
+  const auto *found = llvm::find(op.computedAxes, axis);
+  return found == op.computedAxes.end()
+             ? A::null()
+             : A::operand(2, (found - op.computedAxes.begin()) * int64_t(sizeof(float)));
+}
+
 KernelCall resizeAxis(const ResizeOp &op, const TensorType &x, int64_t axis, Argument to,
                       Argument from) {
   const AxisSplit split(x.shape, axis);
@@ -40,7 +48,7 @@ KernelCall resizeAxis(const ResizeOp &op, const TensorType &x, int64_t axis, Arg
       axis,        x.rank()};
   KernelCall call{.arguments = {A::task(), std::move(to), std::move(from), A::operand(1),
                                 A::records("resize_axis", {record}),
-                                op.scales.empty() ? 0.0 : op.scales[axis]},
+                                op.scales.empty() ? 0.0 : op.scales[axis], computedScale(op, axis)},
                   .tasks = ceilDiv(split.outer, kTileWidth)};
   if (op.mode == ResizeMode::Nearest) {
     // Zero has the same bits in every type.

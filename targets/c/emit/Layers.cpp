@@ -149,7 +149,8 @@ private:
       out_.failIf(
           size(trip) + " >= " + size(isUnknownSymbol(op.trips) ? op.trips.most() : op.trips), node,
           text("the loop makes more than the ", op.trips.most(),
-               " trips that its results have room for"));
+               " trips that its results have room for"),
+          /*forRoom=*/true);
     out_.code.line(counter, " = ", size(trip), ";");
     writeRegion(body);
     for (size_t i = 0; i < stacks.size(); ++i) {

@@ -116,6 +116,16 @@ private:
                 "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
   }
 
+  /// One status serves them all, so its message lists them.
+  std::string roomCauses() const {
+    constexpr size_t kMostListed = 4;
+    const ArrayRef<std::string> causes = body_.roomFailures;
+    if (causes.empty())
+      return {};
+    return text(causes.size() == 1 && symbols_.empty() ? ": " : ", such as: ",
+                joined(causes.take_front(kMostListed), "; or "));
+  }
+
   std::string errorFunction() const {
     CodeWriter code;
     code.open("const char *", name_, "_error(int status)");
@@ -123,7 +133,8 @@ private:
     code.line("\"no error\",");
     code.line("\"the weights belong to another model or another version of it\",");
     code.line("\"the weights or the arena are not 64-byte aligned\",");
-    code.line("\"a size is outside the range that the model was compiled for\",");
+    code.line("\"a size is outside the range that the model was compiled for",
+              escaped(roomCauses()), "\",");
     for (const std::string &message : body_.failures)
       code.line("\"", escaped(message), "\",");
     code.close(";");

@@ -97,18 +97,22 @@ void Statements::call(const Node &node, const Plan &plan, const KernelCall &call
     code.list(call.kernel.name + "(", arguments, ");");
   } else {
     code.list("if (" + call.kernel.name + "(", arguments, "))");
-    code.line(fail(node, call.failure));
+    code.line(fail(node, call.failure, call.failsForRoom));
   }
   for (int blocks = hasTable + hasLoop; blocks > 0; --blocks)
     code.close();
 }
 
-void Statements::failIf(StringRef condition, const Node &node, StringRef message) {
+void Statements::failIf(StringRef condition, const Node &node, StringRef message, bool forRoom) {
   code.line("if (", condition, ")");
-  code.line(fail(node, message));
+  code.line(fail(node, message, forRoom));
 }
 
-std::string Statements::fail(const Node &node, StringRef message) {
+std::string Statements::fail(const Node &node, StringRef message, bool forRoom) {
+  if (forRoom) {
+    roomFailures.push_back(text(node.describe(), ": ", message));
+    return text("  return ", kBadSizeStatus, ";");
+  }
   failures.push_back(text(node.describe(), ": ", message));
   return text("  return ", kFirstLayerStatus + failures.size() - 1, ";");
 }

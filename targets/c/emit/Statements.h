@@ -10,8 +10,8 @@
 
 namespace dlac::c {
 
-/// The statuses below this are the ones that every model has.
-constexpr size_t kFirstLayerStatus = 4;
+/// The statuses below the second are the ones that every model has.
+constexpr size_t kBadSizeStatus = 3, kFirstLayerStatus = 4;
 
 class Statements {
 public:
@@ -26,14 +26,16 @@ public:
   /// Writes nothing if the two addresses are one.
   void copy(Address to, Address from, Dim bytes);
   void call(const Node &node, const Plan &plan, const KernelCall &call);
-  /// Stops the run if the C condition holds.
-  void failIf(StringRef condition, const Node &node, StringRef message);
+  /// Stops the run if the C condition holds. `forRoom` is as in KernelCall.
+  void failIf(StringRef condition, const Node &node, StringRef message, bool forRoom = false);
 
   CodeWriter code;
   SizeNames sizes;
   Weights weights;
   /// The message of each status from kFirstLayerStatus on.
   std::vector<std::string> failures;
+  /// The causes of kBadSizeStatus that layers find.
+  std::vector<std::string> roomFailures;
   /// C text that must stand before the run function. It refers to the plans and the graph.
   llvm::SetVector<StringRef> sources;
   /// Likewise, but not ours: its names do not refer to our kernels.
@@ -42,7 +44,7 @@ public:
 private:
   std::string argumentText(const Node &node, const Argument &argument, size_t position);
   std::string declareTable(const Argument &argument, size_t position);
-  std::string fail(const Node &node, StringRef message);
+  std::string fail(const Node &node, StringRef message, bool forRoom);
 
   const Storage &storage_;
 };

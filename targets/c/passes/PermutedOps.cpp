@@ -28,7 +28,7 @@ std::optional<Op> renumberAxes(const Node &node) {
     return SoftmaxOp{3, softmax->logarithm};
   if (const auto *reduce = node.as<ReduceOp>(); reduce && reduce->axes == Ints{1})
     return ReduceOp{reduce->kind, {3}};
-  if (const auto *resize = node.as<ResizeOp>(); resize && !node.input(1)) {
+  if (const auto *resize = node.as<ResizeOp>(); resize && node.inputs().size() == 1) {
     ResizeOp op = *resize;
     op.shape = inNhwcOrder(op.shape);
     op.scales = inNhwcOrder(op.scales);

@@ -298,6 +298,8 @@ def quantized(d):
 GENERATORS = [quantized, recurrent, pool, convolution, slicing, padding, resize, grid_sample, affine_grid, region_pool]
 GENERATORS += [deform_conv, col2im, einsum, elements, tuples, selection, suppression, fourier, attention, products]
 GENERATORS += [odd_windows, unpool, reduction]
+# Their sizes, places or axes are tested both as inputs and stored in the model.
+TAKING_SIZES = [slicing, padding, resize, affine_grid, col2im, selection, fourier, unpool, reduction]
 
 
 def one_node_model(op, inputs, attributes, output_count):
@@ -323,7 +325,10 @@ def test_agrees_with_onnx_runtime(tmp_path, generate):
         feeds = {port.name: array for port, array in zip(model.graph.input, arrays, strict=True)}
         outputs = runtime.InferenceSession(model.SerializeToString()).run(None, feeds)
         write_case(tmp_path / f"{op}_{seed}", model, (arrays, outputs))
-    result = dlac("test", tmp_path, "--target", TARGET)
+        if generate in TAKING_SIZES:
+            model.graph.initializer.extend(numpy_helper.from_array(feeds[name], name) for name in list(feeds)[1:])
+            write_case(tmp_path / f"{op}_{seed}_stored", model, (arrays[:1], outputs))
+    result = dlac("test", tmp_path, "--target", TARGET, "--max-data-dim", 40)
     assert result.returncode == 0, "\n".join(line for line in result.stdout.splitlines() if "PASS" not in line)
 
 

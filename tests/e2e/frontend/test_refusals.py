@@ -56,7 +56,7 @@ def test_every_truncation_is_refused(tmp_path):
         ("(float[65536,65536,65536] x) => (float[2] y) { y = Relu(x) }", "too large"),
         ("(float[1,1,1,1,1,1,1,1,1,1,1,1,1] x) => (float[1] y) { y = Relu(x) }", "limit of 12 axes"),
         ("(float[N,3,?] x) => (float[2] y) { y = Relu(x) }", "add --dim N=SIZE --dim x:2=SIZE"),
-        ("(float[6] x, int64[2] s) => (float[2,3] y) { y = Reshape(x, s) }", "add --constant s=FILE"),
+        ("(float[1] x, int64[2] s) => (float[A,B] y) { y = Expand(x, s) }", "SIZE, or add --constant s=FILE"),
     ],
 )
 def test_faulty_graphs_are_explained(tmp_path, graph, words):

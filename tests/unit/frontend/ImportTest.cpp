@@ -36,15 +36,11 @@ std::unique_ptr<Graph> importOneNode(const std::string &opType, ImportOptions op
   return importModel(folder.file("model.onnx"), options);
 }
 
-TEST(Import, AsksOnlyForInputsThatDecideAShape) {
-  std::vector<size_t> asked;
-  const auto graph = importOneNode("Reshape", {.inputContents = [&](size_t position) {
-                                     asked.push_back(position);
-                                     return Tensor::ofInts({2}, {-1, 2});
-                                   }});
-  EXPECT_EQ(asked, std::vector<size_t>{1});
+TEST(Import, AComputedShapeIsBoundedByTheElements) {
+  const auto graph = importOneNode("Reshape", {});
   EXPECT_EQ(graph->inputs().size(), 2U);
-  EXPECT_EQ(graph->outputs()[0].value->sizes(), (Ints{3, 2}));
+  for (const Dim size : graph->outputs()[0].value->shape())
+    EXPECT_EQ(size.most(), 6);
 }
 
 TEST(Import, AConstantInputLeavesTheGraph) {

@@ -1,9 +1,42 @@
 #include "frontend/onnx/graph/Body.h"
 
-namespace dlac::importer {
+#include "frontend/onnx/sizes/Stacks.h"
 
-Body::Body(NodeImport &owner)
-    : owner_(owner), resolver_(*graph_, owner.scope().resolver()), scope_(owner.scope(), resolver_),
+namespace dlac::importer {
+namespace {
+
+TensorType commonType(Session &session, const Body &first, const TensorType &a,
+                      const TensorType &b) {
+  if (a.element != b.element || a.rank() != b.rank())
+    refuse("its branches give ", a, " and ", b);
+  TensorType common = a;
+  for (auto [size, other] : llvm::zip(common.shape, b.shape))
+    if (size != other || first.isLocal(size))
+      size = session.newSymbol("branch", std::max(size.most(), other.most()),
+                               std::min(size.least(), other.least()));
+  return common;
+}
+
+/// Gives the two results the same parts.
+void reconcile(Body &first, Item &a, Body &second, Item &b) {
+  if (a.kind == b.kind && a.kind != Item::Kind::Stack && a.parts.size() == b.parts.size())
+    return;
+  std::optional<StackForm> form;
+  if (mayBeStacked(a) && mayBeStacked(b) &&
+      first.scope().resolver().dataSizes() != DataSizes::Refused)
+    form = commonForm({a, b}, [&](Dim size) { return first.isLocal(size); });
+  if (!form)
+    refuse("the results of its branches differ in their kind or their length");
+  a = toStack(first.emitter(), a, *form);
+  b = toStack(second.emitter(), b, *form);
+  a.mayBeAbsent |= b.mayBeAbsent;
+}
+
+} // namespace
+
+Body::Body(NodeImport &owner, DataSizes dataSizes)
+    : owner_(owner), resolver_(*graph_, owner.scope().resolver(), dataSizes),
+      scope_(owner.scope(), resolver_),
       emitter_(*graph_, {owner.node().opType, owner.node().label().str()}) {}
 
 Value *Body::capture(Value *outer) {
@@ -54,6 +87,45 @@ Items runInline(NodeImport &owner, const OnnxGraph &body, ArrayRef<Item> argumen
   for (const std::string &name : body.captures)
     scope.bind(name, owner.scope().lookup(name));
   return scope.run(body, arguments);
+}
+
+Items addBranches(NodeImport &owner, Value *condition,
+                  llvm::function_ref<Items(Body &, bool)> fill) {
+  Body branches[] = {Body(owner), Body(owner)};
+  Items results[] = {fill(branches[0], true), fill(branches[1], false)};
+  if (results[0].size() != results[1].size())
+    refuse("the results of its branches differ in their number");
+  for (auto [a, b] : llvm::zip(results[0], results[1]))
+    reconcile(branches[0], a, branches[1], b);
+  IfOp op;
+  for (const auto &[a, b] : llvm::zip(valuesOf(results[0]), valuesOf(results[1]))) {
+    op.results.push_back(commonType(owner.scope().session(), branches[0], a->type(), b->type()));
+    branches[0].addOutput(a);
+    branches[1].addOutput(b);
+  }
+  SmallVector<Value *> operands{condition};
+  llvm::append_range(operands, branches[0].captured());
+  Regions regions;
+  for (Body &branch : branches)
+    regions.push_back(branch.finish());
+  return withValues(results[0], owner.addNode(op, operands, std::move(regions)).outputs());
+}
+
+Results either(llvm::function_ref<Results()> first, StringRef instead,
+               llvm::function_ref<Results()> second) {
+  std::string reason;
+  try {
+    return first();
+  } catch (const Error &error) {
+    reason = error.what();
+  }
+  try {
+    return second();
+  } catch (const Error &error) {
+    if (reason == error.what())
+      throw;
+    refuse(reason, "; and ", instead, ": ", error.what());
+  }
 }
 
 CountedLoop::CountedLoop(NodeImport &owner, Dim trips, ArrayRef<Value *> initialStates)

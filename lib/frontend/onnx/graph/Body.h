@@ -8,8 +8,10 @@ namespace dlac::importer {
 /// Add the inputs that the operator passes before capturing anything: captures come last.
 class Body {
 public:
-  explicit Body(NodeImport &owner);
+  explicit Body(NodeImport &owner) : Body(owner, owner.scope().resolver().dataSizes()) {}
+  Body(NodeImport &owner, DataSizes dataSizes);
 
+  Scope &scope() { return scope_; }
   Emitter &emitter() { return emitter_; }
   Value *addInput(TensorType type) { return graph_->addInput("", std::move(type)); }
   void addOutput(Value *value) { graph_->addOutput("", value); }
@@ -44,6 +46,15 @@ private:
 
 /// Imports an ONNX graph into the owner's own graph.
 Items runInline(NodeImport &owner, const OnnxGraph &body, ArrayRef<Item> arguments);
+
+/// Adds an IfOp. `fill` gives a branch's results, and captures the same values in both. A size on
+/// which they may differ becomes a symbol, and sequences of different lengths become a stack.
+Items addBranches(NodeImport &owner, Value *condition,
+                  llvm::function_ref<Items(Body &branch, bool isTrue)> fill);
+
+/// Tries the second way if the first is refused, and gives both reasons if that is refused too.
+Results either(llvm::function_ref<Results()> first, StringRef instead,
+               llvm::function_ref<Results()> second);
 
 /// A LoopOp that runs a known number of times.
 class CountedLoop : public Body {

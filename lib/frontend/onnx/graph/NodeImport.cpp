@@ -1,6 +1,7 @@
 #include "frontend/onnx/graph/NodeImport.h"
 
 #include "frontend/onnx/format/TypeCodes.h"
+#include "ir/ops/sizes/Checks.h"
 
 namespace dlac::importer {
 
@@ -133,6 +134,12 @@ Results NodeImport::delegate(Results (*rule)(NodeImport &), int64_t opset,
   Results results = rule(other);
   ignoreAttrs(other.read_);
   return results;
+}
+
+Value *NodeImport::checked(Value *x, Value *condition, StringRef message) {
+  condition = reshape(condition, {});
+  const Tensor fixed = scope_.resolver().constant(condition);
+  return fixed && fixed.integerAt(0) ? x : add(CheckOp{message.str()}, {x, condition});
 }
 
 ElementType NodeImport::floatElement() const {

@@ -44,7 +44,14 @@ public:
 
   /// An input's contents if the model fixes them, else no tensor.
   Tensor fixedInput(size_t index) const { return scope_.resolver().constant(input(index)); }
-  /// The contents of an input that decides a shape or an attribute.
+  /// Whether an input of integers is absent, or follows from the model and its symbolic sizes.
+  /// If not, see sizes/DataSizes.h and sizes/Choices.h.
+  bool isKnown(size_t index) const {
+    return !has(index) || scope_.resolver().isKnown(input(index));
+  }
+  Estimator &estimator() const { return scope_.resolver().estimator(); }
+  /// The contents of an input that decides a shape or an attribute. These refuse what only the run
+  /// knows.
   Tensor contents(size_t index) const { return scope_.resolver().contents(input(index)); }
   Shape sizesInput(size_t index) const { return scope_.resolver().sizes(input(index)); }
   Dim sizeInput(size_t index) const;
@@ -91,6 +98,9 @@ public:
 
   /// What another rule makes of this node's attributes and other operands.
   Results delegate(Results (*rule)(NodeImport &), int64_t opset, ArrayRef<Value *> operands);
+
+  /// x, where the run fails with the message unless a condition of one element holds.
+  Value *checked(Value *x, Value *condition, StringRef message);
 
   /// Settles the types of a rule's results.
   Items finish(Results results);

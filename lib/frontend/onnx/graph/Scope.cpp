@@ -62,11 +62,13 @@ bool isRemark(StringRef attributeName) {
   return attributeName == "consumed_inputs" || attributeName.consume_front("__");
 }
 
-Dim Session::newSymbol(StringRef stem, int64_t most) {
+Dim Session::newSymbol(StringRef stem, int64_t most, int64_t least) {
   std::string name = text(stem, "_", symbols_.size());
   while (options.dims.contains(name))
     name += "_";
-  return symbols_.emplace_back(Dim::symbol(name, 0, std::max<int64_t>(most, 1)));
+  // Equal bounds would make it a number.
+  most = std::max<int64_t>(most, 1);
+  return symbols_.emplace_back(Dim::symbol(name, std::clamp<int64_t>(least, 0, most - 1), most));
 }
 
 void Session::countNodes(int64_t count) {

@@ -9,13 +9,22 @@
 
 namespace dlac::importer {
 
+/// Where a size that a node finds at run time comes from.
+struct SizeSource {
+  Dim symbol;
+  /// The symbols and the unknowns in its estimate.
+  SmallVector<Dim, 2> madeOf;
+  /// As in Room.
+  bool isGuessed;
+};
+
 /// What all the scopes of one import share.
 class Session {
 public:
   Session(const OnnxModel &model, const ImportOptions &options) : model(model), options(options) {}
 
   /// A size that a node finds at run time, named after `stem`.
-  Dim newSymbol(StringRef stem, int64_t most);
+  Dim newSymbol(StringRef stem, int64_t most, int64_t least = 0);
   /// Those made so far, in order.
   ArrayRef<Dim> symbols() const { return symbols_; }
   /// Refuses past the limit. A node counts each time that a call or an unrolled loop repeats it.
@@ -27,6 +36,7 @@ public:
 
   const OnnxModel &model;
   const ImportOptions &options;
+  std::vector<SizeSource> sizeSources;
 
 private:
   std::vector<Dim> symbols_;
@@ -56,6 +66,8 @@ public:
   /// One refusal lists every node that cannot be imported.
   Items run(const OnnxGraph &graph, ArrayRef<Item> arguments);
 
+  /// Whether its names are those of the model's own graph.
+  bool isOutermost() const { return depth_ == 0; }
   Session &session() const { return session_; }
   Resolver &resolver() const { return resolver_; }
 

@@ -1,5 +1,6 @@
 // The experimental operators of ONNX 1.3, which later releases dropped.
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 
 namespace dlac::importer {
 namespace {
@@ -45,7 +46,7 @@ Shape fillShape(NodeImport &n) {
   n.ignoreAttrs({"shape", "input_as_shape", "extra_shape"});
   if (!n.has(0))
     return toShape(n.intsAttr("shape", Ints()));
-  Shape shape = n.flag("input_as_shape") ? n.sizesInput(0) : n.input()->shape();
+  Shape shape = n.flag("input_as_shape") ? lengthsInput(n, 0) : n.input()->shape();
   shape.append(toShape(n.intsAttr("extra_shape", Ints())));
   return shape;
 }

@@ -1,5 +1,6 @@
 // Operators that combine the elements along some axes.
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/Choices.h"
 
 #include <cfloat>
 
@@ -58,6 +59,8 @@ Value *applyKeepDims(NodeImport &n, Value *reduced, const Ints &axes) {
 template <Reduction reduction>
 Results reduce(NodeImport &n) {
   Value *x = n.input();
+  if (!n.isKnown(1))
+    return forEachSetOfAxes(n, 1, x->rank(), reduce<reduction>, n.flag("keepdims", true));
   Ints axes;
   if (!n.has(1) || n.input(1)->type().elementCount() != 0)
     for (const int64_t given : toInts(n.listOperand("axes", 1).value_or(Shape())))

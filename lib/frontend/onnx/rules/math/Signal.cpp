@@ -1,5 +1,7 @@
 // Signal processing.
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/Choices.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 #include "ir/ops/signal/Fourier.h"
 
 #include <cmath>
@@ -16,12 +18,16 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 Results dft(NodeImport &n) {
   Value *x = n.input();
+  if (!n.isKnown(2))
+    return forEachSetOfAxes(n, 2, x->rank(), dft);
   const int64_t given =
       n.has(2) ? n.sizeInput(2).value() : n.intAttr("axis", n.opset() < 20 ? 1 : -2);
   const int64_t axis = normalizeAxes({given, -1}, x->rank())[0], last = x->rank() - 2;
   const bool inverse = n.flag("inverse"), onesided = n.flag("onesided");
   const Dim usual = inverse && onesided ? (x->dim(axis) - 1) * 2 : x->dim(axis);
-  const FourierOp op{n.has(1) ? n.sizeInput(1) : usual, inverse, onesided};
+  const LengthRole role{
+      .axis = inverse || !onesided ? axis : -1, .allowed = usual.most(), .least = 1};
+  const FourierOp op{n.has(1) ? lengthInput(n, 1, role) : usual, inverse, onesided};
   return n.moveAxis(n.add(op, {n.moveAxis(x, axis, last)}), last, axis);
 }
 
@@ -45,15 +51,25 @@ Results stft(NodeImport &n) {
   Value *signal = n.input()->rank() == 2 ? n.unsqueeze(n.input(), 2) : n.input();
   expectRank(signal, "the signal", 3);
   Value *window = n.has(2) ? n.placeAt(n.flatten(n.input(2)), 0, 2) : nullptr;
-  const Dim length = n.has(3) ? n.sizeInput(3) : window ? window->dim(0) : signal->dim(1);
-  Value *frames = cutFrames(n, signal, length, n.sizeInput(1));
+  const Dim samples = signal->dim(1);
+  const Dim length = !n.has(3)      ? window ? window->dim(0) : samples
+                     : n.isKnown(3) ? n.sizeInput(3)
+                                    : readSize(n, entryOf(n, n.scalarInput(3), 0),
+                                               window ? window->dim(0) : samples, 1);
+  const Dim hop =
+      n.isKnown(1) ? n.sizeInput(1)
+                   : readSize(n, n.minimum(entryOf(n, n.scalarInput(1), 0), samples), samples, 1);
+  if (dependsOnData(n, samples - length))
+    signal = n.checked(signal, n.atMost(n.sizeScalar(length), samples),
+                       "its signal is shorter than a frame");
+  Value *frames = cutFrames(n, signal, length, hop);
   return n.add(FourierOp{length, false, n.flag("onesided", true)},
                {window ? n.times(frames, window) : frames});
 }
 
 /// a0 - a1 cos(t) + a2 cos(2t), over one turn.
 Results cosineWindow(NodeImport &n, double a0, double a1, double a2) {
-  const Dim size = n.sizeInput(0);
+  const Dim size = lengthInput(n, 0, {.axis = 0});
   Value *angle =
       n.over(n.times(n.cast(n.iota(size), F64), kTurn), n.flag("periodic", true) ? size : size - 1);
   Value *window = n.minus(a0, n.times(n.unary(UnaryFn::Cos, angle), a1));
@@ -77,31 +93,29 @@ Results blackmanWindow(NodeImport &n) {
 
 /// Each band is a triangle between the spectrum bins at which its neighbours peak.
 Results melWeightMatrix(NodeImport &n) {
-  const int64_t bands = n.sizeInput(0).value(), length = n.sizeInput(1).value();
-  const int64_t bins = length / 2 + 1;
-  if (bands < 1 || length < 1 || bands > kMaxMelWeights / bins)
-    refuse("num_mel_bins and dft_length are ", bands, " and ", length,
-           ", but must be positive, and give no more than the limit of ", kMaxMelWeights,
-           " weights");
-  const double rate = n.numberInput(2);
-  const auto toMel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
-  const double low = toMel(n.numberInput(3)),
-               step = (toMel(n.numberInput(4)) - low) / double(bands + 2);
-  const auto peak = [&](int64_t point) {
-    const double hertz = 700 * (std::pow(10, (low + step * double(point)) / 2595) - 1);
-    return std::floor(double(length + 1) * hertz / rate);
+  const Dim bands = lengthInput(n, 0, {.axis = 1, .least = 1});
+  Value *length = entryOf(n, n.scalarInput(1), 0);
+  const Dim bins = readLength(n, n.plus(n.over(length, 2), 1), {.axis = 0, .least = 1});
+  if (const Dim given = estimateOf(n, length);
+      bands.most() < 1 || given.most() < 1 || bands.most() > kMaxMelWeights / bins.most())
+    refuse("num_mel_bins and dft_length must be positive, and give no more than the limit of ",
+           kMaxMelWeights, " weights");
+  const auto real = [&](size_t index) { return n.cast(n.scalarInput(index), F64); };
+  // A mel is a multiple of this logarithm.
+  const auto pitch = [&](size_t index) {
+    return n.unary(UnaryFn::Log, n.plus(n.over(real(index), 700), 1));
   };
-  Tensor matrix(F64, {bins, bands});
-  for (int64_t band = 0; band < bands; ++band) {
-    const double left = peak(band), centre = peak(band + 1), right = peak(band + 2);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      const double offset = double(bin) - centre;
-      const double weight = offset == 0 ? 1 : 1 - offset / ((offset < 0 ? left : right) - centre);
-      const bool isInside = offset == 0 || (double(bin) > left && double(bin) < right);
-      matrix.setNumber(bin * bands + band, isInside ? weight : 0);
-    }
-  }
-  return n.typed(n.constant(matrix), n.elementAttr("output_datatype", F32));
+  Value *low = pitch(3), *step = n.over(n.minus(pitch(4), low), bands + 2);
+  Value *pitches = n.plus(low, n.times(n.cast(n.iota(bands + 2), F64), step));
+  Value *hertz = n.times(n.minus(n.unary(UnaryFn::Exp, pitches), 1), 700);
+  Value *peaks = n.unary(UnaryFn::Floor, n.over(n.times(n.plus(real(1), 1), hertz), real(2)));
+  Value *centre = n.slice(peaks, 0, 1, bands);
+  Value *offset = n.minus(n.cast(n.iota(bins, 0, 2), F64), centre);
+  Value *edge =
+      n.choose(n.less(offset, 0), n.slice(peaks, 0, 0, bands), n.slice(peaks, 0, 2, bands));
+  Value *share = n.unary(UnaryFn::Abs, n.over(offset, n.minus(edge, centre)));
+  Value *weights = n.choose(n.equal(offset, 0), 1, n.maximum(n.minus(1, share), 0));
+  return n.typed(weights, n.elementAttr("output_datatype", F32));
 }
 
 /// A target without a Fourier transform has the products of expand-fourier.

@@ -1,5 +1,7 @@
 #include "frontend/onnx/rules/microsoft/Families.h"
 
+#include "frontend/onnx/sizes/DataSizes.h"
+
 namespace dlac::importer {
 namespace microsoft {
 
@@ -14,8 +16,11 @@ Value *plusInput(NodeImport &n, Value *x, size_t index) {
   return n.has(index) ? n.plus(x, n.input(index)) : x;
 }
 
-Dim cacheLength(NodeImport &n, Value *length, Dim) {
-  return n.scope().resolver().sizes(n.reshape(length, {}))[0];
+Dim cacheLength(NodeImport &n, Value *length, Dim most) {
+  length = n.cast(n.reshape(length, {}), ElementType::I64);
+  if (!n.scope().resolver().isKnown(length))
+    length = n.checked(length, n.atMost(length, most), "the past is longer than its buffer allows");
+  return readSize(n, length, most);
 }
 
 void expectShape(const NodeImport &n, size_t index, StringRef role, const Shape &shape) {

@@ -1,6 +1,7 @@
 // What exporters needed before ONNX had it, or still need.
 #include "frontend/onnx/graph/Body.h"
 #include "frontend/onnx/rules/microsoft/Families.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 #include "ir/ops/Selection.h"
 
 namespace dlac::importer::microsoft {
@@ -108,7 +109,7 @@ Value *cropCoordinates(NodeImport &n, int64_t axis, Dim count) {
 Results cropAndResize(NodeImport &n) {
   Value *image = n.input();
   expectRank(image, "its input", 4);
-  const Shape size = n.sizesInput(3);
+  const Shape size = lengthsInput(n, 3, 2);
   expectLength("crop_size", size.size(), 2);
   Value *y = n.unsqueeze(cropCoordinates(n, 0, size[0]), 2),
         *x = n.unsqueeze(cropCoordinates(n, 1, size[1]), 1);

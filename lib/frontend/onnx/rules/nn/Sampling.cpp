@@ -4,6 +4,7 @@
 #include "frontend/common/operators/Indexing.h"
 #include "frontend/onnx/rules/Rules.h"
 #include "frontend/onnx/rules/nn/Windows.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 
 #include <cmath>
 
@@ -45,10 +46,9 @@ Results gridSample(NodeImport &n) {
 
 Results affineGrid(NodeImport &n) {
   Value *theta = n.input();
-  const Shape sizes = n.sizesInput(1);
   expectRank(theta, "theta", 3);
-  expectLength("the size", sizes.size(), theta->size(1) + 2);
-  const Shape spatial(sizes.begin() + 2, sizes.end());
+  expectLength("the size", n.input(1)->type().elementCount().value(), theta->size(1) + 2);
+  const Shape spatial = lengthsInput(n, 1, 1, 2);
   const auto rank = int64_t(spatial.size());
   const bool alignCorners = n.flag("align_corners");
   SmallVector<Value *> columns;
@@ -86,11 +86,12 @@ Results maxRoiPool(NodeImport &n) {
 
 /// Where along one axis of the padded image each tap lies at each of the window's positions, as
 /// i64[taps * positions].
-Value *tapCoordinates(Emitter &e, const Window &window, ArrayRef<Dim> positions, int64_t axis) {
+Value *tapCoordinates(Emitter &e, const Window &window, ArrayRef<Dim> kernel,
+                      ArrayRef<Dim> positions, int64_t axis) {
   const int64_t rank = window.rank();
-  Shape shape = toShape(window.kernel);
+  Shape shape(kernel.begin(), kernel.end());
   llvm::append_range(shape, positions);
-  Value *taps = e.times(e.iota(window.kernel[axis], axis, 2 * rank), window.dilations[axis]);
+  Value *taps = e.times(e.iota(kernel[axis], axis, 2 * rank), window.dilations[axis]);
   Value *starts = e.times(e.iota(positions[axis], rank + axis, 2 * rank), window.strides[axis]);
   return e.flatten(e.expand(e.plus(taps, starts), shape));
 }
@@ -102,7 +103,8 @@ Value *deformedColumns(NodeImport &n, const Window &window, ArrayRef<Dim> positi
   const Dim images = x->dim(0) * groups, taps = product(window.kernel), count = product(positions);
   SmallVector<Value *> regular;
   for (int64_t axis = 0; axis < rank; ++axis)
-    regular.push_back(n.minus(tapCoordinates(n, window, positions, axis), window.padsBegin[axis]));
+    regular.push_back(n.minus(tapCoordinates(n, window, toShape(window.kernel), positions, axis),
+                              window.padsBegin[axis]));
   Value *offsets = n.moveAxis(n.reshape(n.input(2), {images, taps, rank, count}), 2, 3);
   Value *points = n.plus(n.mergeAxes(offsets, 1, 3), n.cast(n.stack(regular, 1), x->element()));
   Value *grouped =
@@ -130,19 +132,25 @@ Results deformConv(NodeImport &n) {
 Results col2Im(NodeImport &n) {
   Value *x = n.input();
   expectRank(x, "its input", 3);
-  const Shape image = n.sizesInput(1);
-  const Window window = readWindow(n, toInts(n.sizesInput(2)));
+  const Shape image = lengthsInput(n, 1, 2);
+  Shape kernel = listInput(n, 2);
+  for (size_t i = 0; i < kernel.size() && !n.isKnown(2); ++i)
+    kernel[i] = readSize(n, entryOf(n, n.input(2), int64_t(i)), x->dim(1), 1);
+  const Window window = readWindow(n, Ints(llvm::map_range(kernel, std::mem_fn(&Dim::most))));
   expectLength("the image shape", image.size(), window.rank());
   Shape padded, positions;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     padded.push_back(image[axis] + window.padsBegin[axis] + window.padsEnd[axis]);
-    positions.push_back(floorDiv(padded[axis] - window.extent(axis), window.strides[axis]) + 1);
+    const Dim slack = padded[axis] - (kernel[axis] - 1) * window.dilations[axis] - 1;
+    positions.push_back(
+        readSize(n, n.sizeScalar(floorDiv(slack, window.strides[axis]) + 1), x->dim(2), 1));
   }
   Value *pixels = n.sizeVector({0});
   for (int64_t axis = 0; axis < window.rank(); ++axis)
-    pixels = n.plus(n.times(pixels, padded[axis]), tapCoordinates(n, window, positions, axis));
+    pixels =
+        n.plus(n.times(pixels, padded[axis]), tapCoordinates(n, window, kernel, positions, axis));
 
-  const Dim channels = floorDiv(x->dim(1), product(window.kernel)), planes = x->dim(0) * channels;
+  const Dim channels = floorDiv(x->dim(1), product(kernel)), planes = x->dim(0) * channels;
   Value *updates = n.moveAxis(n.reshape(x, {planes, pixels->dim(0)}), 0, 1);
   Value *sums = scatterRows(n, n.filled({x->element(), {product(padded), planes}}, 0), 1, pixels,
                             updates, ScatterReduction::Add);
@@ -161,8 +169,12 @@ Results maxUnpool(NodeImport &n) {
   for (int64_t axis = 0; axis < window.rank(); ++axis)
     shape[axis + 2] = (shape[axis + 2] - 1) * window.strides[axis] + window.extent(axis) -
                       window.padsBegin[axis] - window.padsEnd[axis];
-  const Shape wanted = n.has(2) ? n.sizesInput(2) : shape;
+  Shape wanted = n.has(2) ? listInput(n, 2) : shape;
   expectLength("output_shape", wanted.size(), x->rank());
+  for (int64_t axis = 0; axis < x->rank() && !n.isKnown(2); ++axis)
+    wanted[axis] =
+        readLength(n, entryOf(n, n.input(2), axis),
+                   {.axis = axis, .allowed = shape[axis].most(), .least = shape[axis].least()});
   // The indices count within output_shape, as MaxPool gave them. ONNX's own files count them within
   // the inferred shape.
   const Shape &indexed = n.scope().session().model.followsOnnxText() ? shape : wanted;

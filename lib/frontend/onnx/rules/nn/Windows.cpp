@@ -3,12 +3,22 @@
 
 #include "frontend/onnx/rules/Rules.h"
 #include "frontend/onnx/rules/nn/AutoPad.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 #include "support/Math.h"
 
 #include <cmath>
 
 namespace dlac::importer {
 namespace {
+
+/// Where the data decides an image's size, the run checks that the window fits.
+Value *assumeWindowFits(NodeImport &n, Value *image, const Window &window) {
+  for (int64_t axis = 0; axis < window.rank(); ++axis) {
+    const Dim least = Dim(window.extent(axis)) - window.padsBegin[axis] - window.padsEnd[axis];
+    image = assumeAtLeast(n, image, axis + 2, maxDim(least, 1).value());
+  }
+  return image;
+}
 
 Ints kernelOf(NodeImport &n, const Value *weights) {
   expectRank(weights, "the weights", 3, kMaxRank);
@@ -45,6 +55,8 @@ Results convTranspose(NodeImport &n) {
     }
     window.padsBegin[axis] = begin.value();
     window.padsEnd[axis] = (end - extra[axis]).value();
+    const Dim cut = begin + window.padsEnd[axis] + 1 - window.extent(axis);
+    x = assumeAtLeast(n, x, axis + 2, maxDim(ceilDiv(cut, stride), 0).value() + 1);
   }
   return n.add(ConvTransposeOp{window, n.intAttr("group", 1)}, {x, n.input(1), n.optionalInput(2)});
 }
@@ -83,7 +95,7 @@ void fitOverhang(PoolOp &op, const Value *x, bool countsOverhang = false) {
 Value *average(NodeImport &n, Value *x, PoolOp op) {
   const Framing framing = applyAutoPad(n, x, op.window, WindowUse::Pool);
   const auto pooled = [&](Value *image) {
-    image = framing.apply(n, image);
+    image = assumeWindowFits(n, framing.apply(n, image), op.window);
     fitOverhang(op, image, op.countIncludePad && n.opset() < 19);
     return n.add(op, {image});
   };
@@ -124,6 +136,7 @@ Results maxPool(NodeImport &n) {
   if (framing.pads && (op.withIndices || !isFloat(x->element())))
     refuse("its padding varies with a symbolic size; fix that size with --dim NAME=SIZE");
   Value *image = framing.apply(n, x, framing.pads ? n.scalar(x->element(), -INFINITY) : nullptr);
+  image = assumeWindowFits(n, image, op.window);
   fitOverhang(op, image);
   const Node &pool = n.addNode(op, {image});
   if (!op.withIndices)
@@ -159,7 +172,7 @@ Results lpPool(NodeImport &n) {
   PoolOp op = readPool(n, PoolKind::Average);
   const Framing framing = applyAutoPad(n, n.input(), op.window, WindowUse::Pool);
   return lpNorm(n, [&](Value *powers) {
-    Value *image = framing.apply(n, powers);
+    Value *image = assumeWindowFits(n, framing.apply(n, powers), op.window);
     fitOverhang(op, image);
     Value *mean = n.add(PoolOp{.kind = op.kind, .window = op.window, .countIncludePad = true},
                         {op.ceilMode ? padOverhang(n, image, op) : image});
@@ -210,7 +223,9 @@ Window readWindow(NodeImport &n, Ints kernel) {
 Value *convolve(NodeImport &n, Value *x, Value *weights, Value *bias) {
   ConvOp op{readWindow(n, kernelOf(n, weights)), n.intAttr("group", 1)};
   x = applyAutoPad(n, x, op.window, WindowUse::Convolution).apply(n, x);
-  return n.add(op, {x, weights, bias});
+  if (dependsOnData(n, x->dim(1)))
+    x = n.assumeSize(x, 1, weights->dim(1) * op.groups);
+  return n.add(op, {assumeWindowFits(n, x, op.window), weights, bias});
 }
 
 Value *averagePool(NodeImport &n, Value *x) {

@@ -1,5 +1,6 @@
 // Operators that make a tensor from attributes and sizes.
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 
 namespace dlac::importer {
 namespace {
@@ -22,27 +23,37 @@ Results constant(NodeImport &n) {
 Results constantOfShape(NodeImport &n) {
   const TypedValue fill =
       n.hasAttr("value") ? n.tensorAttr("value") : TypedValue{n.scalar(ElementType::F32, 0)};
-  return TypedValue{n.expand(n.reshape(fill.value, {}), n.sizesInput(0)), fill.element};
+  return TypedValue{n.expand(n.reshape(fill.value, {}), lengthsInput(n, 0)), fill.element};
 }
 
 Dim rangeLength(NodeImport &n) {
-  const double step = n.numberInput(2);
-  if (step == 0)
+  using enum ElementType;
+  const Tensor fixedStep = n.fixedInput(2);
+  if (fixedStep && n.numberInput(2) == 0)
     refuse("its step is 0");
-  if (isInteger(n.input()->element())) {
-    const Dim span = n.sizeInput(1) - n.sizeInput(0), sign = step > 0 ? 1 : -1;
-    return maxDim(ceilDiv(span * sign, n.sizeInput(2) * sign), 0);
+  if (fixedStep && isInteger(n.input()->element())) {
+    const Dim sign = n.numberInput(2) > 0 ? 1 : -1, stride = n.sizeInput(2) * sign;
+    if (n.isKnown(0) && n.isKnown(1))
+      return maxDim(ceilDiv((n.sizeInput(1) - n.sizeInput(0)) * sign, stride), 0);
+    Value *span = n.minus(entryOf(n, n.scalarInput(1), 0), entryOf(n, n.scalarInput(0), 0));
+    span = n.maximum(n.times(span, sign), 0);
+    return readLength(n, n.over(n.plus(span, stride - 1), stride), {.axis = 0});
   }
-  // In the model's precision, and through the graph, where the limit may be a symbolic size.
-  Value *steps = n.over(n.minus(n.scalarInput(1), n.scalarInput(0)), step);
-  Value *length = n.cast(n.unary(UnaryFn::Ceil, steps), ElementType::I64);
-  return maxDim(n.scope().resolver().sizes(length)[0], 0);
+  // As ONNX Runtime and the reference do it, in f64: 1 / 0.01f is then more than 100.
+  const auto real = [&](size_t index) { return n.cast(n.scalarInput(index), F64); };
+  Value *step = real(2);
+  if (!fixedStep)
+    step = n.checked(step, n.unary(UnaryFn::Not, n.equal(step, 0)), "its step is 0");
+  Value *steps = n.unary(UnaryFn::Ceil, n.over(n.minus(real(1), real(0)), step));
+  return readLength(n, n.cast(n.minimum(n.maximum(steps, 0), kMaxElements), I64), {.axis = 0});
 }
 
 Results range(NodeImport &n) {
   n.ignoreAttrs({"stash_type"});
   Value *indices = n.cast(n.iota(rangeLength(n)), n.input()->element());
-  return n.plus(n.scaled(indices, n.numberInput(2)), n.scalarInput(0));
+  return n.plus(n.fixedInput(2) ? n.scaled(indices, n.numberInput(2))
+                                : n.times(indices, n.scalarInput(2)),
+                n.scalarInput(0));
 }
 
 Results eyeLike(NodeImport &n) {

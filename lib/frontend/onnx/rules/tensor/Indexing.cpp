@@ -2,6 +2,8 @@
 #include "frontend/common/operators/Indexing.h"
 
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/Choices.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 
 namespace dlac::importer {
 namespace {
@@ -61,7 +63,7 @@ Results reverseSequence(NodeImport &n) {
 Results oneHot(NodeImport &n) {
   Value *indices = n.cast(n.input(), I64), *values = n.input(2);
   const int64_t rank = indices->rank() + 1, axis = n.axisAttr(rank, -1);
-  const Dim depth = n.scope().resolver().sizes(n.cast(n.scalarInput(1), I64))[0];
+  const Dim depth = readLength(n, n.cast(n.scalarInput(1), I64), {axis});
   indices = n.unsqueeze(n.choose(n.less(indices, 0), n.plus(indices, depth), indices), axis);
   Value *isOn = n.equal(indices, n.iota(depth, axis, rank));
   return TypedValue{n.choose(isOn, n.pick(values, 0, 1), n.pick(values, 0, 0)), n.modelElement(2)};
@@ -77,6 +79,8 @@ Results trilu(NodeImport &n) {
 
 template <bool multiply>
 Results cumulative(NodeImport &n) {
+  if (!n.isKnown(1))
+    return forEachSetOfAxes(n, 1, n.input()->rank(), cumulative<multiply>);
   const int64_t axis = normalizeAxis(n.sizeInput(1).value(), n.input()->rank());
   return n.add(CumulativeOp{axis, multiply, n.flag("exclusive"), n.flag("reverse")}, {n.input()});
 }

@@ -2,6 +2,7 @@
 #include "ir/ops/Selection.h"
 
 #include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 
 #include <cmath>
 
@@ -12,8 +13,10 @@ using enum ElementType;
 
 Results topK(NodeImport &n) {
   n.ignoreAttrs({"sorted"});
-  const TopKOp op{n.axisAttr(n.input()->rank(), -1), n.has(1) ? n.sizeInput(1) : n.intAttr("k"),
-                  n.flag("largest", true)};
+  TopKOp op{.axis = n.axisAttr(n.input()->rank(), -1), .largest = n.flag("largest", true)};
+  op.k = !n.has(1)      ? n.intAttr("k")
+         : n.isKnown(1) ? n.sizeInput(1)
+                        : readSize(n, entryOf(n, n.scalarInput(1), 0), n.input()->dim(op.axis));
   const Node &node = n.addNode(op, {n.input()});
   return {node.output(0), node.output(1)};
 }

@@ -1,15 +1,12 @@
 // Operators that cut a block out of a tensor, or put a border around one.
-#include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/rules/tensor/Slices.h"
 
+#include "frontend/onnx/rules/Rules.h"
+#include "frontend/onnx/sizes/DataSizes.h"
 #include "ir/ops/Movement.h"
 
 namespace dlac::importer {
 namespace {
-
-/// Exporters write "to the end" as the largest integer, on which sums would overflow.
-Dim tame(Dim index) {
-  return minDim(maxDim(index, -2 * kMaxElements), 2 * kMaxElements);
-}
 
 /// An index that counts from the end if it is negative.
 Dim fromStart(Dim index, Dim size) {
@@ -27,6 +24,8 @@ Ints axesOperand(NodeImport &n, size_t inputIndex, int64_t defaultCount) {
 
 Results slice(NodeImport &n) {
   Value *x = n.input();
+  if (!n.isKnown(1) || !n.isKnown(2) || !n.isKnown(3) || !n.isKnown(4))
+    return sliceAtComputedPlace(n);
   const std::optional<Shape> starts = n.listOperand("starts", 1), ends = n.listOperand("ends", 2);
   if (!starts || !ends)
     refuse("it needs starts and ends");
@@ -38,17 +37,8 @@ Results slice(NodeImport &n) {
   expectLength("steps", steps.size(), count);
 
   SliceOp op{Shape(x->rank(), 0), x->shape(), Ints(x->rank(), 1)};
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t axis = axes[i], step = tame(steps[i]).value();
-    if (step == 0)
-      refuse("a step is 0");
-    const Dim size = x->dim(axis), last = step > 0 ? size : size - 1;
-    const Dim start = minDim(maxDim(fromStart((*starts)[i], size), 0), last);
-    const Dim end = minDim(maxDim(fromStart((*ends)[i], size), step > 0 ? 0 : -1), last);
-    op.sizes[axis] = maxDim(ceilDiv(step > 0 ? end - start : start - end, Dim(std::abs(step))), 0);
-    op.starts[axis] = op.sizes[axis] == 0 ? 0 : start;
-    op.steps[axis] = op.sizes[axis].most() > 1 ? step : 1;
-  }
+  for (int64_t i = 0; i < count; ++i)
+    sliceAxis(op, axes[i], (*starts)[i], (*ends)[i], tame(steps[i]).value());
   const bool keepsAll = op.sizes == x->shape() && op.steps == Ints(x->rank(), 1);
   return keepsAll ? x : n.add(op, {x});
 }
@@ -58,7 +48,8 @@ Results split(NodeImport &n) {
   const int64_t axis = n.axisAttr(x->rank(), 0);
   const int64_t count = n.intAttr("num_outputs", n.outputCount());
   expectLength("its list of outputs", n.outputCount(), count);
-  Shape sizes = n.listOperand("split", 1).value_or(Shape());
+  Shape sizes =
+      n.isKnown(1) ? n.listOperand("split", 1).value_or(Shape()) : partSizes(n, x->dim(axis));
   if (sizes.empty() && count > 0) {
     sizes.assign(count, ceilDiv(x->dim(axis), Dim(count)));
     sizes.back() = x->dim(axis) - sizes[0] * (count - 1);
@@ -103,29 +94,39 @@ Value *fillValue(NodeImport &n) {
 Results pad(NodeImport &n) {
   n.ignoreAttrs({"value"});
   Value *x = n.input();
+  const auto mode = n.enumAttr<PadMode>("mode");
+  Value *fill = mode == PadMode::Constant ? fillValue(n) : nullptr;
+  if (!n.isKnown(1) || !n.isKnown(3))
+    return padByComputedAmounts(n, mode, fill);
   const Shape pads = n.listOperand(n.opset() < 2 ? "paddings" : "pads", 1).value_or(Shape());
   const Ints axes = axesOperand(n, 3, x->rank());
   expectLength("pads", pads.size(), int64_t(2 * axes.size()));
-  PadOp op{Shape(x->rank(), 0), Shape(x->rank(), 0), n.enumAttr<PadMode>("mode")};
+  PadOp op{Shape(x->rank(), 0), Shape(x->rank(), 0), mode};
   for (size_t i = 0; i < axes.size(); ++i) {
     op.begin[axes[i]] = pads[i];
     op.end[axes[i]] = pads[i + axes.size()];
   }
-  return padOrCrop(n, x, op, op.mode == PadMode::Constant ? fillValue(n) : nullptr);
+  return padOrCrop(n, x, op, fill);
 }
 
 Results centerCropPad(NodeImport &n) {
   Value *x = n.input();
-  const Shape sizes = n.sizesInput(1);
   const Ints axes = normalizeAxes(n.intsAttr("axes", axesBetween(0, x->rank())), x->rank());
+  Shape sizes = listInput(n, 1);
   expectLength("the shape", sizes.size(), int64_t(axes.size()));
+  for (size_t i = 0; i < axes.size() && !n.isKnown(1); ++i)
+    sizes[i] = readLength(n, entryOf(n, n.input(1), int64_t(i)),
+                          {.axis = axes[i], .allowed = x->dim(axes[i]).most()});
   PadOp op{Shape(x->rank(), 0), Shape(x->rank(), 0)};
   for (const auto &[axis, size] : llvm::zip(axes, sizes)) {
     const Dim growth = size - x->dim(axis);
     op.begin[axis] = floorDiv(maxDim(growth, 0), 2) - floorDiv(maxDim(0 - growth, 0), 2);
     op.end[axis] = growth - op.begin[axis];
   }
-  return padOrCrop(n, x, op, nullptr);
+  x = padOrCrop(n, x, op, nullptr);
+  for (const auto &[axis, size] : llvm::zip(axes, sizes))
+    x = n.assumeSize(x, axis, size);
+  return x;
 }
 
 Results gather(NodeImport &n) {
@@ -140,6 +141,7 @@ Results gather(NodeImport &n) {
 
 constexpr Rule kSlicesRules[] = {
     {"CenterCropPad", 18, "slice pad", centerCropPad},
+    {"DynamicSlice", 1, "slice", slice, 9},
     {"Gather", 1, "gather slice", gather},
     {"Pad", 1, "pad slice", pad},
     {"Slice", 1, "slice", slice},
@@ -147,6 +149,29 @@ constexpr Rule kSlicesRules[] = {
 };
 
 } // namespace
+
+/// Exporters write "to the end" as the largest integer, on which sums would overflow.
+Dim tame(Dim index) {
+  return minDim(maxDim(index, -2 * kMaxElements), 2 * kMaxElements);
+}
+
+void sliceAxis(SliceOp &op, int64_t axis, Dim start, Dim end, int64_t step) {
+  if (step == 0)
+    refuse("a step is 0");
+  const Dim size = op.sizes[axis], last = step > 0 ? size : size - 1;
+  start = minDim(maxDim(fromStart(start, size), 0), last);
+  end = minDim(maxDim(fromStart(end, size), step > 0 ? 0 : -1), last);
+  op.sizes[axis] = maxDim(ceilDiv(step > 0 ? end - start : start - end, Dim(std::abs(step))), 0);
+  op.starts[axis] = op.sizes[axis] == 0 ? 0 : start;
+  op.steps[axis] = op.sizes[axis].most() > 1 ? step : 1;
+}
+
+Shape partSizes(NodeImport &n, Dim total) {
+  Shape sizes = n.estimator().estimate(n.input(1));
+  for (size_t i = 0; i < sizes.size(); ++i)
+    sizes[i] = readSize(n, entryOf(n, n.input(1), int64_t(i)), total);
+  return sizes;
+}
 
 ArrayRef<Rule> sliceRules() {
   return kSlicesRules;
