@@ -3,6 +3,7 @@
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Window.h"
+#include "ir/ops/integer/IntegerLayers.h"
 
 namespace dlac {
 
@@ -52,7 +53,8 @@ llvm::DenseMap<const Value *, int> depthsOf(const Graph &graph) {
     for (const Value *operand : node.inputs())
       depth = std::max(depth, depths.lookup(operand));
     for (const Value *result : node.outputs())
-      depths[result] = depth + sumsProducts(node);
+      depths[result] =
+          depth + (sumsProducts(node) || node.as<IntegerConvOp>() || node.as<IntegerMatMulOp>());
   }
   return depths;
 }

@@ -4,6 +4,7 @@
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Window.h"
+#include "ir/ops/integer/IntegerLayers.h"
 
 namespace dlac {
 namespace {
@@ -32,6 +33,11 @@ double multiplyAdds(const Node &node) {
     const Dim depth = left.dim(left.rank() - (product->transposeA ? 2 : 1));
     return elementsOf(node.output()) * double(depth.most());
   }
+  if (const auto *conv = node.as<IntegerConvOp>())
+    return elementsOf(conv->transposed ? node.input() : node.output()) * elementsOf(node.input(1)) /
+           double(std::max<int64_t>(node.input(1)->size(conv->transposed ? 2 : 3), 1));
+  if (node.as<IntegerMatMulOp>())
+    return elementsOf(node.output()) * double(node.input()->shape().back().most());
   double total = 0;
   for (const auto &region : node.regions())
     for (const Node &inner : region->nodes())

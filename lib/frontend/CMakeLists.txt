@@ -28,6 +28,9 @@ foreach(schema IN LISTS schemas)
 endforeach()
 target_include_directories(dlac_frontend SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
     $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+# No number is parsed from text, and with a locale for that FlexBuffers would need the library itself.
+set_source_files_properties(tflite/format/CustomOptions.cpp PROPERTIES
+    COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 # GraphicsMagick is not linked, but loaded by its soname for the first picture.
 file(REAL_PATH ${GRAPHICSMAGICK_LIBRARY} magick_file)

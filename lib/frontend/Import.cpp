@@ -3,6 +3,7 @@
 #include "frontend/caffe/CaffeFrontEnd.h"
 #include "frontend/onnx/OnnxFrontEnd.h"
 #include "frontend/ort/OrtFrontEnd.h"
+#include "frontend/tflite/TfliteFrontEnd.h"
 #include "support/Affixes.h"
 #include "support/system/OutputFile.h"
 
@@ -48,6 +49,7 @@ ArrayRef<const FrontEnd *> frontEnds() {
       &onnxFrontEnd(),
       &ortFrontEnd(),
       &caffeFrontEnd(),
+      &tfliteFrontEnd(),
   };
   return all;
 }

@@ -1,6 +1,7 @@
 #include "kernels/Plan.h"
 
 #include "kernels/HostKernel.h"
+#include "kernels/plans/FixedPoint.h"
 #include "kernels/plans/Planners.h"
 
 namespace dlac {
@@ -69,7 +70,7 @@ std::optional<Plan> planNode(const Node &node) {
   const bool makesNothing = llvm::all_of(node.outputs(), isEmpty);
   for (auto planFamily :
        {planGemmNode, planPoolNode, planMovementNode, planReductionNode, planResizeNode,
-        planSamplingNode, planSelectionNode, planSequentialNode, planSignalNode})
+        planSamplingNode, planSelectionNode, planSequentialNode, planSignalNode, planIntegerNode})
     if (std::optional<Plan> plan = planFamily(node))
       return makesNothing ? Plan() : plan;
   return std::nullopt;

@@ -1,5 +1,6 @@
 #include "kernels/Pointwise.h"
 
+#include "kernels/plans/FixedPoint.h"
 #include "kernels/plans/Formulas.h"
 
 namespace dlac {
@@ -42,7 +43,7 @@ static Formula dequantize(const Formula &x, const Formula &scale, const Formula 
 
 bool isPointwise(const Node &node) {
   return node.as<UnaryOp>() || node.as<BinaryOp>() || node.as<SelectOp>() || node.as<CastOp>() ||
-         node.as<FakeQuantizeOp>() ||
+         node.as<FakeQuantizeOp>() || isFixedPointwise(node) ||
          ((node.as<QuantizeOp>() || node.as<DequantizeOp>()) && !blocksOf(node.op()));
 }
 
@@ -51,6 +52,8 @@ Formula pointwiseFormula(const Node &node) {
   std::vector<Formula> in;
   for (const Value *operand : node.inputs())
     in.push_back({.element = operand->element(), .operand = in.size()});
+  if (isFixedPointwise(node))
+    return fixedPointFormula(node, in);
   if (const auto *op = node.as<UnaryOp>())
     return unaryFormula(*op, in[0]);
   if (const auto *op = node.as<BinaryOp>())

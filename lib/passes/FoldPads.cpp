@@ -3,6 +3,7 @@
 #include "analysis/ValueRanges.h"
 #include "ir/ops/Movement.h"
 #include "ir/ops/Window.h"
+#include "ir/ops/integer/IntegerLayers.h"
 #include "passes/Match.h"
 #include "passes/Passes.h"
 
@@ -16,17 +17,18 @@ struct SpatialPad {
   Window window;
 };
 
-std::optional<SpatialPad> spatialPad(const Value *x, Window window) {
+std::optional<SpatialPad> spatialPad(const Value *x, Window window, bool isNhwc = false) {
   const auto *pad = x->producedBy<PadOp>();
   if (!pad || pad->mode != PadMode::Constant || !isStatic(pad->begin) || !isStatic(pad->end))
     return std::nullopt;
   const Value *fillOperand = x->producer()->input(1);
   const std::optional<double> fill = fillOperand ? uniformValue(fillOperand) : 0.0;
-  if (!fill || pad->begin[0] + pad->begin[1] + pad->end[0] + pad->end[1] != 0)
+  const int64_t channels = isNhwc ? 3 : 1, first = isNhwc ? 1 : 2;
+  if (!fill || pad->begin[0] + pad->begin[channels] + pad->end[0] + pad->end[channels] != 0)
     return std::nullopt;
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    window.padsBegin[axis] += pad->begin[axis + 2].value();
-    window.padsEnd[axis] += pad->end[axis + 2].value();
+    window.padsBegin[axis] += pad->begin[first + axis].value();
+    window.padsEnd[axis] += pad->end[first + axis].value();
   }
   return SpatialPad{x->producer()->input(), *fill, std::move(window)};
 }
@@ -44,6 +46,14 @@ Value *foldIntoConv(Node &node, const ConvOp &op, Builder &builder) {
   if (!pad || pad->fill != 0)
     return nullptr;
   return builder.add(ConvOp{pad->window, op.groups}, {pad->source, node.input(1), node.input(2)});
+}
+
+Value *foldIntoIntegerConv(Node &node, IntegerConvOp op, Builder &builder) {
+  const auto pad = spatialPad(node.input(), op.window, /*isNhwc=*/true);
+  if (!pad || op.transposed || pad->fill != double(op.sums.input.zeroPoint))
+    return nullptr;
+  op.window = pad->window;
+  return builder.add(op, {pad->source, node.input(1), node.input(2)});
 }
 
 Value *foldIntoPool(Node &node, PoolOp op, Builder &builder) {
@@ -68,6 +78,8 @@ bool foldPads(Graph &graph) {
   return rewriteNodes(graph, [](Node &node, Builder &builder) -> Value * {
     if (const auto *op = node.as<ConvOp>())
       return foldIntoConv(node, *op, builder);
+    if (const auto *op = node.as<IntegerConvOp>())
+      return foldIntoIntegerConv(node, *op, builder);
     if (const auto *op = node.as<PoolOp>())
       return foldIntoPool(node, *op, builder);
     return nullptr;

@@ -2,6 +2,7 @@
 
 #include "ir/ops/Movement.h"
 #include "ir/ops/Window.h"
+#include "ir/ops/integer/IntegerLayers.h"
 #include "passes/Match.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -22,10 +23,14 @@ bool changesLayout(const Node *node, const Ints &permutation) {
          node->output()->shape() == permuted(node->input()->shape(), permutation);
 }
 
+bool takesNhwc(const Node *node) {
+  return node->as<IntegerConvOp>() || node->as<IntegerPoolOp>() || node->as<IntegerResizeOp>();
+}
+
 enum class Side { Input, Output };
 
-/// The nearest node that shows a layout decides. Windows take NCHW, so an NHWC port reaches them
-/// only through a transpose.
+/// The nearest node that shows a layout decides. Float windows take NCHW, so an NHWC port reaches
+/// them only through a transpose.
 bool isNhwc(const Value *port, Side side) {
   const Ints &fromNhwc = side == Side::Input ? kToNchw : kToNhwc;
   llvm::SetVector<const Node *> nodes;
@@ -38,7 +43,9 @@ bool isNhwc(const Value *port, Side side) {
   visit(port);
   for (size_t first = 0, end = 0; (end = nodes.size()) > first; first = end) {
     const std::vector<const Node *> level = nodes.getArrayRef().drop_front(first).vec();
-    if (llvm::any_of(level, [&](const Node *node) { return changesLayout(node, fromNhwc); }))
+    if (llvm::any_of(level, [&](const Node *node) {
+          return changesLayout(node, fromNhwc) || takesNhwc(node);
+        }))
       return true;
     for (const Node *node : level) {
       if (node->as<ConvOp>() || node->as<ConvTransposeOp>() || node->as<PoolOp>() ||

@@ -1,4 +1,5 @@
 #include "ir/ops/Movement.h"
+#include "ir/ops/integer/IntegerLayers.h"
 #include "passes/Match.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
@@ -93,7 +94,7 @@ Value *absorbConstant(Node &node, Builder &builder) {
 
 bool isQuantized(const Graph &graph) {
   return llvm::any_of(graph.nodes(), [](const Node &node) {
-    return node.as<QuantizeOp>() || node.as<FakeQuantizeOp>();
+    return node.as<QuantizeOp>() || node.as<FakeQuantizeOp>() || resultEncoding(node.op());
   });
 }
 

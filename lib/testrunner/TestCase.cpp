@@ -1,6 +1,7 @@
 #include "testrunner/TestCase.h"
 
 #include "kernels/Evaluator.h"
+#include "quant/integer/RealForms.h"
 #include "run/Inputs.h"
 #include "run/Outputs.h"
 #include "support/Affixes.h"
@@ -117,9 +118,17 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
   const NetworkBounds network(model, reference);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Value &value = *reference.outputs()[outputs[index].source].value;
+    // A target with roundings of its own gives fixed-point results as numbers, not to the bit.
+    const std::optional<Quantization> params =
+        hasLowPrecision(model) ? quant::fixedPointParamsOf(value) : std::nullopt;
+    const auto asCompared = [&](const Tensor &tensor) {
+      return params && tensor.element() == params->storage
+                 ? lessZeroPoint(tensor, params->zeroPoint)
+                 : tensor;
+    };
     const auto compareWithStored = [&](const Tensor &got) {
       return compareOutput(
-          got, expected[index],
+          asCompared(got), asCompared(expected[index]),
           bounds.forOutput(model, expected[index], network.of(value), settings.tolerance),
           outputs[index].isWhole ? bounds.partsOf(value, expected[index])
                                  : std::vector<OutputPart>());

@@ -2,6 +2,7 @@
 
 #include "analysis/NodeKinds.h"
 #include "ir/ops/Elementwise.h"
+#include "quant/integer/RealForms.h"
 #include "verify/Compare.h"
 #include "verify/TypicalSizes.h"
 
@@ -37,6 +38,8 @@ constexpr Allowances kInt8{{0.05, 0.015, 0.2}, {0.05, 0.1, 0.5}};
 std::optional<double> zeroPointOf(const Value &value) {
   if (!isInteger(value.element()))
     return std::nullopt;
+  if (const std::optional<Quantization> params = quant::fixedPointParamsOf(value))
+    return params->zeroPoint;
   const Node *node = value.producer();
   while (node && !node->as<QuantizeOp>() && node->input() &&
          node->input()->element() == value.element())
@@ -47,14 +50,14 @@ std::optional<double> zeroPointOf(const Value &value) {
   return zeroPoint && zeroPoint->elementCount() > 0 ? zeroPoint->numberAt(0) : 0;
 }
 
+} // namespace
+
 Tensor lessZeroPoint(const Tensor &stored, double zeroPoint) {
   Tensor numbers = stored.asFloats();
   for (float &number : numbers.mutableData<float>())
     number -= float(zeroPoint);
   return numbers;
 }
-
-} // namespace
 
 std::string OutputCheck::describe(double most) const {
   if (!mismatch.empty())

@@ -36,6 +36,9 @@ struct OutputCheck {
   std::string describe(double most) const;
 };
 
+/// Quantised integers as f32, in steps from 0.
+Tensor lessZeroPoint(const Tensor &stored, double zeroPoint);
+
 class NetworkBounds {
 public:
   /// `reference` is the graph before any pass. A `tolerance` takes the place of every bound.

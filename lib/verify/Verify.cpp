@@ -2,6 +2,7 @@
 
 #include "analysis/HalfRange.h"
 #include "kernels/Evaluator.h"
+#include "quant/integer/RealForms.h"
 #include "support/Progress.h"
 #include "verify/Compare.h"
 #include "verify/NearTies.h"
@@ -122,7 +123,23 @@ private:
 
   LayerCheck *find(const Value &value) {
     const auto position = positions_.find(value.name);
-    return position == positions_.end() ? nullptr : &layers_[position->second];
+    return position == positions_.end() ? findRealForm(value) : &layers_[position->second];
+  }
+
+  /// A target may show the real numbers of a fixed-point tensor. They become its integers.
+  LayerCheck *findRealForm(const Value &value) {
+    const auto position = positions_.find(quant::realFormName(value.name));
+    const std::optional<Quantization> params =
+        position == positions_.end() ? std::nullopt : quant::fixedPointParamsOf(value);
+    if (!params)
+      return nullptr;
+    const size_t index = position->second;
+    positions_[value.name] = index;
+    LayerCheck &layer = layers_[index];
+    layer.check.valueName = value.name;
+    layer.tensor = quant::storedForm(layer.tensor, *params);
+    layer.noise /= params->scale;
+    return &layer;
   }
 
   Losses &losses_;

@@ -8,6 +8,7 @@
 #include "targets/c/Tuned.h"
 #include "targets/c/ir/PointwiseLoop.h"
 #include "targets/c/passes/Compact.h"
+#include "targets/c/passes/FuseRequantize.h"
 #include "targets/c/run/CProgram.h"
 
 namespace dlac::c {
@@ -22,6 +23,8 @@ Plan planOf(const Node &node, const TunedOptions &tuned) {
     return {};
   if (node.as<ByteConvOp>())
     return planByteConv(node);
+  if (std::optional<Plan> plan = planRequantizedNode(node))
+    return std::move(*plan);
   if (std::optional<Plan> plan = planNode(node))
     return std::move(*plan);
   refuse("the C target has no kernel for it");

@@ -4,6 +4,7 @@
 #include "targets/c/emit/plans/Plans.h"
 #include "targets/c/ir/PointwiseLoop.h"
 #include "targets/c/passes/Compact.h"
+#include "targets/c/passes/FuseRequantize.h"
 #include "targets/c/passes/TunedPasses.h"
 
 namespace dlac {
@@ -59,6 +60,8 @@ std::vector<Pass> passesSharing(const std::shared_ptr<TuningState> &state,
        c::lowerByteGemms, kCompact},
       {"widen-late", "Converts to a wider type only where the result is needed", c::widenLate,
        kCompact},
+      {"fuse-requantize", "Requantises integer sums as they are made", c::fuseRequantize,
+       kEveryProgram},
       {"fuse-pointwise", "Computes chains of pointwise operators in one loop", c::fusePointwise,
        kEveryProgram},
       {"separate-loop-state", "Copies what a loop would overwrite too early", c::separateLoopState,

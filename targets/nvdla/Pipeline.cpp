@@ -1,6 +1,7 @@
 #include "targets/nvdla/Pipeline.h"
 
 #include "passes/Passes.h"
+#include "quant/integer/RealForms.h"
 #include "quant/loops/UnrollLoops.h"
 #include "targets/nvdla/legalize/Rewrites.h"
 #include "targets/nvdla/legalize/fp16/Fp16.h"
@@ -13,7 +14,7 @@ namespace dlac::nvdla::backend {
 namespace {
 
 constexpr char kAnyPrecision[] = "any precision", kInt8[] = "int8", kRewrites[] = "fp16 rewrites",
-               kRanges[] = "fp16 ranges";
+               kRanges[] = "fp16 ranges", kFixedPoint[] = "fixed point";
 
 template <Value *(*Rewrite)(Node &, Builder &)>
 bool onEachNode(Graph &graph) {
@@ -42,6 +43,8 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
   // What centring and block floats would repair, a CPU beside the device does better.
   const bool hasFallback = options.hasFallback;
   return {
+      {"express-in-real-numbers", "Turns fixed-point layers into float ones between roundings",
+       quant::expressInRealNumbers, kFixedPoint},
       {"expand-fourier", "Makes a matrix product of a short DFT or STFT", expandFourier,
        kAnyPrecision},
       {"unroll-loops", "Repeats the body of a loop, or of an LSTM or GRU, for each step",
@@ -94,6 +97,8 @@ std::vector<Pass> graphPasses(const CompileOptions &options) {
 
 void legalizeGraph(Graph &graph, const CompileOptions &options, PassManager &passes) {
   const std::vector<Pass> all = graphPasses(options);
+  if (passes.run(inStage(all, kFixedPoint), graph))
+    simplifyGraph(graph, passes);
   passes.run(inStage(all, kAnyPrecision), graph);
   // In int8, rewritten nodes would have no quantisation parameters.
   if (readSettings(options).hardware.precision == Precision::Int8)

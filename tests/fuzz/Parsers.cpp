@@ -156,6 +156,8 @@ bool feedParser(StringRef parser, StringRef contents) {
   try {
     if (parser == "onnx")
       exercise(*importGraph(asFile(contents), {}), targetFor(contents));
+    else if (parser == "tflite")
+      exercise(*importGraph(asFile(contents, "model.tflite"), {}), targetFor(contents));
     else if (parser == "caffe")
       exercise(*importCaffe(contents), targetFor(contents));
     else if (parser == "ir")

@@ -28,7 +28,6 @@ const Format kOtherFormats[] = {
     {"a Python pickle, such as a PyTorch checkpoint", kFromPyTorch, "\x80\4"},
     {"a Python pickle, such as a PyTorch checkpoint", kFromPyTorch, "\x80\5"},
     {"a safetensors file, which holds only weights", kFromPyTorch, "{\"", 8},
-    {"a TensorFlow Lite (TFLite) model", kFromTensorFlow, "TFL3", 4},
     {"an HDF5 file, such as a Keras model", kFromTensorFlow, "\x89HDF"},
     {"a GGUF model", kConvert, "GGUF"},
     {"a gzip archive", kUnpack, "\x1f\x8b"},

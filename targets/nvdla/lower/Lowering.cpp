@@ -6,6 +6,7 @@
 #include "ir/ops/Elementwise.h"
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/integer/IntegerLayers.h"
 #include "passes/Match.h"
 #include "quant/loops/UnrollLoops.h"
 #include "support/Half.h"
@@ -220,6 +221,19 @@ std::vector<OperatorSupport> supportedOperators(const Hardware &hardware) {
       };
     operators.push_back({rule.op, std::move(rule.constraints)});
   }
+  // The layers that express-in-real-numbers has left.
+  const Constraint takesBytes{
+      "It is part of a layer from 8 bits to 8 bits with constant scales, other than a division, a "
+      "norm, a logarithm or a recurrent layer.",
+      [](const Node &) {
+        return "the hardware has no form of this fixed-point arithmetic: it takes layers from 8 "
+               "bits "
+               "to 8 bits with constant scales";
+      }};
+  for (const char *op :
+       {IntegerConvOp::kName, IntegerMatMulOp::kName, IntegerPoolOp::kName, IntegerResizeOp::kName,
+        IntegerSoftmaxOp::kName, LookupOp::kName, QuantizeAwayOp::kName, RequantizeOp::kName})
+    operators.push_back({op, {takesBytes}});
   return operators;
 }
 
