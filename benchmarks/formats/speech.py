@@ -4,7 +4,7 @@
 MODEL is a Piper voice, whose noise is scaled to zero, or Kokoro, which gets a seeded style vector.
 Kokoro's noise is its rounding: it sums the pitch into a phase, and takes the angles of a spectrum's empty bins. So
 ONNX Runtime differs from itself there. A second copy takes the pitch and the spectrum as inputs, with ONNX Runtime's
-values, and gives its own as outputs. That copy is held to the bound, and it still has every node but the angles'.
+values, and gives its own as outputs. That copy is held to the bound.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
 TOLERANCE = 1e-4
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 # "Hi" and "Hello", in each model's own phoneme ids.
 PIPER = [[1, 0, 20, 0, 120, 0, 14, 0, 74, 0, 2], [1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]]
 KOKORO = [[0, 50, 156, 43, 102, 0], [0, 50, 83, 54, 156, 57, 135, 0]]

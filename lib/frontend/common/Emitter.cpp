@@ -2,6 +2,7 @@
 
 #include "ir/ops/MatMul.h"
 #include "ir/ops/Movement.h"
+#include "ir/ops/sizes/Checks.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -18,6 +19,26 @@ Dim simpler(Dim a, Dim b) {
   if (a == b || a.isStatic() || b.isStatic())
     return b.isStatic() && !a.isStatic() ? b : a;
   return text(b).size() < text(a).size() ? b : a;
+}
+
+/// Whether a node of the graph finds the size, and may find it to be 1.
+bool mayBeFoundUnit(const Graph &graph, Dim size) {
+  const auto isGiven = [&](Dim symbol) {
+    return llvm::any_of(graph.inputs(), [&](const Value *input) {
+      return llvm::any_of(input->shape(),
+                          [&](Dim dim) { return llvm::is_contained(dim.symbols(), symbol); });
+    });
+  };
+  return size.least() <= 1 && size.most() >= 1 && !llvm::all_of(size.symbols(), isGiven);
+}
+
+/// Repeats an axis if the run finds it to have one element.
+Value *repeatIfUnit(Emitter &e, Value *x, int64_t axis, Dim size) {
+  Value *found = e.sizeScalar(x->dim(axis)), *isUnit = e.equal(found, 1);
+  Value *indices = e.add(
+      CheckOp{text("axis ", axis, " of ", x->type(), " cannot be broadcast to ", size)},
+      {e.choose(isUnit, 0, e.iota(size)), e.apply(BinaryFn::Or, isUnit, e.equal(found, size))});
+  return e.gather(x, indices, axis);
 }
 
 } // namespace
@@ -46,13 +67,20 @@ void Emitter::alignSizes(MutableArrayRef<Value *> operands, int64_t lastAxesLeft
   for (Value *&operand : operands)
     operand = raiseRank(operand, rank);
   for (int64_t axis = 0; axis < rank - lastAxesLeft; ++axis) {
-    Dim size = 1;
-    for (const Value *operand : operands)
-      if (operand->dim(axis) != 1)
-        size = size == 1 ? operand->dim(axis) : simpler(size, operand->dim(axis));
-    for (Value *&operand : operands)
-      if (operand->dim(axis) != 1)
-        operand = assumeSize(operand, axis, size);
+    // A size that the data may make 1 gives way to any other.
+    Dim sure = 1, found = 1;
+    for (const Value *operand : operands) {
+      const Dim own = operand->dim(axis);
+      Dim &size = mayBeFoundUnit(graph(), own) ? found : sure;
+      if (own != 1)
+        size = size == 1 ? own : simpler(size, own);
+    }
+    for (Value *&operand : operands) {
+      if (sure != 1 && mayBeFoundUnit(graph(), operand->dim(axis)))
+        operand = repeatIfUnit(*this, operand, axis, sure);
+      else if (operand->dim(axis) != 1)
+        operand = assumeSize(operand, axis, sure != 1 ? sure : found);
+    }
   }
 }
 

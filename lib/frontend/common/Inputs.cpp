@@ -50,6 +50,18 @@ void checkFits(const ModelPort &port, ArrayRef<int64_t> sizes) {
            sizes.size() == port.shape->size() ? "; dlac set-dims changes a fixed dimension" : "");
 }
 
+/// --input-shape gives the tensors of a sequence "x" as "x.0", "x.1" and so on.
+ImportOptions withPartShapes(ArrayRef<ModelPort> ports, ImportOptions options) {
+  for (const ModelPort &port : ports) {
+    std::vector<Ints> shapes;
+    while (port.isSequence() && options.inputShapes.contains(text(port.name, ".", shapes.size())))
+      shapes.push_back(options.inputShapes.extract(text(port.name, ".", shapes.size())).mapped());
+    if (!shapes.empty())
+      options.partShapes.emplace(port.name, std::move(shapes));
+  }
+  return options;
+}
+
 class InputBinder {
 public:
   InputBinder(ArrayRef<ModelPort> ports, const ImportOptions &options, Graph &graph)
@@ -136,7 +148,7 @@ private:
     std::vector<std::string> inputs, remedies;
     Names unbound;
     for (const ModelPort &port : ports_) {
-      if (!port.shape || hasGivenParts(port))
+      if (!port.shape || hasGivenParts(port) || port.isSequence())
         continue;
       const auto isUnbound = [&](const DeclaredDim &dim) {
         return dim.size < 0 && !dims_.contains(dim.name) && !sums_.contains(dim.name);
@@ -189,7 +201,8 @@ private:
     }
     if (!hasGivenParts(port)) {
       if (port.isSequence())
-        refuse("it is a sequence, whose length only the data of a test can give");
+        refuse("it is a sequence; give the shape of each of its tensors, as in --input-shape ",
+               shellWord(port.name + ".0=2x3"));
       return {addPart(port, port.name, shapeOf(port))};
     }
     InputParts parts;
@@ -212,8 +225,9 @@ private:
 
 std::vector<InputParts> addInputs(ArrayRef<ModelPort> ports, const ImportOptions &options,
                                   Graph &graph, ArrayRef<StringRef> weights) {
-  checkOptionNames(ports, options, weights);
-  return InputBinder(ports, options, graph).bind();
+  const ImportOptions completed = withPartShapes(ports, options);
+  checkOptionNames(ports, completed, weights);
+  return InputBinder(ports, completed, graph).bind();
 }
 
 bool mayMatch(const ModelPort &port, ArrayRef<Dim> shape) {

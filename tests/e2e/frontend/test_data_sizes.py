@@ -214,6 +214,7 @@ OPERATORS = {
         lambda r: [X, r.choice([0, 1, 8, 120], 1)],
     ),
     "expand": ("int64[4] s", "y = Expand(x, s)", 4, lambda r: [X, ints(r.integers(4), r.choice([1, 4]), 1, 6)]),
+    "broadcast": ("int64[3] a", "m = ReduceMean(x, a) y = Sub(x, m)", 3, lambda r: [X, r.integers(-3, 3, 3)]),
     "tile": ("int64[3] n", "y = Tile(x, n)", 3, lambda r: [X, r.integers(0, 3, 3)]),
     "pad": ("int64[4] p, int64[2] a", "y = Pad(x, p, half, a)", 3, pads),
     "reflect": ("int64[6] p", 'y = Pad<mode="reflect">(x, p)', 3, lambda r: [X, r.integers(0, 4, 6)]),
@@ -365,6 +366,25 @@ def test_a_loop_takes_chunks_of_which_the_last_is_short(tmp_path):
         d = Identity(c) start = Mul(i, four) end = Add(start, four) chunk = Slice(x, start, end)
         part = ReduceSum<keepdims=0>(chunk) twice = Add(sum, sum) next = Add(twice, part) }> }"""
     agree(tmp_path, parse(graph, go=True, zero=f32(0), four=ints(4)), [[floats(10), i64(n)] for n in range(5)])
+
+
+def test_a_loop_stacks_rows_of_a_computed_size(tmp_path):
+    graph = """(float[6] x, int64[1] n, int64[1] growth, int64 count) => (float[A,B] y) {
+      last, y = Loop(three, go, n) <body = b (int64 i, bool c, int64[1] end) => (bool d, int64[1] next, float[K] row) {
+        d = Less(i, count) next = Add(end, growth) row = Slice(x, first, end) }> }"""
+    model = parse(graph, three=i64(3), go=True, first=ints(1))
+    program = agree(tmp_path, model, [[floats(6), ints(n), ints(0), i64(n - 2)] for n in (2, 3, 9)])
+    assert "differ in the size of axis 0" in program.run(floats(6), ints(2), ints(1), i64(3))[1]
+
+
+def test_compile_takes_the_shapes_of_a_sequence(tmp_path):
+    model = parse("(float q, int64 i) => (float[N] y) { y = SequenceAt(q, i) }")
+    model.graph.input[0].CopyFrom(helper.make_tensor_sequence_value_info("q", TensorProto.FLOAT, ["K"]))
+    assert "--input-shape q.0=" in refusal(tmp_path, model)
+    program = Program(tmp_path, model, "--input-shape", "q.0=2", "--input-shape", "q.1=5")
+    for index in 0, -1:
+        program.expect([floats(2), floats(5), i64(index)], [[floats(2), floats(5)][index]])
+    assert "outside its sequence" in program.run(floats(2), floats(5), i64(2))[1]
 
 
 def test_a_sequence_of_computed_length_may_be_an_output(tmp_path):

@@ -65,6 +65,15 @@ def test_any_array_passes_through_unchanged(dtype, shape):
     assert np.array_equal(y, x)
 
 
+def test_one_program_serves_each_computed_size():
+    ports = [tensor("n", [1], TensorProto.INT64)], [tensor("y", ["length"])]
+    session = dlac.InferenceSession(one_node("ConstantOfShape", *ports), target="reference", max_data_dim=4)
+    assert [session.run(None, {"n": [n]})[0].shape for n in (4, 1)] == [(4,), (1,)]
+    assert session.compilation_count == 1
+    with pytest.raises(dlac.Error, match="above 4"):
+        session.run(None, {"n": [5]})
+
+
 def test_a_later_run_leaves_earlier_results_alone():
     session = reference(relu([1]))
     first, second = (session.run(None, {"x": [value]})[0] for value in (1, 2))

@@ -116,7 +116,7 @@ Value *evenRows(NodeImport &n, const Item &stack, int64_t exceptAxis) {
     Value *sizes = n.pick(stackShapes(n, stack), 1, axis);
     Value *largest = n.maximum(n.reshape(n.reduce(ReduceKind::Max, sizes, {0}), {}), 0);
     largest = n.checked(largest, n.atMost(largest, n.reduce(ReduceKind::Min, sizes, {0})),
-                        text("the elements of its sequence differ in the size of axis ", axis));
+                        text("the tensors that it joins differ in the size of axis ", axis));
     rows = n.slice(rows, axis + 1, 0, readSize(n, largest, rows->dim(axis + 1)));
   }
   return rows;

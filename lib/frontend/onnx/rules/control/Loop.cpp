@@ -5,6 +5,7 @@
 #include "frontend/common/Inputs.h"
 #include "frontend/onnx/rules/control/LoopState.h"
 #include "frontend/onnx/sizes/DataSizes.h"
+#include "frontend/onnx/sizes/Stacks.h"
 
 namespace dlac::importer {
 namespace {
@@ -80,6 +81,19 @@ Items unpackAll(Emitter &e, ArrayRef<LoopState> states, ArrayRef<Value *> &value
   return items;
 }
 
+/// A row whose size the body finds is padded, and stacked with its shape.
+Item addRow(Body &region, const Item &row, bool mayPad) {
+  const auto form = commonForm({row.tensor()}, [&](Dim size) { return region.isLocal(size); });
+  if (!mayPad || form->raggedAxes.empty()) {
+    region.addRow(row.tensor().value);
+    return row;
+  }
+  Item stack = toStack(region.emitter(), row, *form);
+  for (Value *part : valuesOf(stack))
+    region.addRow(region.emitter().squeeze(part, 0));
+  return stack;
+}
+
 /// Gives nothing if a state has had to change.
 std::optional<Items> addLoop(NodeImport &n, MutableArrayRef<LoopState> states, DataSizes sizes) {
   Value *start = initialCondition(n);
@@ -109,9 +123,9 @@ std::optional<Items> addLoop(NodeImport &n, MutableArrayRef<LoopState> states, D
   for (size_t i = 0; i < states.size(); ++i)
     for (Value *value : states[i].pack(inner, results[i + 1]))
       region.addOutput(value);
-  const ArrayRef<Item> rows = ArrayRef<Item>(results).drop_front(states.size() + 1);
-  for (const Item &row : rows)
-    region.addRow(row.tensor().value);
+  Items rows;
+  for (const Item &row : llvm::drop_begin(results, states.size() + 1))
+    rows.push_back(addRow(region, row, sizes == DataSizes::WholeCrops));
   LoopOp op{int64_t(operands.size()) - 2};
   const bool keepsOn = results[0].tensor().value == condition || isTrue(region.constant(next));
   if (!rows.empty())
@@ -122,7 +136,8 @@ std::optional<Items> addLoop(NodeImport &n, MutableArrayRef<LoopState> states, D
   regions.push_back(region.finish());
   packed = n.addNode(op, operands, std::move(regions)).outputs();
   Items outputs = unpackAll(n, states, packed);
-  llvm::append_range(outputs, withValues(rows, packed));
+  for (const Item &stack : withValues(rows, packed))
+    outputs.push_back(TypedValue{evenRows(n, stack), stack.parts[0].element});
   return outputs;
 }
 
