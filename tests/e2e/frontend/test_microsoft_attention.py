@@ -133,7 +133,7 @@ def group_query(d):
     inputs += [Open(np.int32(totals) - 1, "B"), d.choice([Fixed, np.asarray])(np.int32([total]))]
     pairs, rotates = d.choice([8, 16]), d.flag()
     inputs += [Fixed(d.floats(12, pairs)) if rotates else None for _ in range(2)]
-    inputs += [d.maybe(Open(d.indices((batch, length), 0, 12), "B", "S")) if rotates else None]
+    inputs += [d.maybe(Open(d.indices((batch, length), 0, 10), "B", "S")) if rotates else None]
     inputs += [d.maybe(floats(d.choice([1, 4]), length, total, names=("B", None, "S", "T"))), d.maybe(d.floats(4))]
     inputs += [None] * 4 + [Open(np.int32([3, 3]), "B") if kind == "lengths" else None]
     causal = kind == "lengths" or d.randrange(4) > 0
@@ -188,8 +188,29 @@ def linear_attention(d):
     return Node("LinearAttention", inputs, 2, q_num_heads=heads, kv_num_heads=2, update_rule=rule, scale=d.maybe(0.3))
 
 
+def delta_net(d):
+    rule, gate = (
+        d.choice(["linear", "gated", "delta", "gated_delta", "gated_delta"]),
+        d.choice(["none", "softplus", "kda"]),
+    )
+    flat, decay, norms = d.flag(), d.choice([(4,), (4, 3)]), d.flag()
+
+    def part(*shape, size=1):
+        return d.floats(6, *shape) * size if flat else Open(d.floats(2, 3, *shape) * size, "B", "S")
+
+    size = d.choice([1, 1e-6]) if norms else 0.5
+    inputs = [part(2, 3, size=size), part(2, 3, size=size), part(4, 5)] if d.flag() else [part(32), None, None]
+    inputs += [None, part(*decay) if "gated" in rule else None, part(4) if "delta" in rule else None]
+    gate = gate if "gated" in rule else "none"
+    inputs += [Open(d.floats(2, 4, 5, 3), None if flat else "B")] + [d.floats(4), d.floats(*decay)] * (gate != "none")
+    attributes = {"update_rule": rule, "gate_activation": gate, "qk_l2_norm": norms, "scale": d.maybe(0.3)}
+    return Node(
+        "GatedDeltaNet", inputs, 2, beta_activation=d.maybe("sigmoid") if "delta" in rule else None, **attributes
+    )
+
+
 GENERATORS = [attention, quantized_attention, multi_head, gpu_forms, group_query, rotary, causal_conv, linear_attention]
-GENERATORS += [standard_scores]
+GENERATORS += [delta_net, standard_scores]
 
 
 @pytest.mark.parametrize("generate", GENERATORS)

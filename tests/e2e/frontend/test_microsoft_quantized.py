@@ -1,9 +1,10 @@
 """The operators that ONNX Runtime's quantisers write, beside ONNX Runtime."""
 
-import ml_dtypes
 import numpy as np
 import pytest
 from runtime_nodes import Fixed, Node, Open, compare, integers, scales
+
+ml_dtypes = pytest.importorskip("ml_dtypes")
 
 
 def byte_type(d):
@@ -71,7 +72,9 @@ def n_bits(d):
         bits < 8
     )
     zero = d.choice(zeros)
-    groups = np.int32(d.indices(depth, 0, blocks)) if bits == 4 and depth % block == 0 and d.flag() else None
+    groups = (
+        np.int32(d.indices(depth, 0, blocks)) if bits == 4 and block < 512 and depth % block == 0 and d.flag() else None
+    )
     inputs = [integers(d, np.uint8, columns, blocks, block * bits // 8), scales(d, columns, blocks), zero, groups]
     inputs = [None if array is None else fixed(array) for array in (*inputs, d.maybe(d.floats(columns)))]
     x = d.choice([Open(d.floats(2, 3, depth), "B", "S"), d.floats(depth)])

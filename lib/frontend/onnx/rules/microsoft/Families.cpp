@@ -2,6 +2,8 @@
 
 #include "frontend/onnx/sizes/DataSizes.h"
 
+#include <cmath>
+
 namespace dlac::importer {
 namespace microsoft {
 
@@ -14,6 +16,11 @@ Value *withChannelsFirst(Emitter &e, Value *x, bool isChannelsLast,
 
 Value *plusInput(NodeImport &n, Value *x, size_t index) {
   return n.has(index) ? n.plus(x, n.input(index)) : x;
+}
+
+Value *scaledScores(NodeImport &n, Value *scores, Dim headSize) {
+  const double scale = n.floatAttr("scale", 0);
+  return n.scaled(scores, scale != 0 ? scale : 1 / std::sqrt(float(headSize.value())));
 }
 
 Dim cacheLength(NodeImport &n, Value *length, Dim most) {

@@ -25,6 +25,9 @@ Value *withChannelsFirst(Emitter &e, Value *x, bool isChannelsLast,
 /// x plus an input, if the node has that.
 Value *plusInput(NodeImport &n, Value *x, size_t index);
 
+/// Scores times the attribute "scale", for which 0 stands for one over the root of the heads' size.
+Value *scaledScores(NodeImport &n, Value *scores, Dim headSize);
+
 /// The one number of `length`, as a size. It may be one that only the run knows, up to `most`.
 Dim cacheLength(NodeImport &n, Value *length, Dim most);
 

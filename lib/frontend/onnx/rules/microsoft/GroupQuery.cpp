@@ -27,11 +27,8 @@ public:
     Value *key = key_->dim(2) == 0 ? key_ : rotated(normalized(key_, kKeyNorm, "k_norm_epsilon"));
     Value *presentKey = present(kPastKey, key), *presentValue = present(kPastValue, value_);
 
-    const double scale = n_.floatAttr("scale", 0);
-    Value *scores =
-        n_.scaled(groupProduct(query, n_.moveAxis(n_.slice(presentKey, 2, 0, keys_), 2, 3)),
-                  scale != 0 ? scale : 1 / std::sqrt(float(query->size(3))));
-    scores = softlyCapped(n_, scores, n_.floatAttr("softcap", 0));
+    Value *scores = groupProduct(query, n_.moveAxis(n_.slice(presentKey, 2, 0, keys_), 2, 3));
+    scores = softlyCapped(n_, scaledScores(n_, scores, query->dim(3)), n_.floatAttr("softcap", 0));
     if (n_.has(kBias))
       scores = n_.plus(scores, n_.input(kBias));
     Value *isVisible = visibility();
@@ -85,8 +82,9 @@ private:
   }
 
   void readLengths() {
-    if (n_.has(kPastKey)) {
+    if (n_.has(kPastKey) || n_.has(kPastValue)) {
       expectRank(n_.input(kPastKey), "past_key", 4);
+      expectRank(n_.input(kPastValue), "past_value", 4);
       room_ = n_.input(kPastKey)->dim(2);
     }
     keys_ = cacheLength(n_, n_.input(kTotalLength), room_ + key_->dim(2));
@@ -98,6 +96,12 @@ private:
     };
     firstQuery_ = start(query_->dim(2));
     firstKey_ = start(key_->dim(2));
+    const auto extreme = [&](ReduceKind kind, Value *x) { return n_.reduce(kind, x, {0}); };
+    Value *fits = n_.apply(BinaryFn::And, n_.less(0, extreme(ReduceKind::Min, lengths_)),
+                           n_.atMost(extreme(ReduceKind::Max, lengths_), keys_));
+    fits = n_.apply(BinaryFn::And, fits, n_.atMost(extreme(ReduceKind::Max, firstKey_), room_));
+    lengths_ = n_.checked(
+        lengths_, fits, "seqlens_k is negative, or reaches past total_sequence_length or the past");
   }
 
   Value *normalized(Value *heads, Input weight, StringRef epsilonName) {

@@ -4,7 +4,6 @@
 #include "frontend/onnx/rules/nn/Quantization.h"
 
 #include <cfloat>
-#include <cmath>
 
 namespace dlac::importer::microsoft {
 namespace {
@@ -82,13 +81,10 @@ SmallVector<Value *> attend(NodeImport &n, Heads heads, const Context &context) 
   };
   Value *key = withPast(context.pastKey, heads.key),
         *value = withPast(context.pastValue, heads.value);
-  const double scale = n.floatAttr("scale", 0);
-  Value *scores = n.scaled(n.matmul(heads.query, n.moveAxis(key, 2, 3)),
-                           scale != 0 ? scale : 1 / std::sqrt(float(key->size(3))));
-  Value *bias = maskBias(n, context.mask, scores, past);
+  Value *scores = scaledScores(n, n.matmul(heads.query, n.moveAxis(key, 2, 3)), key->dim(3));
   if (context.bias)
-    bias = bias ? n.plus(context.bias, bias) : context.bias;
-  if (bias)
+    scores = n.plus(scores, context.bias);
+  if (Value *bias = maskBias(n, context.mask, scores, past))
     scores = n.plus(scores, bias);
   return {mergeHeads(n, n.matmul(n.add(SoftmaxOp{3}, {scores}), value)),
           present(context.pastKey, key), present(context.pastValue, value), scores};
