@@ -13,7 +13,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 include(cmake/InstallFolders.cmake)
 
-set(folders lib nvdla-sim targets api tools compat/onnc python benchmarks)
+set(folders lib nvdla-sim targets api tools compat/onnc compat/nvdla_compiler python benchmarks)
 if(DLAC_BUILD_TESTS)
   include(cmake/Testing.cmake)
   list(APPEND folders tests)

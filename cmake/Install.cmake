@@ -9,7 +9,7 @@ install(EXPORT dlac NAMESPACE dlac:: FILE dlacConfig.cmake DESTINATION ${package
 write_basic_package_version_file(dlacConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/dlacConfigVersion.cmake DESTINATION ${package_dir})
 
-foreach(program dlac dlac-opt nvdla-sim onnc onni)
+foreach(program dlac dlac-opt nvdla-sim onnc onni nvdla_compiler)
   install(FILES tools/completion.bash RENAME ${program}
       DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
@@ -26,7 +26,7 @@ install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/dlac PATTERN __p
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The dlac authors")
-set(CPACK_PACKAGE_DESCRIPTION "It holds the dlac, nvdla-sim, onnc and onni commands and the C++ library.")
+set(CPACK_PACKAGE_DESCRIPTION "It holds the dlac, nvdla-sim, nvdla_compiler, onnc and onni commands and the C++ library.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

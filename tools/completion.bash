@@ -23,4 +23,4 @@ _dlac_programs() {
   COMPREPLY=($(compgen -W "$words" -- "$word"))
 }
 
-complete -o default -F _dlac_programs dlac dlac-opt nvdla-sim onnc onni
+complete -o default -F _dlac_programs dlac dlac-opt nvdla-sim onnc onni nvdla_compiler

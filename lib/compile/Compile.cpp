@@ -83,6 +83,8 @@ CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &opt
   CompileOptions compileOptions = withDefaults(options.compile, target);
   if (fallback)
     compileOptions = withDefaults(compileOptions, *fallback);
+  if (!compileOptions.calibration.empty())
+    compileOptions.layerTensors = findLayerTensors(*graph);
   compileOptions.hasFallback = fallback != nullptr;
   checkInputSizes(*graph, target);
 

@@ -51,6 +51,8 @@ struct ModelRecord {
   std::string fingerprint;
 };
 
+constexpr char kNvidiaMethod[] = "NVIDIA JSON";
+
 struct CalibrationTable {
   /// How the ranges were found, for the reader.
   std::string method;

@@ -163,7 +163,7 @@ CalibrationTable parseJsonTable(StringRef contents) {
   if (!root.getString("format") && root.getInteger("version"))
     refuse("it has a \"version\", but no \"format\": \"dlac calibration\"");
   if (!root.getString("format"))
-    return {.method = "NVIDIA JSON", .tensors = parseTensors(root)};
+    return {.method = kNvidiaMethod, .tensors = parseTensors(root)};
   if (*root.getString("format") != "dlac calibration")
     refuse("its \"format\" is ", quoted(*root.getString("format")), ", not 'dlac calibration'");
   if (!root.getInteger("version"))

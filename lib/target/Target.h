@@ -2,6 +2,7 @@
 // legalised by the target, checked against the target's constraints, and then compiled.
 #pragma once
 
+#include "analysis/LayerTensors.h"
 #include "passes/Pass.h"
 #include "target/Profile.h"
 
@@ -37,6 +38,8 @@ struct CompileOptions {
   std::string precision;
   /// The path of a calibration table, or empty.
   std::string calibration;
+  /// For a table that is keyed by the model's layers. compileGraph sets it.
+  LayerTensors layerTensors;
   /// The value of each of the target's own options, by name. compileGraph fills in the defaults.
   std::map<std::string, std::string> targetOptions;
   /// Whether another target takes the nodes that this one rejects. compileGraph sets it.

@@ -1,6 +1,7 @@
 #include "verify/CalibrationData.h"
 
 #include "kernels/Evaluator.h"
+#include "quant/calibration/ForeignKeys.h"
 #include "verify/OutputParts.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -20,9 +21,10 @@ quant::Range seenRange(const quant::TensorStatistics &tensor) {
   return tensor.measured ? tensor.measured->extremes : tensor.range;
 }
 
-CalibrationData::CalibrationData(StringRef tablePath) {
+CalibrationData::CalibrationData(StringRef tablePath, const Graph &graph) {
   if (llvm::sys::fs::is_regular_file(tablePath))
-    for (const quant::TensorStatistics &tensor : quant::readTable(tablePath).tensors)
+    for (const quant::TensorStatistics &tensor :
+         quant::readTableFor(tablePath, findLayerTensors(graph)).tensors)
       tensors_[tensor.name] = tensor;
 }
 

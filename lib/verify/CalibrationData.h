@@ -10,8 +10,9 @@ namespace dlac {
 
 class CalibrationData {
 public:
-  /// It knows nothing unless the path names a file: compiling has used a pipe up.
-  explicit CalibrationData(StringRef tablePath);
+  /// It knows nothing unless the path names a file: compiling has used a pipe up. The graph is as
+  /// it was imported.
+  CalibrationData(StringRef tablePath, const Graph &graph);
 
   /// Null if the table lacks the value.
   const quant::TensorStatistics *find(const Value &value) const;

@@ -52,8 +52,9 @@ std::string remedy(ModelRunner &runner, const PortValues &inputs, const Verifica
   const BuildOptions &options = runner.options();
   const CompiledModel &model = runner.specialize(inputs);
   const std::string &table = options.compile.calibration;
+  const Graph &graph = runner.reference(inputs);
   if (!verification.firstWrongValue() &&
-      CalibrationData(table).covers(runner.reference(inputs), flattened(inputs), threads)) {
+      CalibrationData(table, graph).covers(graph, flattened(inputs), threads)) {
     const bool isInt8 = model.program->tolerance() > kHalfTolerance;
     return text(
         "The data is within the table's ranges and each layer within its bound, so this is ",

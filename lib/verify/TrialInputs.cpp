@@ -34,7 +34,7 @@ Tensor withinRange(const Tensor &noise, const quant::TensorStatistics &seen, dou
 }
 
 Tensors withinTable(const Graph &graph, const Tensors &noise, StringRef tablePath, int threads) {
-  const CalibrationData table(tablePath);
+  const CalibrationData table(tablePath, graph);
   Tensors best;
   double leastExcess = INFINITY;
   for (const double strength : kStrengths) {

@@ -29,7 +29,7 @@ Tensor rotated(const Tensor &input, int turn) {
 
 std::optional<double> TypicalSizes::measuredSize(const Value &value) {
   if (!table_)
-    table_.emplace(tablePath_);
+    table_.emplace(tablePath_, reference_);
   return table_->dwarfs(reference_, inputs_) ? std::nullopt : table_->rootMeanSquareOf(value);
 }
 

@@ -52,11 +52,14 @@ struct InputFormat {
   const char *name;
   PixelFormat format;
   int64_t components, componentBytes;
+  /// Whether it holds int8 numbers, as a feature does.
+  bool isSigned = false;
 };
 
 constexpr InputFormat kInputFormats[] = {
     {"r8", PixelFormat::R8, 1, 1},
     {"rgba8", PixelFormat::A8B8G8R8, 4, 1},
+    {"rgba8s", PixelFormat::A8B8G8R8, 4, 1, true},
     {"r16f", PixelFormat::R16_F, 1, 2},
     {"rgba16f", PixelFormat::A16B16G16R16_F, 4, 2},
 };
@@ -152,15 +155,20 @@ Hardware readHardware(const CompileOptions &options) {
   return hardware;
 }
 
-std::optional<ImageInput> readPixels(const CompileOptions &options) {
+std::optional<ImageInput> readPixels(const CompileOptions &options, const Hardware &hardware) {
   const std::vector<double> means = numbersOf(options, "--pixel-mean");
   const std::vector<double> scales = numbersOf(options, "--pixel-scale");
   std::optional<ImageInput> pixels;
   for (const InputFormat &format : kInputFormats)
-    if (options.option("--input-format") == format.name)
-      pixels = {format.format, format.components, format.componentBytes, means, scales};
+    if (options.option("--input-format") == format.name) {
+      pixels = {format.format, format.components, format.componentBytes};
+      if (!format.isSigned)
+        std::tie(pixels->means, pixels->scales) = std::pair(means, scales);
+      else if (hardware.precision != Precision::Int8 || options.hasFallback)
+        refuse("--input-format ", format.name, " needs int8, and no --fallback");
+    }
   const bool normalizes = means != std::vector{0.0} || scales != std::vector{1.0};
-  if (normalizes && (!pixels || pixels->componentBytes != 1))
+  if (normalizes && (!pixels || pixels->componentBytes != 1 || pixels->means.empty()))
     refuse("--pixel-mean and --pixel-scale need --input-format r8 or rgba8");
   for (double mean : means)
     if (mean < 0 || mean > 255)
@@ -202,6 +210,11 @@ std::vector<TargetOption> nvdlaOptions() {
        formats},
       {"--pixel-mean", "A,B,C", "With 8-bit pixels, the input is (pixel - mean) * scale", "0"},
       {"--pixel-scale", "A,B,C", "One number, or one for each channel, as for --pixel-mean", "1"},
+      {"--int8-ports",
+       "SCALES",
+       "symmetric: the table's scale and no zero point, as NVIDIA's compiler has it",
+       "fitted",
+       {"fitted", "symmetric"}},
       {"--fp16-layers", "A,B", "In int8, the nodes, operators or results that stay in fp16", ""},
       {"--clock", "MHZ", "The clock that the cost model assumes", "1000"},
       {"--bandwidth", "GB/S", "The memory bandwidth that the cost model assumes", "20"},
@@ -227,7 +240,12 @@ Settings readSettings(const CompileOptions &options) {
     settings.optimizations[i] = choice.empty() ? level >= kSwitches[i].level : choice == "on";
   }
   settings.featureInputs = options.option("--input-format") == "feature";
-  settings.pixels = readPixels(options);
+  settings.pixels = readPixels(options, settings.hardware);
+  settings.hasSymmetricPorts = options.option("--int8-ports") == "symmetric";
+  if (settings.hasSymmetricPorts &&
+      (settings.hardware.precision != Precision::Int8 || options.calibration.empty()))
+    refuse("--int8-ports symmetric takes its scales from a table; give --precision int8 and "
+           "--calibration");
   settings.fp16Layers = readFp16Layers(options, settings.hardware);
   if (const auto name = options.targetOptions.find("--name"); name != options.targetOptions.end())
     settings.name = name->second;

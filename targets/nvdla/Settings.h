@@ -49,6 +49,8 @@ struct Settings {
   /// Whether images must stay features, and the pixels that they must be, if the user chose.
   bool featureInputs = false;
   std::optional<ImageInput> pixels;
+  /// Whether int8 ports have the table's scale and no zero point.
+  bool hasSymmetricPorts = false;
   /// Of a subgraph: the inputs that are the model's images, each with the axis of its channels.
   std::optional<std::map<size_t, int64_t>> imageChannelAxes;
   /// Nodes, operators and results that stay in fp16 when the rest is int8.

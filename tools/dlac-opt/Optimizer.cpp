@@ -60,6 +60,8 @@ Optimizer::Optimizer(const std::string &path, StringRef source, const BuildOptio
 
   CompileOptions compile = options.compile;
   compile.hasFallback = !options.fallback.empty();
+  if (graph_)
+    compile.layerTensors = findLayerTensors(*graph_);
   if (graph_ && compile.precision.empty() && quant::isQuantized(*graph_))
     compile.precision = "int8";
   for (const auto &target : registeredTargets()) {

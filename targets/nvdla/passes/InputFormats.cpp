@@ -112,10 +112,16 @@ void usePixels(Network &network, const NamedView &port, const Settings &settings
            " needs a scale to fit the hardware's numbers, which "
            "pixels cannot have; leave out --input-format");
   Feature &input = *port.view.feature;
-  const ImageInput &pixels =
-      input.pixels.emplace(settings.pixels->forChannels(input.channels, port.name));
+  const bool isSigned = settings.pixels->means.empty();
+  if (isSigned && input.precision != Precision::Int8)
+    refuse("input ", quoted(port.name),
+           " stays in fp16, so it cannot be int8 pixels; leave out --input-format");
+  const ImageInput &pixels = input.pixels.emplace(
+      isSigned ? *settings.pixels : settings.pixels->forChannels(input.channels, port.name));
   if (!readerCycles(network, input, settings))
     convertToFeature(network, port, settings);
+  if (isSigned)
+    return;
   if (input.precision == Precision::Int8) {
     if (pixels.componentBytes > 1)
       refuse("an int8 layer cannot read fp16 pixels; use --input-format r8 or rgba8");

@@ -119,7 +119,9 @@ def test_a_training_file_gives_its_test_phase(dlac, run, tmp_path, expected):
 
 def test_a_data_layer_without_sizes_needs_them(run, refusal, tmp_path, expected):
     model = write(
-        tmp_path, layer("Data", "", "", "x label") + LAYERS + layer("HingeLoss", "", "y label", "loss"), WEIGHTS
+        tmp_path,
+        layer("Data", "include { phase: TRAIN }", "", "x label") + LAYERS + layer("HingeLoss", "", "y label", "loss"),
+        WEIGHTS,
     )
     assert "--dim x:2=SIZE --dim x:3=SIZE" in refusal()
     assert_close(run(model, X)["y"], expected)

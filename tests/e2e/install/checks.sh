@@ -18,7 +18,11 @@ check_commands() {
   cmp out/raw_0.bin out/kept_nvdla/output_0.bin
   "$1/onnc" -mquadruple clang examples/digits/model.onnx -o out/service.c
   "$1/onni" examples/digits/model.onnx examples/digits/test_data_set_0/input_0.pb
-  rm -r out
+  echo 'input: "x" input_dim: [1, 3, 4, 4] layer { type: "ReLU" bottom: "x" top: "y" }' >out/net.prototxt
+  printf '\n\3net' >out/net.caffemodel
+  "$1/nvdla_compiler" --prototxt out/net.prototxt --caffemodel out/net.caffemodel --cprecision fp16 -o out
+  "$1/nvdla-sim" fast-math.nvdla --check
+  rm -r out fast-math.nvdla
 }
 
 # check_library PREFIX: so does a project that finds the CMake package there.

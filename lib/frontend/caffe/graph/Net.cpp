@@ -50,6 +50,12 @@ public:
         included.push_back(&layer);
     hasInputs_ = !blobs_.empty() ||
                  llvm::any_of(included, [](const Layer *layer) { return givesInputs(*layer); });
+    // Some training files read data only in the TRAIN phase.
+    if (const auto first = llvm::find_if(file.layers, givesInputs);
+        !hasInputs_ && first != file.layers.end()) {
+      included.insert(included.begin(), &*first);
+      hasInputs_ = true;
+    }
     for (const Layer *layer : included)
       withContext(layer->describe(), [&] { add(*layer); });
   }

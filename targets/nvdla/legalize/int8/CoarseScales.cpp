@@ -11,6 +11,7 @@
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SetVector.h>
 
 namespace dlac::nvdla::backend {
 namespace {
@@ -45,6 +46,24 @@ bool losesMeasured(const Value &value) {
   // Scores add up to 1, so not all of many can be off by a good part of a step.
   const double step = value.quantization->scale, count = double(value.dim(softmax->axis).most());
   return std::sqrt(std::min(step * step / 12, step / 6 / count)) > kMostError * *measured->rms;
+}
+
+/// A classifier's last Softmax, where the table has only the scale that another tool chose for the
+/// logits. Few of its scores are large, and those are off by at most half of the logits' error.
+constexpr double kRankingSlack = 3;
+bool ranksByGivenScale(const Node &softmax) {
+  const Measurement *logits = softmax.input()->measured.get();
+  if (!logits || logits->rms)
+    return false;
+  llvm::SetVector<const Value *> scores;
+  scores.insert(softmax.output());
+  for (size_t index = 0; index < scores.size(); ++index)
+    for (const Node *user : scores[index]->users()) {
+      if (!onlyMoves(*user) && !user->as<FakeQuantizeOp>())
+        return false;
+      scores.insert(user->output());
+    }
+  return true;
 }
 
 /// The share of the step from `start` in which the function, where it is steepest, moves by `gap`.
@@ -176,7 +195,7 @@ private:
   bool limitByRatios(const Node &node) {
     // An error in a logit is a relative error in its score.
     if (const auto *softmax = node.as<SoftmaxOp>(); softmax && !softmax->logarithm) {
-      limit(node.input(), mostError());
+      limit(node.input(), mostError() * (ranksByGivenScale(node) ? kRankingSlack : 1));
       return true;
     }
     // What is left once the mean is gone fills the result.

@@ -36,6 +36,11 @@ struct QuantizationPasses {
   bool dropDeadNodes(Graph &graph);
 };
 
+/// Gives each float input, and a rounding of each float output, the table's scale and no zero
+/// point.
+void makePortsSymmetric(Graph &graph, const quant::CalibrationTable &table,
+                        quant::StatisticsByValue &statistics);
+
 /// Whether --fp16-layers names the node, its operator or its result.
 bool isChosenForFp16(const Node &node, const Settings &settings);
 

@@ -2,6 +2,7 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "quant/Quantize.h"
+#include "quant/calibration/ForeignKeys.h"
 #include "targets/nvdla/legalize/int8/Int8Passes.h"
 #include "targets/nvdla/legalize/int8/Masks.h"
 #include "targets/nvdla/legalize/int8/Patterns.h"
@@ -92,11 +93,17 @@ bool QuantizationPasses::readCalibration(Graph &graph) {
   }
   if (path.empty())
     return false;
-  const quant::CalibrationTable table = quant::readTable(path);
+  const quant::CalibrationTable table = quant::readTableFor(path, options.layerTensors);
   sampleCount = table.sampleCount;
   statistics =
       withContext(path, [&] { return quant::lookUpStatistics(graph, table, !isQuantized); });
   quant::attachMeasurements(graph, statistics);
+  if (settings.hasSymmetricPorts) {
+    if (isQuantized || options.hasFallback)
+      refuse("--int8-ports symmetric is for a float model without --fallback; leave it out");
+    withContext(path, [&] { makePortsSymmetric(graph, table, statistics); });
+    markRoundedInputs(graph);
+  }
   for (const quant::TensorStatistics &tensor : table.tensors)
     if (StringRef(tensor.name).endswith("#means"))
       rowMeans[tensor.name] = tensor.range;

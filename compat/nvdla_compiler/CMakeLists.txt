@@ -1,0 +1,1 @@
+dlac_add_program(nvdla_compiler USES dlac_targets dlac_compile dlac_loadable)
