@@ -77,7 +77,7 @@ def main() -> int:
             call(*run, "--keep", folder / "plain")
             schedule = call(*run, "--keep", folder, "--sram", size, "--print-after", "nvdla-schedule")
             loadable, data = folder / "model.nvdla", (folder / "input_0.bin").read_bytes()
-            count = count_on_rtl(args.dlac, args.server.resolve(), loadable, "nv_large", 32, data)
+            count = count_on_rtl(args.dlac, args.server.resolve(), loadable, args.config, 32, data)
             is_equal = (folder / "model/output0.bin").read_bytes() == (folder / "plain/output_0.bin").read_bytes()
             call(simulator, loadable, *system, *SYSTEM, "--timing-json", folder / "timing.json")
             error = json.loads((folder / "timing.json").read_text())["cycles"] / count - 1
