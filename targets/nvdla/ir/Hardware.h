@@ -56,6 +56,9 @@ constexpr int64_t kWeights = int64_t(1) << 31;
 constexpr int64_t kSramBytes = 256 << 20;
 } // namespace budget
 
+/// What the driver takes to write the entries of a lookup table.
+constexpr int64_t kTableLoadCycles = 1350;
+
 struct Hardware {
   HardwareConfig config;
   Precision precision = Precision::Fp16;

@@ -29,7 +29,7 @@ constexpr double kQueueTurn = 14.5;
 constexpr double kDriverTurn = 50;
 /// For the registers that differ between tiles of a layer.
 constexpr double kReprogramming = 80;
-constexpr int64_t kRegisterRead = 20, kTableLoad = 1350;
+constexpr int64_t kRegisterRead = 20;
 constexpr int64_t kConvRegisters = 270, kStreamRegisters = 120;
 
 bool isScalable(const Hardware &hardware) {
@@ -338,7 +338,7 @@ int64_t tableCycles(const Schedule &schedule) {
     // starts nothing meanwhile, so only one of them hides it.
     if (const LutFunction *lut = lutOf(*tile.layer);
         lut && std::exchange(loaded[usesCdp], lut) != lut)
-      cycles += std::max<int64_t>(kTableLoad - (usesCdp ? idleCdp : 0), 0);
+      cycles += std::max<int64_t>(kTableLoadCycles - (usesCdp ? idleCdp : 0), 0);
     idleCdp = usesCdp ? 0 : std::max(idleCdp, tile.cycles);
   }
   return cycles;

@@ -17,7 +17,6 @@ constexpr double kNoisePerCycles = 4;
 constexpr double kHarmlessNoise = 4e-4;
 /// Of the squared error.
 constexpr double kLargeShare = 0.1;
-constexpr double kTableLoadCycles = 1350;
 
 /// The function at even steps over a range.
 class Curve {
