@@ -103,15 +103,6 @@ void Network::dropEmptiedLayers() {
   std::erase_if(layers, [](const Layer &layer) { return !layer.output; });
 }
 
-void Network::insertLayers(std::vector<std::vector<Layer>> added) {
-  std::vector<Layer> before = std::exchange(layers, {});
-  for (size_t i = 0; i < before.size(); ++i) {
-    std::ranges::move(added[i], std::back_inserter(layers));
-    layers.push_back(std::move(before[i]));
-  }
-  dropEmptiedLayers();
-}
-
 int64_t Network::lineBytes(const Feature &feature) const {
   // Pixel lines start at multiples of 32 bytes in every configuration.
   return feature.pixels ? roundUp(feature.width * feature.pixels->bytes(), 32)

@@ -288,8 +288,6 @@ public:
   void addCopy(StringRef name, Box from, Box to) { layers.push_back({name.str(), from, to}); }
   /// Removes the layers that were replaced by `{}`, which keeps positions valid until then.
   void dropEmptiedLayers();
-  /// Puts `added[i]` ahead of layer i, and then drops the emptied layers.
-  void insertLayers(std::vector<std::vector<Layer>> added);
 
   /// Of a feature that owns its memory.
   int64_t lineBytes(const Feature &feature) const;

@@ -3,6 +3,7 @@
 // In int8 the two inputs have scales of their own, so this is for fp16.
 #include "support/Half.h"
 #include "targets/nvdla/ir/sdp/Stages.h"
+#include "targets/nvdla/passes/LayerPairs.h"
 #include "targets/nvdla/passes/NetworkPasses.h"
 #include "targets/nvdla/schedule/ConvPlanner.h"
 
@@ -83,27 +84,22 @@ std::vector<Layer> merged(Network &network, const Layer &first, const Layer &sec
 void mergeSums(Network &network, const Settings &settings) {
   if (!settings.uses(Optimization::MergeSums))
     return;
-  const Uses uses(network);
-  std::vector<std::vector<Layer>> copies(network.layers.size());
-  for (size_t i = 0; i < network.layers.size(); ++i) {
-    Layer &second = network.layers[i];
-    const auto addition = llvm::find_if_not(second.steps, isBias);
-    if (!isPointwise(second) || addition == second.steps.end() ||
-        addition->kind != SdpStep::Kind::Add || !addition->isPerElement())
-      continue;
-    const std::optional<size_t> writer = uses.exclusiveWriter(network, addition->tensor);
-    if (!writer || !isPointwise(network.layers[*writer]) ||
-        !llvm::all_of(network.layers[*writer].steps, isBias))
-      continue;
-    copies[i] =
-        merged(network, network.layers[*writer], second, addition - second.steps.begin(), settings);
-    if (copies[i].empty())
-      continue;
-    second = std::move(copies[i].back());
-    copies[i].pop_back();
-    network.layers[*writer] = {};
-  }
-  network.insertLayers(std::move(copies));
+  const auto additionOf = [](const Layer &second) {
+    return llvm::find_if_not(second.steps, isBias);
+  };
+  const auto addend = [&](const Layer &second) {
+    const auto addition = additionOf(second);
+    return isPointwise(second) && addition != second.steps.end() &&
+                   addition->kind == SdpStep::Kind::Add && addition->isPerElement()
+               ? addition->tensor
+               : Box();
+  };
+  rewriteLayerPairs(network, addend, [&](Layer &first, Layer &second) {
+    return isPointwise(first) && llvm::all_of(first.steps, isBias)
+               ? merged(network, first, second, additionOf(second) - second.steps.cbegin(),
+                        settings)
+               : std::vector<Layer>();
+  });
 }
 
 } // namespace dlac::nvdla::backend

@@ -2,6 +2,7 @@
 // does a fully connected layer that reads it. Those kernels are therefore repeated, each copy
 // shifted to another block of the output's columns, so that an atom holds several pixels. The fully
 // connected layer reads all atoms as one pixel, and its weights follow them.
+#include "targets/nvdla/passes/LayerPairs.h"
 #include "targets/nvdla/passes/NetworkPasses.h"
 #include "targets/nvdla/schedule/ConvPlanner.h"
 #include "targets/nvdla/schedule/Cost.h"
@@ -162,24 +163,13 @@ std::vector<Layer> packed(Network &network, const Layer &producer, const Layer &
 void packTails(Network &network, const Settings &settings) {
   if (!settings.uses(Optimization::PackTail))
     return;
-  const Uses uses(network);
-  std::vector<std::vector<Layer>> replacements(network.layers.size());
-  for (size_t i = 0; i < network.layers.size(); ++i) {
-    Layer &reader = network.layers[i];
-    const auto writer =
-        isFullyConnected(reader) ? uses.exclusiveWriter(network, reader.input) : std::nullopt;
-    if (!writer)
-      continue;
-    Layer &producer = network.layers[*writer];
-    if (const auto tail = tailOf(producer, hardwareOf(reader, network.hardware).atomLanes()))
-      replacements[i] = packed(network, producer, reader, *tail, settings);
-    if (replacements[i].empty())
-      continue;
-    reader = std::move(replacements[i].back());
-    replacements[i].pop_back();
-    producer = {};
-  }
-  network.insertLayers(std::move(replacements));
+  const auto input = [](const Layer &reader) {
+    return isFullyConnected(reader) ? reader.input : Box();
+  };
+  rewriteLayerPairs(network, input, [&](Layer &producer, Layer &reader) {
+    const auto tail = tailOf(producer, hardwareOf(reader, network.hardware).atomLanes());
+    return tail ? packed(network, producer, reader, *tail, settings) : std::vector<Layer>();
+  });
 }
 
 } // namespace dlac::nvdla::backend
