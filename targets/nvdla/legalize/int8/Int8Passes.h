@@ -3,6 +3,7 @@
 // value within one layer, or its nodes need fp16 or the CPU.
 #pragma once
 
+#include "ir/Builder.h"
 #include "quant/Layers.h"
 #include "targets/nvdla/Settings.h"
 #include "targets/nvdla/ir/Numbers.h"
@@ -32,8 +33,11 @@ struct QuantizationPasses {
   bool carryRemainders(Graph &graph);
   bool correctBiases(Graph &graph);
 
-  /// With their statistics, which a new value at the same address would otherwise get.
+  /// A new value at the same address would otherwise get an erased one's statistics.
+  void forgetErasedValues(const Graph &graph);
+  /// Graph::eraseDeadCode, and rewriteNodes outside regions, with that care.
   bool dropDeadNodes(Graph &graph);
+  bool rewrite(Graph &graph, Rewrite rewriteNode);
 };
 
 /// Gives each float input, and a rounding of each float output, the table's scale and no zero

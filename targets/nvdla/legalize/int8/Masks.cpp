@@ -108,7 +108,9 @@ Value *maskOf(Builder &builder, Value *condition, bool hidden, double depth) {
                     {std::max(depth, kSwallowingMask), 0});
 }
 
-Value *choiceAsMask(Node &node, Builder &builder) {
+} // namespace
+
+Value *turnChoiceIntoMask(Node &node, Builder &builder) {
   const Value &result = *node.output();
   if (!node.as<SelectOp>() || !result.measured || result.element() != ElementType::F32 ||
       !mayClampMask(result, true))
@@ -125,16 +127,6 @@ Value *choiceAsMask(Node &node, Builder &builder) {
                             maskOf(builder, node.input(), index == 1, kSwallowingMask));
   }
   return nullptr;
-}
-
-} // namespace
-
-void turnChoicesIntoMasks(Graph &graph) {
-  for (Node &node : graph.nodes()) {
-    Builder builder(node);
-    if (Value *sum = choiceAsMask(node, builder))
-      graph.replaceUses(node.output(), sum);
-  }
 }
 
 std::optional<size_t> maskIndexOf(const Node &node) {

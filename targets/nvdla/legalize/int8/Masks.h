@@ -2,15 +2,14 @@
 // far makes no difference, so int8 holds it with a range that just suffices, and saturates.
 #pragma once
 
-#include "ir/Graph.h"
+#include "ir/Builder.h"
 
 #include <llvm/ADT/DenseSet.h>
 
 namespace dlac::nvdla::backend {
 
-/// Rewrites each choice between calibrated logits and a number far below them as a sum with a mask.
-/// Leaves dead nodes.
-void turnChoicesIntoMasks(Graph &graph);
+/// Rewrites a choice between calibrated logits and a number far below them as a sum with a mask.
+Value *turnChoiceIntoMask(Node &node, Builder &builder);
 
 /// Which operand is a computed mask, if the node adds one to a tensor of the result's shape.
 std::optional<size_t> maskIndexOf(const Node &node);

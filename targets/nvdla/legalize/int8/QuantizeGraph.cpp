@@ -129,21 +129,36 @@ bool QuantizationPasses::settle(Graph &graph) {
   return true;
 }
 
-bool QuantizationPasses::dropDeadNodes(Graph &graph) {
-  const bool changed = graph.eraseDeadCode();
+void QuantizationPasses::forgetErasedValues(const Graph &graph) {
   quant::StatisticsByValue kept;
   for (const auto &[value, key] : quant::keyedActivations(graph))
     if (const auto found = statistics.find(value); found != statistics.end())
       kept[value] = std::move(found->second);
   statistics = std::move(kept);
+}
+
+bool QuantizationPasses::dropDeadNodes(Graph &graph) {
+  const bool changed = graph.eraseDeadCode();
+  forgetErasedValues(graph);
   return changed;
+}
+
+bool QuantizationPasses::rewrite(Graph &graph, Rewrite rewriteNode) {
+  bool hasErased = false;
+  const bool changed = rewriteNodes(graph, [&](Node &node, Builder &builder) {
+    if (hasErased)
+      forgetErasedValues(graph);
+    Value *result = &node.graph() == &graph ? rewriteNode(node, builder) : nullptr;
+    hasErased = result != nullptr;
+    return result;
+  });
+  return dropDeadNodes(graph) || changed;
 }
 
 bool QuantizationPasses::fitProducts(Graph &graph) {
   // A subgraph might end within attention, and hand on its coarse tensors.
   if (!options.hasFallback && integerDivisionViolation(settings.hardware).empty()) {
-    turnChoicesIntoMasks(graph);
-    dropDeadNodes(graph);
+    rewrite(graph, turnChoiceIntoMask);
     keepAttentionInInt8(graph, [&](const Node &node) { return isChosenForFp16(node, settings); });
   }
   for (const Node &node : graph.nodes())
@@ -162,12 +177,7 @@ bool QuantizationPasses::carryRemainders(Graph &graph) {
   if (!settings.uses(Optimization::CarryRemainders))
     return false;
   const bool changed = backend::carryRemainders(graph);
-  for (Node &node : graph.nodes()) {
-    Builder builder(node);
-    if (Value *joined = addBeforeJoining(node, builder))
-      graph.replaceUses(node.output(), joined);
-  }
-  return dropDeadNodes(graph) || changed;
+  return rewrite(graph, addBeforeJoining) || changed;
 }
 
 bool QuantizationPasses::correctBiases(Graph &graph) {
