@@ -77,9 +77,11 @@ void ModelCalibrator::addSample(const PortValues &inputs) {
     for (const Tensor &part : parts)
       checkSample(port, part);
   const Tensors tensors = flattened(inputs);
-  if (!graph_ || !takes(*graph_, tensors))
+  if (!graph_ || !takes(*graph_, tensors)) {
     graph_ = preparedGraph(runner_, inputs);
-  calibrator_.addSample(*graph_, tensors, threads_);
+    calibrator_.useGraph(*graph_);
+  }
+  calibrator_.addSample(tensors, threads_);
   trial_.addSample(*graph_, tensors);
 }
 

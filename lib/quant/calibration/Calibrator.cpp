@@ -3,7 +3,6 @@
 #include "ir/ops/Movement.h"
 #include "ir/ops/Reduction.h"
 #include "kernels/Evaluator.h"
-#include "quant/ChannelAxes.h"
 #include "quant/Layers.h"
 #include "quant/Parts.h"
 
@@ -71,21 +70,25 @@ void Calibrator::observeMeans(const Node &norm, const Tensor &operand) {
   record.meter.add(Tensor::ofFloats({int64_t(means.size())}, means), false);
 }
 
-void Calibrator::addSample(const Graph &graph, ArrayRef<Tensor> inputs, int threads) {
-  llvm::DenseMap<const Value *, Record *> recordsByValue;
+void Calibrator::useGraph(const Graph &graph) {
+  graph_ = &graph;
+  axes_ = findChannelAxes(graph);
+  recordsByValue_.clear();
   for (const auto &[value, key] : keyedActivations(graph))
-    recordsByValue[value] = &recordOf(key);
-  const ChannelAxes axes = findChannelAxes(graph);
+    recordsByValue_[value] = &recordOf(key);
+}
+
+void Calibrator::addSample(ArrayRef<Tensor> inputs, int threads) {
   const auto observe = [&](const Value &value, Tensor &tensor) {
-    if (Record *record = recordsByValue.lookup(&value))
+    if (Record *record = recordsByValue_.lookup(&value))
       record->observe(value, tensor,
-                      axes.count(&value) ? std::optional(axes.lookup(&value)) : std::nullopt);
+                      axes_.count(&value) ? std::optional(axes_.lookup(&value)) : std::nullopt);
     for (const Node *user : value.users())
       if (const auto *norm = user->as<LayerNormOp>();
           norm && norm->subtractMean && user->input() == &value)
         observeMeans(*user, tensor);
   };
-  evaluateGraph(graph, inputs, {threads, observe});
+  evaluateGraph(*graph_, inputs, {threads, observe});
   ++sampleCount_;
 }
 

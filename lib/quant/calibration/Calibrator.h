@@ -1,7 +1,7 @@
 // Gathers the statistics of a graph's tensors as the reference computes them.
 #pragma once
 
-#include "ir/Graph.h"
+#include "quant/ChannelAxes.h"
 #include "quant/calibration/ChannelMeter.h"
 #include "quant/calibration/Histogram.h"
 #include "quant/calibration/Meter.h"
@@ -14,9 +14,10 @@ namespace dlac::quant {
 
 class Calibrator {
 public:
-  /// The graph has been through the common passes and absorbQuantization(). Its sizes may differ
-  /// from one sample to the next.
-  void addSample(const Graph &graph, ArrayRef<Tensor> inputs, int threads = 0);
+  /// The graph of the samples that follow, which must outlive them. It has been through the common
+  /// passes and absorbQuantization(). Its sizes may differ from the last one's.
+  void useGraph(const Graph &graph);
+  void addSample(ArrayRef<Tensor> inputs, int threads = 0);
 
   CalibrationTable table(const RangeOptions &options) const;
 
@@ -37,6 +38,9 @@ private:
   Record &recordOf(const std::string &key);
   void observeMeans(const Node &norm, const Tensor &operand);
 
+  const Graph *graph_ = nullptr;
+  ChannelAxes axes_;
+  llvm::DenseMap<const Value *, Record *> recordsByValue_;
   std::deque<Record> records_;
   llvm::StringMap<Record *> recordsByKey_;
   int64_t sampleCount_ = 0;

@@ -105,8 +105,9 @@ Model &Model::output(Value *value) {
 
 Model &Model::measure() {
   quant::Calibrator calibrator;
+  calibrator.useGraph(graph);
   quant::RoundingTrial trial;
-  calibrator.addSample(graph, inputs);
+  calibrator.addSample(inputs);
   trial.addSample(graph, inputs);
   quant::CalibrationTable table = calibrator.table({});
   trial.markTensors(table, 1);

@@ -58,8 +58,9 @@ CompiledModel calibrated(const Model &model, StringRef config, TargetOptions opt
   PassManager passes;
   simplifyGraph(*graph, passes);
   quant::Calibrator calibrator;
+  calibrator.useGraph(*graph);
   for (const Tensors &sample : samplesOf(model))
-    calibrator.addSample(*graph, sample, 1);
+    calibrator.addSample(sample, 1);
   const ScratchFolder folder;
   const std::string table = folder.file("table.json");
   writeFile(table, quant::printTable(calibrator.table({quant::RangeMethod::MinMax})));

@@ -46,7 +46,8 @@ bool expectRoundTrip(Graph &graph, ArrayRef<Tensor> sample, StringRef precision,
   const ScratchFolder folder;
   if (precision == "int8") {
     quant::Calibrator calibrator;
-    calibrator.addSample(graph, sample, 1);
+    calibrator.useGraph(graph);
+    calibrator.addSample(sample, 1);
     writeFile(options.calibration = folder.file("table.json"),
               quant::printTable(calibrator.table({})));
   }

@@ -157,7 +157,8 @@ TEST(Tables, GiveAReluNoNegativeHalf) {
 TEST(Calibration, NotesTheTensorsThatHoldNan) {
   const auto graph = parseGraph("graph { %x = input f32[2] %y = unary(%x) {fn=sqrt} output y %y }");
   Calibrator calibrator;
-  calibrator.addSample(*graph, {Tensor::ofFloats({2}, {-1, 4})});
+  calibrator.useGraph(*graph);
+  calibrator.addSample({Tensor::ofFloats({2}, {-1, 4})});
   const CalibrationTable table = calibrator.table({});
   EXPECT_FALSE(table.tensors[0].measured->heldNan);
   EXPECT_EQ(table.tensors[1].measured,
@@ -207,8 +208,9 @@ double roundingError(StringRef layer, const Ints &weightSizes, bool knowsSpread,
     return sample;
   };
   Calibrator calibrator;
+  calibrator.useGraph(*graph);
   for (int count = 0; count < 64; ++count)
-    calibrator.addSample(*graph, {draw()}, 1);
+    calibrator.addSample({draw()}, 1);
   CalibrationTable table = calibrator.table({});
   if (!knowsSpread)
     table.tensors.front().spread = {};
