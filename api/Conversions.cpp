@@ -123,7 +123,8 @@ RunOptions runOptionsOf(const ModelOptions &options) {
 
 Port publicPort(const ModelPort &declared, const ImportOptions &options) {
   const ModelPort port = withGivenSizes(declared, options);
-  Port result{port.name, port.element, std::nullopt, port.isSequence(), port.isOptional()};
+  Port result{port.name,         port.element,      std::nullopt,
+              port.isSequence(), port.isOptional(), port.labels};
   if (port.shape) {
     result.shape.emplace();
     for (const DeclaredDim &dim : *port.shape)

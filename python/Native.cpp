@@ -82,6 +82,7 @@ void bindSession(py::module_ &native) {
       .def_readonly("name", &Port::name)
       .def_readonly("element", &Port::element)
       .def_readonly("shape", &Port::shape)
+      .def_readonly("labels", &Port::labels)
       .def_readonly("is_sequence", &Port::isSequence)
       .def_readonly("is_optional", &Port::isOptional);
   py::class_<Session>(native, "Session")

@@ -22,6 +22,8 @@ struct DLAC_API Port {
   std::optional<std::vector<Axis>> shape;
   bool isSequence = false;
   bool isOptional = false;
+  /// Of a classifier's output: the strings that its elements index, or the keys of its columns.
+  std::vector<std::string> labels = {};
 
   /// A zeroed tensor for this port. `sizes` gives each open size, by name.
   HostTensor makeTensor(const std::map<std::string, int64_t> &sizes = {}) const;

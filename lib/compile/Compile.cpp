@@ -132,17 +132,24 @@ CompiledModel compileModel(StringRef path, const BuildOptions &options) {
     checkTableModel(table, path, options.import);
 
   PassManager passes(options.passes);
-  ImportOptions import = options.import;
+  BuildOptions completed = options;
+  ImportOptions &import = completed.import;
   import.allowsDataSizes = findTarget(options.fallback.empty() ? options.target : options.fallback)
                                .takesSymbolicInputs();
-  std::unique_ptr<Graph> graph;
-  passes.step(
-      "import", [&] { graph = importGraph(path, import); },
-      [&] { return printGraph(*graph, PrintedConstants::Small); });
-  CompiledModel model =
-      withContext(path, [&] { return compileGraph(std::move(graph), options, passes); });
-  passes.finish();
-  return model;
-}
+  import.onLabels = [&](const ModelPort &output) {
+    completed.compile.outputLabels[output.name] = output.labels;
+  if (output.labelling == Labelling::Elements)
+    warn(text(path, ": output ", quoted(output.name), " holds strings, and gives the ",
+              describeLabels(output), " in their place"));
+};
+std::unique_ptr<Graph> graph;
+passes.step(
+    "import", [&] { graph = importGraph(path, import); },
+    [&] { return printGraph(*graph, PrintedConstants::Small); });
+CompiledModel model =
+    withContext(path, [&] { return compileGraph(std::move(graph), completed, passes); });
+passes.finish();
+return model;
+} // namespace dlac
 
 } // namespace dlac

@@ -9,6 +9,7 @@
 #include "ir/ops/Sequential.h"
 #include "ir/ops/Window.h"
 #include "ir/ops/integer/IntegerLayers.h"
+#include "ir/ops/ml/Classical.h"
 #include "ir/ops/signal/Fourier.h"
 #include "ir/ops/signal/Random.h"
 #include "ir/ops/sizes/Checks.h"
@@ -63,6 +64,8 @@ ArrayRef<Op> coreOps() {
       RandomOp{},
       FourierOp{},
       SearchOp{},
+      ForestOp{},
+      CouplingOp{},
       RequantizeOp{},
       QuantizeAwayOp{},
       FixedPointOp{},

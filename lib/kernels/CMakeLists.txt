@@ -1,6 +1,6 @@
 dlac_add_library(dlac_kernels USES dlac_ir)
 
-file(GLOB kernels CONFIGURE_DEPENDS c/*.inc)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS c/*.inc)
 dlac_embed_text(dlac_kernels kernelFiles ${kernels})
 
 # Tensors are moved as unsigned integers of their size, and results must not depend on the CPU.

@@ -68,9 +68,9 @@ std::optional<Plan> planNode(const Node &node) {
     return plan;
   // An empty tensor may have billions of empty rows, and a slice of nothing may start anywhere.
   const bool makesNothing = llvm::all_of(node.outputs(), isEmpty);
-  for (auto planFamily :
-       {planGemmNode, planPoolNode, planMovementNode, planReductionNode, planResizeNode,
-        planSamplingNode, planSelectionNode, planSequentialNode, planSignalNode, planIntegerNode})
+  for (auto planFamily : {planGemmNode, planPoolNode, planMovementNode, planReductionNode,
+                          planResizeNode, planSamplingNode, planSelectionNode, planSequentialNode,
+                          planSignalNode, planClassicalNode, planIntegerNode})
     if (std::optional<Plan> plan = planFamily(node))
       return makesNothing ? Plan() : plan;
   return std::nullopt;

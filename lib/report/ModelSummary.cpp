@@ -27,9 +27,12 @@ void countNodes(const Graph &graph, ModelSummary &summary) {
 
 llvm::json::Array portsJson(ArrayRef<ModelPort> ports) {
   llvm::json::Array list;
-  for (const ModelPort &port : ports)
-    list.push_back(
-        llvm::json::Object{{"name", jsonString(port.name)}, {"type", jsonString(text(port))}});
+  for (const ModelPort &port : ports) {
+    llvm::json::Object entry{{"name", jsonString(port.name)}, {"type", jsonString(text(port))}};
+    if (!port.labels.empty())
+      entry["labels"] = llvm::json::Array(llvm::map_range(port.labels, jsonString));
+    list.push_back(std::move(entry));
+  }
   return list;
 }
 
@@ -67,7 +70,8 @@ std::string summaryText(const ModelSummary &summary) {
   for (const ModelPort &port : summary.ports.inputs)
     result += text("input   ", quoted(port.name), " ", port, "\n");
   for (const ModelPort &port : summary.ports.outputs)
-    result += text("output  ", quoted(port.name), " ", port, "\n");
+    result += text("output  ", quoted(port.name), " ", port, port.labels.empty() ? "" : ": ",
+                   describeLabels(port), "\n");
   if (!summary.refusal.empty())
     return result + text("It does not compile as it is: ", summary.refusal, "\n");
   result += text(llvm::formatv("{0:N} bytes of weights, {1:N} multiply-adds\n", summary.weightBytes,

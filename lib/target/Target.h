@@ -46,6 +46,8 @@ struct CompileOptions {
   bool hasFallback = false;
   /// By position, lines on what an input holds where its type does not tell, for generated code.
   std::map<size_t, std::string> inputNotes;
+  /// By the name of an output, the labels that its elements index or its columns stand for.
+  std::map<std::string, std::vector<std::string>> outputLabels;
   /// False if generated code calls a device that cannot take turns by itself.
   bool isReentrant = true;
 

@@ -46,6 +46,7 @@ class Port:
     name: str
     element: ElementType | None
     shape: list[Axis] | None
+    labels: list[str]
     is_sequence: bool
     is_optional: bool
 

@@ -39,6 +39,8 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None]
+    labels: tuple[str, ...] = ()
+    """Of a classifier's output: the strings that its elements index, or the keys of its columns."""
 
 
 def _describe(port: Port) -> NodeArg:
@@ -48,7 +50,7 @@ def _describe(port: Port) -> NodeArg:
         axis.size if axis.size >= 0 else None if axis.name == f"{port.name}:{index}" else axis.name
         for index, axis in enumerate([] if port.is_sequence else port.shape or [])
     ]
-    return NodeArg(port.name, f"optional({kind})" if port.is_optional else kind, shape)
+    return NodeArg(port.name, f"optional({kind})" if port.is_optional else kind, shape, tuple(port.labels))
 
 
 def _provider_options(providers: Sequence[Provider], settings: Sequence[Options] | None) -> Options:

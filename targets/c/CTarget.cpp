@@ -69,6 +69,7 @@ ProgramOptions programOptions(const CompileOptions &options) {
   return {.text = {.name = name,
                    .embedsWeights = options.option("--weights") == "embed",
                    .inputNotes = options.inputNotes,
+                   .outputLabels = options.outputLabels,
                    .isReentrant = options.isReentrant},
           .hasMain = options.option("--main") == "on"};
 }

@@ -40,6 +40,8 @@ private:
   void editPort(ModelPort &port, const std::vector<DeclaredDim> *given) {
     if (given && port.kind != PortKind::Tensor)
       refuse("it is ", port, ", and only a tensor's shape can be set");
+    if (given && port.labelling == Labelling::Columns)
+      refuse("it is a sequence of maps, and only a tensor's shape can be set");
     if (given && port.shape && given->size() != port.shape->size())
       refuse("it is ", port, ", of rank ", port.shape->size(), ", but the new shape has rank ",
              given->size());

@@ -1,6 +1,7 @@
 // What every front end is told besides the file.
 #pragma once
 
+#include "frontend/common/Ports.h"
 #include "ir/Graph.h"
 #include "ir/ops/Control.h"
 
@@ -52,6 +53,8 @@ struct ImportOptions {
   std::function<Tensors(const Node &node, ArrayRef<Tensor> operands)> evaluate;
   /// If set, gives the operator for a node that the importer does not know, or nothing.
   std::function<std::optional<CustomOp>(const ForeignNode &node)> customOp;
+  /// If set, is told of each output that has labels.
+  std::function<void(const ModelPort &output)> onLabels;
 };
 
 } // namespace dlac

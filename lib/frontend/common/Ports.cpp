@@ -1,5 +1,7 @@
 #include "frontend/common/Ports.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace dlac {
 
 DeclaredDim declaredDim(int64_t size, StringRef name, StringRef port, size_t axis) {
@@ -21,6 +23,18 @@ llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const ModelPort &port) {
     os << "sequence of ";
   os << (port.element ? text(*port.element) : "?");
   return os << "[" << (port.shape ? joined(*port.shape, ",") : "...") << "]";
+}
+
+std::string describeLabels(const ModelPort &port) {
+  constexpr size_t kMostShown = 12;
+  if (port.labelling == Labelling::None)
+    return {};
+  const ArrayRef<std::string> shown = ArrayRef<std::string>(port.labels).take_front(kMostShown);
+  return text(port.labelling == Labelling::Elements ? "indices of " : "columns for ",
+              joined(llvm::map_range(shown, quoted)),
+              shown.size() < port.labels.size()
+                  ? text(" and ", port.labels.size() - shown.size(), " more")
+                  : "");
 }
 
 } // namespace dlac

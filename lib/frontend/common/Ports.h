@@ -22,12 +22,23 @@ DeclaredDim declaredDim(int64_t size, StringRef name, StringRef port, size_t axi
 
 enum class PortKind { Tensor, Sequence, OptionalTensor, OptionalSequence };
 
+/// What a classifier's labels name.
+enum class Labelling {
+  None,
+  /// The model has strings. Each element is the index of one among the labels.
+  Elements,
+  /// The model has a map from the labels to numbers for each row. Each label is a column.
+  Columns,
+};
+
 struct ModelPort {
   std::string name;
   PortKind kind = PortKind::Tensor;
   /// Of the tensor, or of each tensor that it holds. A model may leave either open.
   std::optional<ElementType> element;
   std::optional<std::vector<DeclaredDim>> shape;
+  Labelling labelling = Labelling::None;
+  std::vector<std::string> labels;
 
   bool isSequence() const {
     return kind == PortKind::Sequence || kind == PortKind::OptionalSequence;
@@ -44,6 +55,9 @@ llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const ModelPort &port);
 /// A sequence whose length the data decides is two outputs of the graph, whose names end so: its
 /// elements along a first axis, padded at their ends, and their shapes as i64[length, rank].
 constexpr char kStackedSuffix[] = ".stacked", kShapesSuffix[] = ".shapes";
+
+/// For people: "indices of 'cat', 'dog'", with only the first of many. Empty if it has none.
+std::string describeLabels(const ModelPort &port);
 
 struct ModelPorts {
   /// Without those that have an initializer, which are constants.

@@ -59,6 +59,10 @@ void checkOpset(const OnnxModel &model) {
       opset != model.opsets.end() && opset->second > kNewestOpset)
     refuse("its opset ", opset->second, " is newer than ", kNewestOpset,
            ", the last that dlac knows; export it for that one, or use onnx.version_converter");
+  if (const auto opset = model.opsets.find("ai.onnx.ml");
+      opset != model.opsets.end() && opset->second > kNewestMlOpset)
+    refuse("its opset ", opset->second, " of ai.onnx.ml is newer than ", kNewestMlOpset,
+           ", the last that dlac knows; export it for that one");
 }
 
 void addOutputs(const OnnxModel &model, ArrayRef<Item> items, Graph &graph) {
@@ -98,6 +102,9 @@ void importOnnx(const OnnxModel &model, const ImportOptions &options, Graph &gra
     refuse("the model has no outputs");
   addOutputs(model, importBody(model, options, graph), graph);
   varySeedsInLoops(graph);
+  for (const ModelPort &port : model.graph.outputs)
+    if (port.labelling != Labelling::None && options.onLabels)
+      options.onLabels(port);
 }
 
 } // namespace dlac::importer

@@ -1,4 +1,5 @@
 #include "frontend/common/FileKinds.h"
+#include "frontend/onnx/format/Labels.h"
 #include "frontend/onnx/format/TypeCodes.h"
 #include "frontend/ort/OrtFile.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 /// Versions 1 to 6 differ only in what is not read here.
 constexpr int kNewestOrtVersion = 6;
+constexpr size_t kMostLabelBytes = 1 << 24;
 /// Tables may share their strings and lists, so a small file could stand for gigabytes.
 constexpr size_t kMostExpansion = 64;
 
@@ -49,12 +51,29 @@ Tensor readTable(const ort::SparseTensor &tensor, const SourceFile &file) {
                  integersOf(tensor.sizes()));
 }
 
+std::optional<StringTensor> readOrtStrings(StringRef place) {
+  const auto &tensor = *reinterpret_cast<const ort::Tensor *>(place.data());
+  if (tensor.element() != kStringCode)
+    return {};
+  StringTensor result{integersOf(tensor.sizes())};
+  size_t bytes = 0;
+  for (const flatbuffers::String *string : entries(tensor.strings())) {
+    // Entries may share a string, so the file's size does not bound theirs.
+    if ((bytes += string->size() + 1) > kMostLabelBytes)
+      refuse("a tensor's strings are past the limit of ", kMostLabelBytes, " bytes");
+    result.strings.push_back(string->str());
+  }
+  return result;
+}
+
 template <class Table>
 StoredTensor storedAt(const Table &table) {
   return {.message = {reinterpret_cast<const char *>(&table), 1},
-          .decode = [](StringRef place, const SourceFile &file) {
-            return readTable(*reinterpret_cast<const Table *>(place.data()), file);
-          }};
+          .decode =
+              [](StringRef place, const SourceFile &file) {
+                return readTable(*reinterpret_cast<const Table *>(place.data()), file);
+              },
+          .decodeStrings = std::is_same_v<Table, ort::Tensor> ? readOrtStrings : nullptr};
 }
 
 ModelPort readOrtPort(const std::string &name, const ort::Type *type) {
@@ -63,13 +82,14 @@ ModelPort readOrtPort(const std::string &name, const ort::Type *type) {
     port.kind = PortKind::Sequence;
     type = sequence->item();
   }
-  if (!type)
+  if (type && type->kind_as_MapType())
+    port.labelling = Labelling::Columns;
+  if (!type || type->kind_as_MapType())
     return port;
   const ort::TensorType *tensor = type->kind_as_TensorType();
   if (!tensor)
     refuse(quoted(name), ": only tensors and sequences of them are supported");
-  if (tensor->element() != 0)
-    port.element = withContext(quoted(name), [&] { return elementOfCode(tensor->element()); });
+  declareElement(port, tensor->element());
   if (!tensor->shape())
     return port;
   port.shape.emplace();
@@ -206,6 +226,7 @@ const ort::File &verifiedRoot(StringRef bytes) {
 OnnxModel readOrtModel(const SourceFile &file) {
   const ort::Model &stored = *verifiedRoot(file.bytes()).model();
   OnnxModel model{.file = file, .graph = OrtGraphReader(file.bytes().size()).read(*stored.graph())};
+  replaceStrings(model.graph);
   model.producer = view(stored.producer());
   for (const ort::Opset *opset : entries(stored.opsets()))
     model.opsets[canonicalDomain(view(opset->domain()))] = opset->version();

@@ -20,9 +20,11 @@ size_t appendType(std::string &file, const ModelPort &port) {
                                       : ort::CreateExtentDirect(builder, 2, 0, dim.name.c_str());
     axes.push_back(ort::CreateAxis(builder, extent));
   }
-  const auto tensor =
-      ort::CreateTensorType(builder, port.element ? codeOfElement(*port.element) : 0,
-                            ort::CreateShapeDirect(builder, &axes));
+  const auto tensor = ort::CreateTensorType(builder,
+                                            port.labelling == Labelling::Elements ? kStringCode
+                                            : port.element ? codeOfElement(*port.element)
+                                                           : 0,
+                                            ort::CreateShapeDirect(builder, &axes));
   builder.Finish(ort::CreateType(builder, ort::TypeKind_TensorType, tensor.Union()));
   const size_t start = llvm::alignTo(file.size(), sizeof(int64_t));
   file.resize(start);

@@ -2,6 +2,7 @@
 
 #include "frontend/common/FileKinds.h"
 #include "frontend/common/Wire.h"
+#include "frontend/onnx/format/LabelledData.h"
 #include "frontend/onnx/format/TensorProto.h"
 #include "frontend/tensors/Numpy.h"
 
@@ -36,11 +37,14 @@ Tensor readTensor(const SourceFile &file) {
   }
 }
 
-Tensors readParts(const SourceFile &file, PortKind kind) {
-  if (kind == PortKind::Tensor)
+Tensors readParts(const SourceFile &file, const ModelPort &port) {
+  if (port.labelling != Labelling::None)
+    if (Tensor labelled = readLabelledData(file, port))
+      return {std::move(labelled)};
+  if (port.kind == PortKind::Tensor)
     return {readTensor(file)};
   std::vector<WireField> fields = splitFields(file.bytes());
-  if (kind == PortKind::OptionalSequence)
+  if (port.kind == PortKind::OptionalSequence)
     fields = splitFields(findPayload(fields, kSequenceField));
   Tensors parts;
   for (const WireField &field : fields)
@@ -66,7 +70,7 @@ std::vector<NamedTensor> readArrays(StringRef path) {
 
 Tensors readPortFile(StringRef path, const ModelPort &port) {
   const SourceFile file(path);
-  return withContext(path, [&] { return readParts(file, port.kind); });
+  return withContext(path, [&] { return readParts(file, port); });
 }
 
 std::string encodeTensorProto(const Tensor &tensor, StringRef name) {

@@ -9,6 +9,7 @@ namespace dlac {
 constexpr int64_t kTileWidth = 16;
 
 std::optional<Plan> planCheckingNode(const Node &node);
+std::optional<Plan> planClassicalNode(const Node &node);
 std::optional<Plan> planGemmNode(const Node &node);
 std::optional<Plan> planPoolNode(const Node &node);
 std::optional<Plan> planMovementNode(const Node &node);

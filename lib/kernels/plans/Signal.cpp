@@ -10,14 +10,14 @@ namespace {
 
 template <class T>
 struct Signals {
-#include "kernels/c/fourier.inc"
+#include "kernels/c/signal/fourier.inc"
 
-#include "kernels/c/random.inc"
+#include "kernels/c/signal/random.inc"
 };
 
 using A = Argument;
 
-/// The 1024 in kernels/c/random.inc.
+/// The 1024 in kernels/c/signal/random.inc.
 constexpr int64_t kDrawsPerTask = 1024;
 constexpr double kFlopsPerDraw = 50;
 

@@ -63,6 +63,16 @@ private:
               escaped(text(quoted(name), ": ", value.type())));
   }
 
+  void defineLabels(CodeWriter &code, size_t port) const {
+    const auto labels = options_.outputLabels.find(graph_.outputs()[port].name);
+    if (labels == options_.outputLabels.end())
+      return;
+    code.line("#define ", macro_, "_OUTPUT_", port, "_LABELS { \\");
+    for (const std::string &label : labels->second)
+      code.line("  \"", escaped(label), "\", \\");
+    code.line("}");
+  }
+
   std::string macros() {
     CodeWriter code;
     code.line("#define ", macro_, "_WEIGHT_BYTES ", body_.weights.sizeBytes());
@@ -78,8 +88,10 @@ private:
       definePort(code, "INPUT", port, graph_.inputs()[port]->name, *graph_.inputs()[port]);
     }
     code.line("#define ", macro_, "_OUTPUT_COUNT ", graph_.outputs().size());
-    for (size_t port = 0; port < graph_.outputs().size(); ++port)
+    for (size_t port = 0; port < graph_.outputs().size(); ++port) {
       definePort(code, "OUTPUT", port, graph_.outputs()[port].name, *graph_.outputs()[port].value);
+      defineLabels(code, port);
+    }
     if (hasSymbolicPorts(graph_))
       code.line("\n#define ", macro_, "_SIZE_COUNT ", symbols_.size());
     for (size_t i = 0; i < symbols_.size(); ++i) {

@@ -14,6 +14,7 @@ struct TextOptions {
   Probes probes = Probes::None;
   /// As in CompileOptions.
   std::map<size_t, std::string> inputNotes;
+  std::map<std::string, std::vector<std::string>> outputLabels;
   bool isReentrant = true;
 };
 

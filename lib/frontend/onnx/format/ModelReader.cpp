@@ -1,6 +1,6 @@
 #include "frontend/common/FileKinds.h"
 #include "frontend/common/Wire.h"
-#include "frontend/onnx/format/Model.h"
+#include "frontend/onnx/format/Labels.h"
 #include "frontend/onnx/format/TypeCodes.h"
 
 #include <onnx/onnx_pb.h>
@@ -32,11 +32,12 @@ ModelPort readPort(const std::string &name, const onnx::TypeProto &declared) {
     port.kind = port.kind == PortKind::Tensor ? PortKind::Sequence : PortKind::OptionalSequence;
     type = &type->sequence_type().elem_type();
   }
-  if (!type->has_tensor_type() && type->value_case() != onnx::TypeProto::VALUE_NOT_SET)
+  if (type->has_map_type())
+    port.labelling = Labelling::Columns;
+  else if (!type->has_tensor_type() && type->value_case() != onnx::TypeProto::VALUE_NOT_SET)
     refuse(quoted(name), ": only tensors, and sequences and optionals of them, are supported");
   const auto &tensor = type->tensor_type();
-  if (tensor.elem_type() != onnx::TensorProto::UNDEFINED)
-    port.element = withContext(quoted(name), [&] { return elementOfCode(tensor.elem_type()); });
+  declareElement(port, tensor.elem_type());
   if (tensor.has_shape()) {
     port.shape.emplace();
     for (const auto &dim : tensor.shape().dim())
@@ -197,6 +198,7 @@ void parseModel(OnnxModel &model) {
   if (model.opsets.empty())
     refuse("the model names no opset, so it is truncated or incomplete");
   model.graph = readGraph(findPayload(fields, ModelProto::kGraphFieldNumber), 0);
+  replaceStrings(model.graph);
   for (const WireField &field : fields)
     if (field.number == ModelProto::kFunctionsFieldNumber)
       readFunction(field.payload, model);

@@ -147,6 +147,22 @@ bool StoredTensor::isExternal() const {
          !findPayload(splitFields(message), TensorProto::kExternalDataFieldNumber).empty();
 }
 
+std::optional<StringTensor> StoredTensor::strings() const {
+  if (decode || isSparse)
+    return decodeStrings ? decodeStrings(message) : std::nullopt;
+  const auto isString = [](const WireField &field) {
+    return field.number == TensorProto::kStringDataFieldNumber;
+  };
+  if (llvm::none_of(splitFields(message), isString))
+    return {};
+  TensorProto proto;
+  parseExcept(message, {}, proto);
+  if (proto.data_type() != kStringCode)
+    return {};
+  return StringTensor{{proto.dims().begin(), proto.dims().end()},
+                      {proto.string_data().begin(), proto.string_data().end()}};
+}
+
 Tensor StoredTensor::read(const SourceFile &file) const {
   if (decode)
     return decode(message, file);

@@ -5,17 +5,25 @@
 
 namespace dlac::importer {
 
+struct StringTensor {
+  Ints sizes;
+  std::vector<std::string> strings;
+};
+
 /// A tensor that has not been read yet. Its message is a part of the file's bytes.
 struct StoredTensor {
   StringRef message;
   bool isSparse = false;
   /// Set where the message is not protobuf.
   Tensor (*decode)(StringRef message, const SourceFile &file) = nullptr;
+  std::optional<StringTensor> (*decodeStrings)(StringRef message) = nullptr;
 
   StringRef name() const;
   bool isExternal() const;
   /// A sparse tensor is made dense.
   Tensor read(const SourceFile &file) const;
+  /// Nothing if it holds numbers.
+  std::optional<StringTensor> strings() const;
 };
 
 /// The indices are row-major positions, or else one row of coordinates for each value.

@@ -14,7 +14,6 @@ constexpr std::pair<int, ElementType> kCodes[] = {
     {16, BF16}, {17, F8E4M3FN}, {18, F8E4M3FNUZ}, {19, F8E5M2}, {20, F8E5M2FNUZ}, {21, U4},
     {22, I4},   {23, F4E2M1},   {24, F8E8M0},     {25, U2},     {26, I2}};
 
-constexpr int kString = 8;
 constexpr int kComplex64 = 14;
 constexpr int kComplex128 = 15;
 
@@ -24,7 +23,7 @@ ElementType elementOfCode(int64_t code) {
   for (const auto &[known, element] : kCodes)
     if (known == code)
       return element;
-  if (code == kString)
+  if (code == kStringCode)
     refuse("string tensors are not supported");
   if (code == kComplex64 || code == kComplex128)
     refuse("complex tensors are not supported");

@@ -5,6 +5,8 @@
 
 namespace dlac::importer {
 
+constexpr int kStringCode = 8;
+
 /// Refuses strings, complex numbers and codes that it does not know.
 ElementType elementOfCode(int64_t code);
 int codeOfElement(ElementType element);

@@ -14,7 +14,8 @@ RuleTable collectRules() {
         lossRules(),         matrixRules(),      nGramRules(),        normalizationRules(),
         quantizationRules(), recurrentRules(),   reductionRules(),    resizeRules(),
         samplingRules(),     selectionRules(),   sequenceRules(),     shapeRules(),
-        signalRules(),       sliceRules(),       windowRules(),       microsoftRules()})
+        signalRules(),       sliceRules(),       windowRules(),       microsoftRules(),
+        featureRules(),      linearModelRules(), treeRules()})
     for (const Rule &rule : family)
       table[rule.name.contains('.') ? rule.name.rsplit('.') : std::pair(StringRef(), rule.name)] =
           &rule;

@@ -8,6 +8,8 @@ namespace dlac::importer {
 
 /// The newest opset of the default domain that the rules were written for.
 constexpr int64_t kNewestOpset = 29;
+/// Likewise of ai.onnx.ml.
+constexpr int64_t kNewestMlOpset = 5;
 
 /// One rule serves every opset of its operator.
 struct Rule {
@@ -26,7 +28,9 @@ ArrayRef<Rule> controlRules();
 ArrayRef<Rule> einsumRules();
 ArrayRef<Rule> elementwiseRules();
 ArrayRef<Rule> experimentalRules();
+ArrayRef<Rule> featureRules();
 ArrayRef<Rule> indexingRules();
+ArrayRef<Rule> linearModelRules();
 ArrayRef<Rule> lossRules();
 ArrayRef<Rule> matrixRules();
 ArrayRef<Rule> microsoftRules();
@@ -43,6 +47,7 @@ ArrayRef<Rule> sequenceRules();
 ArrayRef<Rule> shapeRules();
 ArrayRef<Rule> signalRules();
 ArrayRef<Rule> sliceRules();
+ArrayRef<Rule> treeRules();
 ArrayRef<Rule> windowRules();
 
 /// Null if there is none.
