@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs ONNX's backend tests, and fails unless just the listed ones are left, in the listed way.
 
-A listed test that passes is a failure too, so the list can only shrink.
+A listed test that passes is a failure too, so the list can only shrink. The share that passes leaves out the tests
+under a heading that ends in "(not counted)".
 """
 
 import argparse
@@ -12,19 +13,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-LEAST_PASSING_SHARE = 0.95
+LEAST_PASSING_SHARE = 0.99
 
 
 def read_left(path: Path) -> dict[str, str]:
-    """The outcome of each test that does not pass. A heading is "OUTCOME: reason"; its tests are indented."""
-    outcomes = {}
-    outcome = ""
+    """The heading of each test that does not pass. A heading is "OUTCOME: reason"; its tests are indented."""
+    headings = {}
+    heading = ""
     for line in path.read_text().splitlines():
         if line.startswith(" "):
-            outcomes[line.strip()] = outcome
+            headings[line.strip()] = heading
         elif line and not line.startswith("#"):
-            outcome = line.split(":")[0]
-    return outcomes
+            heading = line
+    return headings
 
 
 def run_tests(arguments: argparse.Namespace) -> list[dict[str, str]]:
@@ -50,13 +51,15 @@ def main() -> int:
     results = run_tests(arguments)
     problems = [f"{name}: listed, but there is no such test" for name in left.keys() - {r["name"] for r in results}]
     for result in results:
-        wanted = left.get(result["name"], "PASS")
+        wanted = left.get(result["name"], "PASS").split(":")[0]
         if result["outcome"] != wanted:
             problems.append(f"{result['name']}: {result['outcome']} in place of {wanted}. {result['message']}")
     passed = sum(result["outcome"] == "PASS" for result in results)
-    if passed < LEAST_PASSING_SHARE * len(results):
+    counted = len(results) - sum(heading.endswith("(not counted)") for heading in left.values())
+    if passed < LEAST_PASSING_SHARE * counted:
         problems.append(f"fewer than {LEAST_PASSING_SHARE:.0%} pass")
-    print(*problems, f"{passed} of {len(results)} pass on {arguments.target} ({passed / len(results):.1%})", sep="\n")
+    share = f"{passed / counted:.1%} of the {counted} that count"
+    print(*problems, f"{passed} of {len(results)} pass on {arguments.target}: {share}", sep="\n")
     return 1 if problems else 0
 
 

@@ -193,7 +193,10 @@ Results linearAttentionGate(NodeImport &n) {
           n.wantsOutput(1) ? n.unary(UnaryFn::Sigmoid, n.input(3)) : nullptr};
 }
 
+/// ONNX has taken two of them over.
 constexpr Rule kStatefulRules[] = {
+    {"CausalConvWithState", 27, "concat conv slice unary", causalConvWithState},
+    {"LinearAttention", 27, "loop gather matmul transpose unary binary", linearAttention},
     {"com.microsoft.CausalConvWithState", 1, "concat conv slice unary", causalConvWithState, 1},
     {"com.microsoft.GatedDeltaNet", 1, "loop gather matmul transpose reduce unary binary",
      gatedDeltaNet, 1},

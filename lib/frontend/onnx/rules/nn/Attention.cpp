@@ -1,6 +1,7 @@
 // Attention and its position embedding.
 #include "frontend/onnx/rules/nn/Attention.h"
 
+#include "frontend/onnx/graph/Body.h"
 #include "frontend/onnx/rules/Rules.h"
 #include "ir/ops/Movement.h"
 
@@ -102,11 +103,8 @@ Results attention(NodeImport &n) {
   const double softcap = n.floatAttr("softcap", 0);
   const int64_t shownStage = n.intAttr("qk_matmul_output_mode", 0);
   const bool followsText = n.scope().session().model.followsOnnxText();
-  const bool stagesAreSettled = n.opset() >= 25 || !followsText;
-  if (!stagesAreSettled && softcap > 0 && n.wantsOutput(kScoresOutput) &&
-      (n.has(kMask) || n.flag("is_causal")))
-    refuse("releases of ONNX disagree on what qk_matmul_output holds where there is both a mask "
-           "and a softcap; leave that output out, or export with opset 25");
+  // Before opset 25, ONNX's own files without a softcap may count the mask as the first stage.
+  const bool stagesAreSettled = n.opset() >= 25 || !followsText || softcap > 0;
 
   Value *product = n.scaled(n.matmul(query, n.moveAxis(forEachQueryHead(key), 2, 3)), scale);
   Value *capped = softlyCapped(n, product, softcap);
@@ -131,7 +129,34 @@ Results rotaryEmbedding(NodeImport &n) {
   return likeInput(n, rotateHeads(n, x, {angles(1), angles(2)}, n.flag("interleaved")));
 }
 
+/// What the graph in an attribute makes of x, if there is one.
+Value *modifiedBy(NodeImport &n, StringRef name, Value *x) {
+  if (!n.hasAttr(name))
+    return x;
+  const Items results = runInline(n, n.graphAttr(name), {TypedValue{x, x->element()}});
+  expectLength(text("the list of ", name, "'s outputs"), results.size(), 1);
+  return n.cast(results[0].tensor().value, x->element());
+}
+
+/// Graphs may change the scores and the probabilities.
+Results flexAttention(NodeImport &n) {
+  for (const Value *x : n.inputs())
+    expectRank(x, "a query, key or value", 4);
+  Value *query = n.input(kQuery);
+  const auto forEachQueryHead = [&](Value *x) {
+    return n.repeatEach(x, 1, floorDiv(query->dim(1), maxDim(x->dim(1), 1)));
+  };
+  const ElementType element = computedAs(n.elementAttr("softmax_precision", query->element()));
+  Value *scores = n.scaled(n.matmul(query, n.moveAxis(forEachQueryHead(n.input(kKey)), 2, 3)),
+                           n.floatAttr("scale", 1 / std::sqrt(float(query->size(3)))));
+  Value *weights = n.add(SoftmaxOp{3}, {modifiedBy(n, "score_mod", n.cast(scores, element))});
+  Value *result = n.matmul(modifiedBy(n, "prob_mod", weights),
+                           n.cast(forEachQueryHead(n.input(kValue)), element));
+  return n.cast(result, query->element());
+}
+
 constexpr Rule kAttentionRules[] = {
+    {"ai.onnx.preview.FlexAttention", 1, "matmul softmax transpose binary", flexAttention, 1},
     {"Attention", 23, "matmul softmax transpose binary select", attention},
     {"RotaryEmbedding", 23, "binary slice concat gather transpose", rotaryEmbedding},
 };
