@@ -87,6 +87,11 @@ TEST(Damage, ToACalibrationTableIsSurvived) {
       "neighbours": 0.9,
       "loadings": "7f000000000000000000000000000000400a0000000000000000000000000000"}}})");
   expectDamageIsSurvived("table", "TRT-8601-EntropyCalibration2\nx: 3c010a14\ny: 3d010a14\n");
+  expectDamageIsSurvived(
+      "table", "1\nx: 3c010a14\n(Unnamed Layer* 0) [Convolution]_output: 3d010a14\nz: 3d010a14\n");
+  expectDamageIsSurvived(
+      "table",
+      R"({"x": {"scale": 0.1}, "first": {"scale": 0.2}, "second": {"min": -1, "max": 4}})");
 }
 
 TEST(Damage, ToASpecFileIsSurvived) {

@@ -10,6 +10,7 @@
 #include "nvdla-sim/Simulator.h"
 #include "passes/Passes.h"
 #include "quant/Quantize.h"
+#include "quant/calibration/ForeignKeys.h"
 #include "support/system/Files.h"
 #include "support/system/OutputFile.h"
 #include "targets/Builtin.h"
@@ -136,12 +137,13 @@ void simulate(StringRef contents) {
 
 /// A table that was accepted must be safe to apply.
 void calibrateWith(StringRef contents) {
-  const quant::CalibrationTable table = quant::parseTable(contents);
   const std::unique_ptr<Graph> graph = parseGraph(R"(graph { %x = input f32[1,2,3]
     %w = constant f32[2,1,1] [1, 2]
-    %y = conv(%x, %w) {kernel=[1], strides=[1], dilations=[1], pads_begin=[0], pads_end=[0], groups=2}
-    %z = conv(%y, %w) {kernel=[1], strides=[1], dilations=[1], pads_begin=[0], pads_end=[0], groups=2}
+    %y = conv(%x, %w) {kernel=[1], strides=[1], dilations=[1], pads_begin=[0], pads_end=[0], groups=2} from Convolution "first"
+    %z = conv(%y, %w) {kernel=[1], strides=[1], dilations=[1], pads_begin=[0], pads_end=[0], groups=2} from Convolution "second"
     output z %z })");
+  const quant::CalibrationTable table =
+      quant::readTableFor(asFile(contents), findLayerTensors(*graph));
   quant::StatisticsByValue statistics = quant::lookUpStatistics(*graph, table, false);
   const auto never = [](const Node &) { return false; };
   nvdla::backend::equalizeChannels(*graph, statistics, table.sampleCount,
