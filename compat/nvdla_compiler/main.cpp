@@ -13,7 +13,7 @@
 namespace dlac {
 namespace {
 
-constexpr int64_t kMostBatchItems = 32, kMostPixelChannels = 4;
+constexpr int64_t kMostBatchItems = 32, kMostPixelChannels = 4, kImageRank = 4;
 
 struct NvidiaArguments {
   std::string prototxt, caffemodel, table, precision;
@@ -47,6 +47,13 @@ ImportOptions importOptionsOf(const NvidiaArguments &arguments) {
     if (!port.shape || port.shape->empty() || llvm::any_of(llvm::drop_begin(*port.shape), isOpen))
       refuse(arguments.prototxt, ": it does not give all sizes of input ", quoted(port.name),
              "; give the deploy prototxt, which has an Input layer");
+    // In other inputs, axis 0 may be time.
+    if (port.shape->size() != kImageRank) {
+      if (arguments.batch > 1)
+        refuse(arguments.prototxt, ": input ", quoted(port.name), " is ", port,
+               ", but --batch counts pictures of four axes; leave it out");
+      continue;
+    }
     Ints &sizes = options.inputShapes[port.name] = {arguments.batch};
     for (const DeclaredDim &dim : llvm::drop_begin(*port.shape))
       sizes.push_back(dim.size);
@@ -56,7 +63,7 @@ ImportOptions importOptionsOf(const NvidiaArguments &arguments) {
 
 std::string inputFormatOf(const NvidiaArguments &arguments, const Graph &graph, bool isInt8) {
   const bool hasImage = llvm::any_of(graph.inputs(), [](const Value *input) {
-    return input->rank() == 4 && input->size(1) <= kMostPixelChannels;
+    return input->rank() == kImageRank && input->size(1) <= kMostPixelChannels;
   });
   if (arguments.inputFormat != "nhwc" || !hasImage)
     return "feature";
@@ -83,7 +90,8 @@ int compile(const NvidiaArguments &arguments) {
                                                       : "1";
   PassManager passes;
   const CompiledModel model = withContext(arguments.prototxt, [&] {
-    separateBatchItems(*graph, config.atomBytes / (isInt8 ? 1 : 2));
+    if (arguments.batch > 1)
+      separateBatchItems(*graph, config.atomBytes / (isInt8 ? 1 : 2));
     return compileGraph(std::move(graph), options, passes);
   });
   makeFolders(joinPath(arguments.folder, "wisdom.dir"));

@@ -107,6 +107,34 @@ def test_the_runtimes_dump_has_probabilities_in_the_tables_steps(dlac, tmp_path)
 
 
 @pytest.mark.parametrize(
+    "flags, bound",
+    [("--config nv_small", 0.45 / 4), ("--config nv_full", 0.01), ("--config nv_small --fallback c", 0.01)],
+)
+def test_coarse_logits_are_borne_only_where_no_floats_are(dlac, run, tmp_path, flags, bound):
+    text = input_layer("x", [1, 1, 1, 1]) + layer(
+        "InnerProduct", "inner_product_param { num_output: 2 }", "x", "scores"
+    )
+    model = write(tmp_path, text + layer("Softmax", "", "scores", "prob"), {"scores": [[[0.2], [-0.2]], [0, 0]]})
+    scales = {"x": 1 / 127, "scores": 0.45, "prob": 1 / 127}
+    (tmp_path / "table").write_text(nvidia_json(scales))
+    flags = [*flags.split(), "--precision", "int8", "--calibration", "table"]
+    # The worst case: both logits round to 0.
+    x = np.ones((1, 1, 1, 1), np.float32)
+    got = run(model, {"x": x}, *flags, "--tolerance", "inf", target="nvdla")["prob"]
+    assert got == pytest.approx(scores_of(model, x), abs=bound)
+    own = {"format": "dlac calibration", "version": 1, "samples": 8, "ranges": json.loads(nvidia_json(scales))}
+    for table in [nvidia_json({**scales, "scores": 0.5}), json.dumps(own)]:
+        assert "'scores'" in loadable(dlac, tmp_path, model, table, status=2)
+
+
+def test_only_pictures_get_a_batch(dlac, tmp_path):
+    write(tmp_path, input_layer("x", [5, 2, 3]) + layer("ReLU"), {})
+    dlac(*FILES, program="nvdla_compiler")
+    assert "fp16 1x2x5x3" in dlac("inspect", "fast-math.nvdla")
+    assert "four axes" in dlac(*FILES, "--batch", 2, program="nvdla_compiler", status=2)
+
+
+@pytest.mark.parametrize(
     "flags, cause",
     [
         (FILES[:2], "--caffemodel is required"),

@@ -49,7 +49,8 @@ bool losesMeasured(const Value &value) {
 }
 
 /// A classifier's last Softmax, where the table has only the scale that another tool chose for the
-/// logits. Few of its scores are large, and those are off by at most half of the logits' error.
+/// logits. Rounding them keeps their order but for ties, and moves a score by at most a quarter of
+/// a step.
 constexpr double kRankingSlack = 3;
 bool ranksByGivenScale(const Node &softmax) {
   const Measurement *logits = softmax.input()->measured.get();
@@ -83,8 +84,10 @@ double stepsToCross(llvm::function_ref<double(double)> function, double start, d
 
 class Search {
 public:
-  Search(const quant::StatisticsByValue &statistics, double mostSteps, const Hardware &hardware)
-      : statistics_(statistics), mostSteps_(mostSteps), hardware_(hardware) {}
+  Search(const quant::StatisticsByValue &statistics, double mostSteps, const Hardware &hardware,
+         bool bearsCoarseLogits)
+      : statistics_(statistics), mostSteps_(mostSteps), hardware_(hardware),
+        bearsCoarseLogits_(bearsCoarseLogits) {}
 
   ValueSet run(const Graph &graph) {
     const auto noteIfExact = [&](Value *value) {
@@ -195,7 +198,8 @@ private:
   bool limitByRatios(const Node &node) {
     // An error in a logit is a relative error in its score.
     if (const auto *softmax = node.as<SoftmaxOp>(); softmax && !softmax->logarithm) {
-      limit(node.input(), mostError() * (ranksByGivenScale(node) ? kRankingSlack : 1));
+      limit(node.input(),
+            mostError() * (bearsCoarseLogits_ && ranksByGivenScale(node) ? kRankingSlack : 1));
       return true;
     }
     // What is left once the mean is gone fills the result.
@@ -258,6 +262,7 @@ private:
   const quant::StatisticsByValue &statistics_;
   const double mostSteps_;
   const Hardware &hardware_;
+  const bool bearsCoarseLogits_;
   llvm::DenseMap<const Value *, double> limits_;
   llvm::DenseSet<const Node *> insideChains_;
   ValueSet exact_, coarse_;
@@ -266,8 +271,8 @@ private:
 } // namespace
 
 ValueSet findCoarseScales(const Graph &graph, const quant::StatisticsByValue &statistics,
-                          double mostSteps, const Hardware &hardware) {
-  return Search(statistics, mostSteps, hardware).run(graph);
+                          double mostSteps, const Hardware &hardware, bool bearsCoarseLogits) {
+  return Search(statistics, mostSteps, hardware, bearsCoarseLogits).run(graph);
 }
 
 } // namespace dlac::nvdla::backend

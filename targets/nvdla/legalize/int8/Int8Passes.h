@@ -70,9 +70,10 @@ inline double mostOutputError(const Hardware &hardware) {
 }
 
 /// The values whose rounding makes more than `mostSteps` times the error of a later result's own,
-/// or where the statistics have an estimate, too much error in the outputs.
+/// or where the statistics have an estimate, too much error in the outputs. With
+/// `bearsCoarseLogits`, a last Softmax takes coarser steps from a table that has only ranges.
 ValueSet findCoarseScales(const Graph &graph, const quant::StatisticsByValue &statistics,
-                          double mostSteps, const Hardware &hardware);
+                          double mostSteps, const Hardware &hardware, bool bearsCoarseLogits);
 
 /// Stores the parts of a tensor that differ much in size each in units of its own, if the tensor is
 /// in `coarse` or leads to an output. Returns the values in which such parts had to be joined

@@ -51,12 +51,16 @@ void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64
                        bool hasFloats, const Settings &settings) {
   // In steps of a result. An error of one step is about 1% of a tensor that fills its int8 range.
   constexpr double kWorthScaling = 3, kDestroying = 5;
+  const auto coarserThan = [&](double steps) {
+    // Only another tool's table has no samples, and floats would serve its logits better.
+    return findCoarseScales(graph, statistics, steps, settings.hardware,
+                            sampleCount == 0 && !hasFloats);
+  };
   quant::inheritQuantParams(graph);
   splitUnequalParts(graph, statistics);
   const ValueSet derived = deriveQuantParams(graph, hasFloats);
   const ValueSet rejoined =
-      separateScales(graph, findCoarseScales(graph, statistics, kWorthScaling, settings.hardware),
-                     sampleCount, settings);
+      separateScales(graph, coarserThan(kWorthScaling), sampleCount, settings);
   // The bounds of a part on its own are closer.
   for (Value *value : derived)
     value->quantization.reset();
@@ -65,7 +69,7 @@ void settleQuantParams(Graph &graph, quant::StatisticsByValue &statistics, int64
   for (Node &node : graph.nodes())
     if (rejoined.contains(node.output()))
       node.output()->quantization.reset();
-  for (Value *value : findCoarseScales(graph, statistics, kDestroying, settings.hardware))
+  for (Value *value : coarserThan(kDestroying))
     value->quantization.reset();
 }
 
