@@ -1,5 +1,6 @@
 #include "frontend/caffe/Import.h"
 
+#include "frontend/caffe/Ending.h"
 #include "frontend/caffe/graph/DataLayers.h"
 #include "frontend/caffe/layers/Rules.h"
 #include "frontend/common/Inputs.h"
@@ -153,16 +154,8 @@ std::vector<std::string> warningsOf(const Model &model) {
       warnings.push_back(text("input ", quoted(input.port.name), " is the top of ",
                               input.source->describe(),
                               ", so give it pictures with that layer's mean and scale applied"));
-  // People drop the last layers on purpose too, so this cannot be refused.
-  llvm::StringSet<> names;
-  for (const Layer &layer : model.prototxt.layers)
-    names.insert(layer.name);
-  for (const StoredLayer &stored : model.weights.storedLayers())
-    if (!names.contains(stored.name) && !stored.bottoms.empty() &&
-        llvm::is_contained(model.net.outputs, stored.bottoms[0]))
-      warnings.push_back(text("the prototxt ends at ", quoted(stored.bottoms[0]),
-                              ", but the caffemodel goes on with layer ", quoted(stored.name),
-                              "; the prototxt may be truncated"));
+  if (const std::optional<std::string> warning = checkEnding(model))
+    warnings.push_back(*warning);
   return warnings;
 }
 

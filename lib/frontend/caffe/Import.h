@@ -9,7 +9,7 @@ namespace dlac::importer::caffe {
 /// called BLOB@LAYER.
 void importNet(const Model &model, const ImportOptions &options, Graph &graph);
 
-/// What a user should know of a model that imports.
+/// What a user should know of a model that imports. Refuses one whose prototxt was cut short.
 std::vector<std::string> warningsOf(const Model &model);
 
 } // namespace dlac::importer::caffe

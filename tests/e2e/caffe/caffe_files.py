@@ -29,13 +29,13 @@ def blob(array, form="float"):
     return shape + field(5, array.tobytes()) + field(6, bytes(array.nbytes)) * (form == "with gradients")
 
 
-def stored_layer(name, arrays, syntax=2, form="float", bottom="x"):
+def stored_layer(name, arrays, syntax=2, form="float", bottoms="x", tops=""):
     blobs = [blob(array, form) for array in arrays]
     if syntax == 0:
         return field(2, field(1, field(1, name) + b"".join(field(50, each) for each in blobs)))
-    if syntax == 1:
-        return field(2, field(2, bottom) + field(4, name) + b"".join(field(6, each) for each in blobs))
-    return field(100, field(1, name) + field(3, bottom) + b"".join(field(7, each) for each in blobs))
+    in_net, *numbers = (2, 4, 2, 3, 6) if syntax == 1 else (100, 1, 3, 4, 7)
+    lists = zip(numbers, [[name], bottoms.split(), tops.split(), blobs], strict=True)
+    return field(in_net, b"".join(field(number, each) for number, values in lists for each in values))
 
 
 def caffemodel(weights, **options):

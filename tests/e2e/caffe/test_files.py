@@ -198,13 +198,43 @@ def test_a_cut_caffemodel_is_refused(refusal, tmp_path):
             assert "truncated" in printed and "net.caffemodel" in printed
 
 
-def test_a_cut_prototxt_is_refused_or_noticed(dlac, refusal, tmp_path):
+def test_a_cut_prototxt_is_refused(refusal, tmp_path):
     text = INPUT + LAYERS
     for size in [4, len(INPUT), len(INPUT) + 21, len(text) - 2]:
         write(tmp_path, text[:size], WEIGHTS)
         assert "truncated" in refusal()
-    write(tmp_path, INPUT + FEATURES, WEIGHTS, bottom="pool")
-    assert "the caffemodel goes on with layer 'y'" in dlac("inspect", "net.prototxt")
+
+
+@pytest.mark.parametrize("options", [{}, {"syntax": 1, "form": "four axes"}])
+def test_a_prototxt_may_lack_heads_but_not_the_rest_of_the_trunk(dlac, refusal, tmp_path, options):
+    convolution = "convolution_param { num_output: 3 kernel_size: 1 bias_term: false }"
+    product = "inner_product_param { num_output: 3 bias_term: false }"
+    trained = [
+        ("Convolution", convolution, "x", "a", "first", [normal(3, 3, 1, 1)]),
+        ("Pooling", "pooling_param { global_pooling: true }", "a", "b", "pool", []),
+        ("Split", "", "b", "b_0 b_1", "split", []),
+        ("InnerProduct", product, "b_1", "side", "auxiliary", [normal(3, 3)]),
+        ("Convolution", convolution, "b_0", "c", "second", [normal(3, 3, 1, 1)]),
+        ("Scale", "", "c", "c", "scale", [normal(3)]),
+        ("InnerProduct", product, "c", "d", "hidden", [normal(3, 3)]),
+        ("InnerProduct", product, "d", "e", "last", [normal(3, 3)]),
+        ("SoftmaxWithLoss", "", "e label", "loss", "loss", []),
+    ]
+    (tmp_path / "net.caffemodel").write_bytes(
+        b"".join(stored_layer(name, blobs, bottoms=ins, tops=outs, **options) for *_, ins, outs, name, blobs in trained)
+    )
+    deployed = [layer(*row[:5]).replace("b_0", "b") for row in trained if row[4] not in ["split", "auxiliary", "loss"]]
+
+    def keep(count, end=""):
+        (tmp_path / "net.prototxt").write_text(INPUT + "".join(deployed[:count]) + end)
+        return "net.prototxt"
+
+    for count, following in [(1, "auxiliary"), (2, "auxiliary"), (3, "scale")]:
+        assert f"goes on with layer '{following}'; the prototxt seems truncated" in refusal(keep(count))
+    for count, following in [(4, "hidden"), (5, "last")]:
+        assert f"goes on with layer '{following}'; the prototxt may be" in dlac("inspect", keep(count))
+    assert "warning" not in dlac("inspect", keep(6))
+    assert "warning" not in dlac("inspect", keep(1, deployed[1].replace('top: "b"', 'top: "features"')))
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ namespace {
 
 /// The numbers of a layer's fields in one syntax. The others mean different things in each fork.
 struct LayerNumbers {
-  int inNet, name, bottom, blobs;
+  int inNet, name, bottom, top, blobs;
 };
-constexpr LayerNumbers kModern{100, 1, 3, 7}, kV1{2, 4, 2, 6};
+constexpr LayerNumbers kModern{100, 1, 3, 4, 7}, kV1{2, 4, 2, 3, 6};
 /// A V0 layer stands inside a V1 one.
-constexpr LayerNumbers kV0{1, 1, 0, 50};
+constexpr LayerNumbers kV0{1, 1, 0, 0, 50};
 
 enum BlobNumbers {
   kData = 5,
@@ -82,6 +82,8 @@ void parseLayer(const SourceFile &file, StringRef bytes, const LayerNumbers &num
   for (const WireField &field : fields) {
     if (field.number == numbers.bottom)
       layer.bottoms.push_back(field.payload.str());
+    else if (field.number == numbers.top)
+      layer.tops.push_back(field.payload.str());
     else if (field.number == numbers.blobs)
       layer.blobs.push_back(
           withContext(text("layer ", quoted(layer.name), ": blob ", layer.blobs.size()),
@@ -111,7 +113,6 @@ std::vector<StoredLayer> readCaffemodel(const SourceFile &file) {
     for (const LayerNumbers *numbers : {&kModern, &kV1})
       if (field.number == numbers->inNet)
         parseLayer(file, field.payload, *numbers, layers.emplace_back());
-  std::erase_if(layers, [](const StoredLayer &layer) { return layer.blobs.empty(); });
   return layers;
 }
 

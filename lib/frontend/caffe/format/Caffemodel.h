@@ -17,11 +17,11 @@ struct StoredBlob {
 
 struct StoredLayer {
   std::string name;
-  std::vector<std::string> bottoms;
+  std::vector<std::string> bottoms, tops;
   std::vector<StoredBlob> blobs;
 };
 
-/// The layers that have blobs, in the file's order. Refuses a file that is cut short or malformed.
+/// All layers, in the file's order. Refuses a file that is cut short or malformed.
 std::vector<StoredLayer> readCaffemodel(const SourceFile &file);
 
 /// Of a Blob that holds its numbers itself.

@@ -60,6 +60,8 @@ Weights::Weights(const Net &net, StringRef path) {
   }
   // Caffe copies the layers in the file's order, so of those that share a blob the last one counts.
   for (const StoredLayer &stored : layers_) {
+    if (stored.blobs.empty())
+      continue;
     byName_[stored.name] = &stored;
     if (const Layer *owner = owners.lookup(stored.name))
       for (const auto &[param, blob] : llvm::zip(owner->params, stored.blobs))
