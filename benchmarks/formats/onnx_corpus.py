@@ -26,7 +26,11 @@ ROOT = Path(__file__).resolve().parents[2]
 RANDOM_OPERATORS = (b"RandomNormal", b"RandomUniform", b"Bernoulli", b"Multinomial")
 # The size of open dimensions, and the range of integers. Indices, axes and shapes each need their own.
 DRAWS = [(3, -20, 20), (3, 1, 3), (2, 0, 1), (4, 0, 0), (1, 1, 1), (3, 2, 2), (3, 3, 3), (8, 4, 4), (16, 0, 1)]
-SECONDS = 120
+LEVELS = {
+    "basic": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC,
+    "extended": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+}
+SECONDS = 30
 Array = NDArray[Any]
 
 
@@ -48,14 +52,19 @@ def as_tensors(result: Any) -> list[Array]:
     return result if isinstance(result, list) else [] if result is None else [result]
 
 
-def record(model: Path, case: Path) -> None:
+def open_session(model: Path, level: str | None = None, save_to: Path | None = None) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = LEVELS[level] if level else onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.optimized_model_filepath = str(save_to or "")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+
+
+def record(model: Path, case: Path, level: str | None) -> None:
     """Leaves the inputs and outputs of the first draw that runs. It has a process of its own, which may crash."""
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
     try:
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+        session = open_session(model, level, case / "model.ort" if level else None)
     except Exception:
         return
     names = [port.name for port in session.get_inputs()]
@@ -93,6 +102,7 @@ def difference(got: Array, expected: Array, tolerance: float) -> str | None:
 
 
 def fault(command: list[Any], model: Path, case: Path) -> str | None:
+    model = next(case.glob("model.ort"), model)
     inputs, expected = numbered(case, "input"), numbered(case, "output")
     tolerance = 5e-3 if any(onnx.load_tensor(path).data_type == onnx.TensorProto.FLOAT16 for path in inputs) else 1e-4
     with tempfile.TemporaryDirectory() as scratch:
@@ -114,14 +124,14 @@ def fault(command: list[Any], model: Path, case: Path) -> str | None:
     return None
 
 
-def recorded_cases(folder: Path, cache: Path, pattern: str) -> dict[Path, Path]:
+def recorded_cases(folder: Path, cache: Path, pattern: str, level: str | None) -> dict[Path, Path]:
     cases = {}
     for model in sorted(folder.rglob(pattern)):
-        case = cache / folder.resolve().name / model.relative_to(folder)
+        case = cache / (level or "") / folder.resolve().name / model.relative_to(folder)
         if not case.exists():
             case.mkdir(parents=True)
             if not any(name in model.read_bytes() for name in RANDOM_OPERATORS):
-                worker = multiprocessing.get_context("fork").Process(target=record, args=(model, case))
+                worker = multiprocessing.get_context("fork").Process(target=record, args=(model, case, level))
                 worker.start()
                 worker.join(SECONDS)
                 worker.kill()
@@ -137,12 +147,13 @@ def main() -> int:
     parser.add_argument("--dlac", type=Path, default=ROOT / "build/bin/dlac", help="default: build/bin/dlac")
     parser.add_argument("--target", default="c")
     parser.add_argument("--only", default="*.onnx", help="a pattern of file names")
+    parser.add_argument("--ort", choices=LEVELS, help="saves each model as .ort at this level, and gives dlac that")
     parser.add_argument("--jobs", type=int, default=1)
     args, options = parser.parse_known_args()
     command = [args.dlac, "--target", args.target, "--threads", "1", *options]
     totals = Counter[str]()
     for folder in args.folders:
-        cases = recorded_cases(folder, args.cache, args.only)
+        cases = recorded_cases(folder, args.cache, args.only, args.ort)
         with ThreadPoolExecutor(args.jobs) as pool:
             faults = list(pool.map(lambda pair: fault(command, *pair), cases.items()))
         for model, problem in zip(cases, faults, strict=True):
