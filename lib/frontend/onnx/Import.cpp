@@ -36,8 +36,11 @@ Items bindInputs(Scope &scope) {
 
 /// The value in the type that the model gives it.
 Value *narrow(Builder &builder, const TypedValue &part, const ModelPort &port) {
-  const ElementType element = port.element.value_or(*part.element);
   Value *value = part.value;
+  const ElementType element = port.element.value_or(*part.element);
+  // ONNX Runtime gives a constant in its own type, whatever the output declares.
+  if (computedAs(element) != value->element() && value->constant())
+    return builder.cast(value, *part.element);
   if (computedAs(element) != value->element())
     refuse("output ", quoted(port.name), " is declared with the type ", port,
            ", but its node gives ", TensorType{*part.element, value->shape()});
@@ -49,7 +52,8 @@ Value *narrow(Builder &builder, const TypedValue &part, const ModelPort &port) {
 
 /// People edit a model's inputs and leave its outputs, and ONNX Runtime lets them.
 void warnIfContradicted(StringRef path, const ModelPort &port, const TensorType &type) {
-  if (!mayMatch(port, type.shape) && !port.shape->empty())
+  if ((!mayMatch(port, type.shape) && !port.shape->empty()) ||
+      port.element.value_or(type.element) != type.element)
     warn(text(path, ": output ", quoted(port.name), " is declared as ", port, ", but is ", type));
 }
 

@@ -217,3 +217,8 @@ def test_gru_unit_keeps_the_state_of_an_ended_sequence(tmp_path):
     y = h * sigmoid(g[..., 1:2]) + np.tanh(g[..., 2:]) * sigmoid(-g[..., 1:2])
     y[0, 1] = h[0, 1]
     check(tmp_path, parse(graph, opset=8, lengths=np.int32([3, 2]), t=np.int32(2)), ([h, g], [y]))
+
+
+def test_a_constant_output_keeps_its_own_type(tmp_path):
+    model = parse("() => (float[2] y) { y = Constant<value = int64[2] {3, 4}>() }")
+    check(tmp_path, model, ([], [ints(3, 4)]), targets=["reference"])
