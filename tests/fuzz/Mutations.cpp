@@ -79,6 +79,14 @@ std::string withOtherNumber(std::string text, std::mt19937 &random) {
   return text;
 }
 
+std::string withOtherWord(std::string bytes, std::mt19937 &random) {
+  if (random() % 4 == 0)
+    overwriteOne(bytes, awkwardFloat(random), random);
+  else
+    overwriteOne(bytes, int32_t(awkwardInteger(random)), random);
+  return bytes;
+}
+
 std::string withOtherLine(std::string text, std::mt19937 &random) {
   auto lineStart = [&] { return text.rfind('\n', random() % (text.size() + 1)) + 1; };
   const size_t start = lineStart(), end = std::min(text.find('\n', start), text.size());

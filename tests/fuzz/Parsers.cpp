@@ -156,10 +156,9 @@ void calibrateWith(StringRef contents) {
 
 bool feedParser(StringRef parser, StringRef contents) {
   try {
-    if (parser == "onnx")
-      exercise(*importGraph(asFile(contents), {}), targetFor(contents));
-    else if (parser == "tflite")
-      exercise(*importGraph(asFile(contents, "model.tflite"), {}), targetFor(contents));
+    if (parser == "onnx" || parser == "ort" || parser == "tflite")
+      exercise(*importGraph(asFile(contents, text("model.", parser)), {.maxDataDim = 8}),
+               targetFor(contents));
     else if (parser == "caffe")
       exercise(*importCaffe(contents), targetFor(contents));
     else if (parser == "ir")
