@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compare TFLite files with LiteRT's reference kernels. Needs ai-edge-litert.
+"""Compare TFLite files with LiteRT's reference kernels. Needs ai-edge-litert and Pillow.
 
 Inputs are seeded noise. With --tiny, the files of a checkout of mlcommons/tiny also get its own samples.
 """
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import onnx
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from PIL import Image
 
 BOUND = 1e-4
 
@@ -30,8 +31,6 @@ def tiny_samples(checkout: Path, model: Path) -> np.ndarray | None:
     submissions, training = checkout / "benchmark/reference_submissions", checkout / "benchmark/training"
     if "anomaly_detection" in model.parts:
         return np.fromfile(next(submissions.glob("anomaly_detection/datasets/dcase01/*_librosa.bin")), np.float32)
-    if "image_classification" in model.parts:
-        return numbers_in_c(submissions / "image_classification/ic/ic_inputs.cc")
     if "keyword_spotting" in model.parts:
         port = Interpreter(str(training / "keyword_spotting/trained_models/kws_ref_model.tflite")).get_input_details()[
             0
@@ -44,6 +43,15 @@ def tiny_samples(checkout: Path, model: Path) -> np.ndarray | None:
         # Grey pictures from -1 to 1, for an older model.
         return np.repeat(numbers_in_c(training / "visual_wake_words/trained_models/vww/vww_inputs.cc") / 2 + 0.5, 3)
     return None
+
+
+def pictures_for(port: dict[str, Any], pictures: list[Path]) -> list[list[np.ndarray]]:
+    """A quantised input covers the range of the pixels. Of the float ones, only CIFAR's take them as they are."""
+    _, height, width, _ = port["shape"]
+    offset = -128 if port["dtype"] == np.int8 else 0
+    pixels = [np.asarray(Image.open(path).convert("RGB").resize((width, height)), np.float32) for path in pictures]
+    divisor = 255 if port["dtype"] == np.float32 and height > 32 else 1
+    return [[(each[None] / divisor + offset).astype(port["dtype"])] for each in pixels]
 
 
 def stored(real: np.ndarray, port: dict[str, Any]) -> np.ndarray:
@@ -60,13 +68,18 @@ def noise(random: np.random.Generator, port: dict[str, Any]) -> np.ndarray:
     return random.integers(limits.min, limits.max, port["shape"], port["dtype"], endpoint=True)
 
 
-def run(dlac: Path, model: Path, feeds: list[np.ndarray], flags: list[str]) -> list[np.ndarray]:
-    """Whatever inputs the model has besides the feeds are its state, which starts as zeros."""
+def first_state(dlac: Path, model: Path, input_count: int) -> list[np.ndarray]:
+    """Whatever inputs the model has besides its own are its state, which starts as zeros."""
     summary = subprocess.run([dlac, "inspect", model, "--json"], check=True, capture_output=True, text=True).stdout
-    for port in json.loads(summary)["inputs"][len(feeds) :]:
+    state = []
+    for port in json.loads(summary)["inputs"][input_count:]:
         element, sizes = port["type"].rstrip("]").split("[")
         dtype = element if element == "bool" else f"{element[0]}{int(element[1:]) // 8}"
-        feeds = [*feeds, np.zeros([int(size) for size in sizes.split(",") if size], dtype)]
+        state.append(np.zeros([int(size) for size in sizes.split(",") if size], dtype))
+    return state
+
+
+def run(dlac: Path, model: Path, feeds: list[np.ndarray], flags: list[str]) -> list[np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
         for index, feed in enumerate(feeds):
             np.save(f"{folder}/{index}.npy", feed)
@@ -94,6 +107,8 @@ def measure(arguments: argparse.Namespace, model: Path) -> bool:
     inputs, outputs = litert.get_input_details(), litert.get_output_details()
     real = tiny_samples(arguments.tiny, model) if arguments.tiny else None
     samples = [] if real is None else [[sample] for sample in stored(real, inputs[0]).reshape(-1, *inputs[0]["shape"])]
+    if len(inputs) == 1 and len(inputs[0]["shape"]) == 4 and inputs[0]["shape"][3] == 3:
+        samples += pictures_for(inputs[0], arguments.pictures)
     samples, random = samples[: arguments.samples], np.random.default_rng(1)
     real_count = len(samples)
     samples += [[noise(random, port) for port in inputs] for _ in range(arguments.noise)]
@@ -107,18 +122,18 @@ def measure(arguments: argparse.Namespace, model: Path) -> bool:
 
     # The layers of an integer model have zero points, but the weights of a dynamic-range model have none.
     is_integer = any(tensor["quantization"][1] for tensor in litert.get_tensor_details())
-    agrees, cells = True, []
+    agrees, cells, state = True, [], first_state(arguments.dlac, model, len(inputs))
     for target in arguments.target:
         on_nvdla = target.startswith("nv_")
         if on_nvdla and not is_integer:
             continue
         flags = ["--target", "nvdla", "--config", target] if on_nvdla else ["--target", target]
-        chosen = samples[:real_count] if on_nvdla and real_count else samples
-        results = [run(arguments.dlac, model, feeds, flags) for feeds in chosen]
+        # Each run in C calls a compiler.
+        chosen = samples[:real_count] if on_nvdla and real_count else samples[-3:] if target == "c" else samples
+        wanted = expected[-len(chosen) :] if target == "c" else expected
+        results = [run(arguments.dlac, model, feeds + state, flags) for feeds in chosen]
         worst = max(
-            error_of(*each)
-            for pair in zip(results, expected, strict=False)
-            for each in zip(*pair, outputs, strict=False)
+            error_of(*each) for pair in zip(results, wanted, strict=False) for each in zip(*pair, outputs, strict=False)
         )
         cell = f"{target} {worst:.1e}" if worst else f"{target} equal"
         if not on_nvdla:
@@ -137,6 +152,7 @@ def main() -> int:
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--dlac", type=Path, default=Path("build/bin/dlac"))
     parser.add_argument("--tiny", type=Path, help="a checkout of mlcommons/tiny, all of whose files are the default")
+    parser.add_argument("--pictures", nargs="+", type=Path, default=[], help="samples for models of RGB pictures")
     parser.add_argument("--target", nargs="+", default=["reference", "c"], help="or an NVDLA, such as nv_small")
     parser.add_argument("--samples", type=int, default=45, help="the most real samples for a model")
     parser.add_argument("--noise", type=int, default=1, help="how many inputs of noise")

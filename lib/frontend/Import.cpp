@@ -7,6 +7,7 @@
 #include "support/Affixes.h"
 #include "support/system/OutputFile.h"
 
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Format.h>
 
 namespace dlac {
@@ -21,11 +22,17 @@ const FrontEnd *findByName(StringRef path) {
   return found == frontEnds().end() ? nullptr : *found;
 }
 
+const FrontEnd *findByIdentifier(StringRef bytes) {
+  for (const FrontEnd *format : frontEnds())
+    if (!format->identifier.empty() && bytes.substr(4, 4) == format->identifier)
+      return format;
+  return nullptr;
+}
+
 /// ONNX has no identifier, and its files often have other names.
 const FrontEnd &frontEndOf(const importer::SourceFile &file) {
-  for (const FrontEnd *format : frontEnds())
-    if (!format->identifier.empty() && file.bytes().substr(4, 4) == format->identifier)
-      return *format;
+  if (const FrontEnd *identified = findByIdentifier(file.bytes()))
+    return *identified;
   const FrontEnd *named = findByName(file.path());
   return named ? *named : onnxFrontEnd();
 }
@@ -56,6 +63,12 @@ ArrayRef<const FrontEnd *> frontEnds() {
 
 bool isModelName(StringRef path) {
   return findByName(path) != nullptr;
+}
+
+bool isModelFile(StringRef path) {
+  // A pipe can be read only once.
+  return isModelName(path) ||
+         (llvm::sys::fs::is_regular_file(path) && findByIdentifier(mapFile(path).chars()));
 }
 
 std::optional<std::string> findTestModel(StringRef folder) {

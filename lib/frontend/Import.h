@@ -10,6 +10,9 @@ ArrayRef<const FrontEnd *> frontEnds();
 /// Whether the name has the extension of a model format.
 bool isModelName(StringRef path);
 
+/// Whether the file has such a name, or the identifier of a model format.
+bool isModelFile(StringRef path);
+
 /// The model of a test's folder, which is called model.onnx, model.tflite and so on.
 std::optional<std::string> findTestModel(StringRef folder);
 

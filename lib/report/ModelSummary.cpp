@@ -7,6 +7,7 @@
 #include "support/Math.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/Support/Format.h>
 #include <llvm/Support/FormatVariadic.h>
 
 #include <cmath>
@@ -31,9 +32,21 @@ llvm::json::Array portsJson(ArrayRef<ModelPort> ports) {
     llvm::json::Object entry{{"name", jsonString(port.name)}, {"type", jsonString(text(port))}};
     if (!port.labels.empty())
       entry["labels"] = llvm::json::Array(llvm::map_range(port.labels, jsonString));
+    if (port.quantization) {
+      entry["scale"] = port.quantization->scale;
+      entry["zero_point"] = port.quantization->zeroPoint;
+    }
     list.push_back(std::move(entry));
   }
   return list;
+}
+
+std::string portLine(StringRef role, const ModelPort &port) {
+  std::string line = text(role, quoted(port.name), " ", port);
+  if (const std::optional<Quantization> &params = port.quantization)
+    line +=
+        text(", scale ", llvm::format("%.9g", params->scale), ", zero point ", params->zeroPoint);
+  return text(line, port.labels.empty() ? "" : ": ", describeLabels(port), "\n");
 }
 
 } // namespace
@@ -68,10 +81,9 @@ ModelSummary summarizeModel(StringRef path, const ImportOptions &options) {
 std::string summaryText(const ModelSummary &summary) {
   std::string result;
   for (const ModelPort &port : summary.ports.inputs)
-    result += text("input   ", quoted(port.name), " ", port, "\n");
+    result += portLine("input   ", port);
   for (const ModelPort &port : summary.ports.outputs)
-    result += text("output  ", quoted(port.name), " ", port, port.labels.empty() ? "" : ": ",
-                   describeLabels(port), "\n");
+    result += portLine("output  ", port);
   if (!summary.refusal.empty())
     return result + text("It does not compile as it is: ", summary.refusal, "\n");
   result += text(llvm::formatv("{0:N} bytes of weights, {1:N} multiply-adds\n", summary.weightBytes,

@@ -44,7 +44,7 @@ void addInspectCommand(Command &program) {
       .choices({"2018", "2019"});
   arguments->shapes.addTo(command);
   command.action([arguments] {
-    isModelName(arguments->file) ? inspectModel(*arguments) : inspectLoadable(*arguments);
+    isModelFile(arguments->file) ? inspectModel(*arguments) : inspectLoadable(*arguments);
     return kSuccess;
   });
 }

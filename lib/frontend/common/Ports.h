@@ -1,7 +1,7 @@
 // A model's inputs and outputs as it declares them.
 #pragma once
 
-#include "ir/Type.h"
+#include "ir/Quantization.h"
 
 #include <vector>
 
@@ -39,6 +39,8 @@ struct ModelPort {
   std::optional<std::vector<DeclaredDim>> shape;
   Labelling labelling = Labelling::None;
   std::vector<std::string> labels;
+  /// What its integers stand for, in a format that says so.
+  std::optional<Quantization> quantization;
 
   bool isSequence() const {
     return kind == PortKind::Sequence || kind == PortKind::OptionalSequence;

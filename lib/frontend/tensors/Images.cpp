@@ -125,7 +125,7 @@ void checkNormalization(const ImageNormalization &normalization) {
 
 /// What white becomes in an integer input: the file's own number, or a byte's.
 double whiteLevel(const ModelPort &port, ElementType element, int fileBits) {
-  if (element == ElementType::U8)
+  if (elementBits(element) == 8)
     return 255;
   if (fileBits > elementBits(element) - int(isSignedInteger(element)))
     refuse("the input ", quoted(port.name), " is ", port, ", which cannot hold pixels of ",
@@ -143,7 +143,9 @@ double level(const std::array<uint16_t, 4> &pixel, int64_t channel, int channels
 Tensor toInput(StringRef file, bool isTga, const ModelPort &port,
                const ImageNormalization &normalization) {
   const ElementType element = port.element.value_or(ElementType::F32);
-  if (element != ElementType::U8 && elementBits(element) < 16)
+  // A quantised input's range is that of the pixels, whatever real numbers they stand for.
+  const bool isShifted = element == ElementType::I8 && port.quantization;
+  if (element != ElementType::U8 && !isShifted && elementBits(element) < 16)
     refuse("the input ", quoted(port.name), " is ", port, ", which cannot hold pixels");
   ImageLayout layout(port);
   const int channels = layout.channels();
@@ -162,7 +164,7 @@ Tensor toInput(StringRef file, bool isTga, const ModelPort &port,
     const double x =
         level(picture.pixels[i / pixelStride % picture.pixels.size()], channel, channels);
     tensor.setNumber(i, isFloat(element) ? (x - mean[channel]) / deviation[channel]
-                                         : std::round(x * white));
+                                         : std::round(x * white) - (isShifted ? 128 : 0));
   }
   return tensor;
 }

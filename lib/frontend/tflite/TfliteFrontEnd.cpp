@@ -14,10 +14,12 @@ ModelPort portOf(const TensorInfo &tensor) {
   ModelPort port{
       .name = tensor.name, .element = tensor.element(), .shape = std::vector<DeclaredDim>()};
   for (size_t axis = 0; axis < tensor.sizes.size(); ++axis) {
-    const bool isOpen = tensor.isOpen(axis) || tensor.sizes[axis] < 0;
-    port.shape->push_back(isOpen ? DeclaredDim{-1, text(tensor.name, ":", axis)}
-                                 : DeclaredDim{tensor.sizes[axis]});
+    port.shape->push_back(
+        declaredDim(tensor.isOpen(axis) ? -1 : tensor.sizes[axis], "", tensor.name, axis));
   }
+  // Old converters left parameters of 0 on tensors that are not quantised.
+  if (tensor.scales.size() == 1 && isInteger(*port.element) && tensor.scales[0] != 0)
+    port.quantization = encodingOf(tensor).storedAs(*port.element);
   if (tensor.isComplex())
     port.shape->push_back({2});
   return port;
