@@ -139,7 +139,7 @@ def measure(arguments: argparse.Namespace, model: Path) -> bool:
         if not on_nvdla:
             agrees &= worst <= (0 if is_integer else BOUND)
         elif "anomaly_detection" not in model.parts:
-            same = sum(got[0].argmax() == wanted[0].argmax() for got, wanted in zip(results, expected, strict=False))
+            same = sum(got[0].argmax() == right[0].argmax() for got, right in zip(results, wanted, strict=False))
             agrees &= same == len(results)
             cell += f", top class {same}/{len(results)}"
         cells.append(cell)

@@ -1,5 +1,7 @@
 """Convolutions, products, pools and resizes, in each arithmetic."""
 
+import platform
+
 import numpy as np
 import pytest
 from tflite_models import INTEGERS, NONE, RELU, RELU1, RELU6, SAME, VALID, Model, check, options
@@ -66,6 +68,16 @@ def test_transposed_convolutions(tmp_path, arithmetic):
         bias = [m.bias(5, x, w)] if kernel != (3, 3) else []
         m.op("TRANSPOSE_CONV", [[2, *size, 5], w, x, *bias], conv, dtype=dtype, span=12)
     check(m, tmp_path)
+
+
+def test_a_float_layer_before_a_dynamic_range_one_keeps_every_bit(tmp_path):
+    m = Model()
+    conv = window_options("DepthwiseConv2D", (2, 1), SAME, RELU, depthMultiplier=2, dilationWFactor=2)
+    x = m.op("DEPTHWISE_CONV_2D", [m.input([2, 9, 11, 6]), m.weights([1, 3, 2, 12]), m.weights([12])], conv)
+    conv = window_options("Conv2D", (1, 1), SAME, NONE)
+    m.give(x, m.op("CONV_2D", [x, m.weights([5, 1, 1, 12], "int8"), m.weights([5])], conv))
+    # LiteRT's builds for other CPUs fuse products with sums.
+    check(m, tmp_path, in_c=True, tolerance=0 if platform.machine() == "x86_64" else 1e-2)
 
 
 def test_mediapipes_transposed_convolution(tmp_path):

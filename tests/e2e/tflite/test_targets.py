@@ -84,11 +84,11 @@ def test_nvdla_takes_it_whole(tmp_path, dtype, config):
 
 def test_an_int8_input_shows_its_scale_and_takes_pictures(tmp_path):
     m = Model()
-    m.op("RESHAPE", [m.input([1, 1, 2, 3], "int8", scale=0.25, zero=-3), [6]])
+    m.op("RESHAPE", [m.input([1, 2, 1, 3], "int8", scale=0.25, zero=-3), [6]])
     # LiteRT's own models often end so.
     path = m.save(tmp_path).rename(tmp_path / "model.bin")
-    assert "'x0' i8[1,1,2,3], scale 0.25, zero point -3" in dlac("inspect", path)
-    (tmp_path / "x.ppm").write_bytes(b"P6 2 1 255\n" + bytes([0, 1, 127, 128, 200, 255]))
+    assert "'x0' i8[1,2,1,3], scale 0.25, zero point -3" in dlac("inspect", path)
+    (tmp_path / "x.ppm").write_bytes(b"P6 1 2 255\n" + bytes([0, 1, 127, 128, 200, 255]))
     dlac("run", path, "--target", "reference", "--input", tmp_path / "x.ppm", "--output-dir", tmp_path)
     assert list(numpy_helper.to_array(onnx.load_tensor(str(tmp_path / "output_0.pb")))) == [-128, -127, -1, 0, 72, 127]
 

@@ -2,6 +2,7 @@
 #include "frontend/tflite/integer/Rescaling.h"
 #include "frontend/tflite/integer/Weights.h"
 #include "frontend/tflite/rules/Rules.h"
+#include "ir/ops/Movement.h"
 #include "ir/ops/integer/IntegerLayers.h"
 
 namespace dlac::importer::tflite {
@@ -65,7 +66,47 @@ struct Convolution {
   }
 };
 
+/// Whether the next operator is a dynamic-range layer that quantises this one's result.
+bool isQuantizedNext(const OperatorImport &n) {
+  const Subgraph &graph = n.scope().subgraph();
+  if (&n.op() == &graph.operators.back() || n.op().outputs.empty())
+    return false;
+  const Ints &operands = (&n.op() + 1)->inputs;
+  return operands.size() > 1 && operands[0] == n.op().outputs[0] && operands[1] >= 0 &&
+         graph.tensors[operands[1]].stored->element() == schema::Element_I8;
+}
+
+/// A depthwise convolution as a sum of products in LiteRT's order. A tuned kernel's last bit
+/// differs, and the rounding after it would now and then make a whole step of that.
+Value *sumTapByTap(OperatorImport &n, const Window &window, Value *x, Value *bias) {
+  Value *weights = n.input(1), *sum = nullptr;
+  // The convolution itself only checks the operands, and gives the shape.
+  const Shape sizes =
+      n.channelsLast(n.add(ConvOp{window, x->size(3)},
+                           {n.channelsFirst(x), n.transpose(weights, {3, 0, 1, 2})}))
+          ->shape();
+  x = n.repeatEach(x, 3, sizes[3].value() / x->size(3));
+  x = n.add(PadOp{{0, window.padsBegin[0], window.padsBegin[1], 0},
+                  {0, window.padsEnd[0], window.padsEnd[1], 0}},
+            {x});
+  for (int64_t row = 0; row < window.kernel[0]; ++row) {
+    for (int64_t column = 0; column < window.kernel[1]; ++column) {
+      const SliceOp tap{{0, row * window.dilations[0], column * window.dilations[1], 0},
+                        sizes,
+                        {1, window.strides[0], window.strides[1], 1}};
+      Value *product = n.times(n.add(tap, {x}), n.pick(n.pick(weights, 1, row), 1, column));
+      sum = sum ? n.plus(sum, product) : product;
+    }
+  }
+  return bias ? n.plus(sum, bias) : sum;
+}
+
 Value *convolveFloats(OperatorImport &n, const Convolution &conv, Value *x, Value *bias) {
+  // Each tap takes the memory of a whole result.
+  constexpr int64_t kMostSeparateTaps = 9;
+  if (conv.kind == ConvKind::Depthwise && product(conv.window.kernel) <= kMostSeparateTaps &&
+      isQuantizedNext(n))
+    return activated(n, sumTapByTap(n, conv.window, x, bias), conv.activation);
   const Op op = conv.kind == ConvKind::Transposed ? Op(ConvTransposeOp{conv.window})
                                                   : Op(ConvOp{conv.window, conv.groups});
   Value *y = n.add(op, {n.channelsFirst(x), n.transpose(n.input(1), conv.floatOrder()), bias});
