@@ -1,6 +1,5 @@
 """Models with ONNX Runtime's own operators: what its optimiser saves, what stays packed, and what is refused."""
 
-import platform
 import subprocess
 from pathlib import Path
 
@@ -30,11 +29,6 @@ def test_fused_convolutions_run_on_every_target(tmp_path):
     saved, x = optimised(tmp_path, residual_block(), "EXTENDED"), floats(1, 16, 6, 6)
     assert b"FusedConv" in saved
     check(tmp_path / "case", saved, ([x], run_model(saved, {"x": x})), targets=("reference", "c", "nvdla"))
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs may have no blocked layout")
-def test_blocked_layout_is_refused_with_the_level_to_save_at(tmp_path):
-    assert "ORT_ENABLE_EXTENDED" in refusal(tmp_path, optimised(tmp_path, residual_block(), "ALL"))
 
 
 def test_quantised_convolutions_saved_at_the_highest_level(tmp_path):

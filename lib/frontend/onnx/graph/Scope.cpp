@@ -159,6 +159,8 @@ void Scope::importNode(const OnnxNode &node) {
   Items operands;
   for (const std::string &name : node.inputs)
     operands.push_back(lookup(name));
+  if (session_.blockedLayout.regroupings.contains(&node))
+    return bindResults(node, {operands[0]});
   const Rule *rule = findRule(node);
   const OnnxFunction *function = findFunction(session_.model, node);
   if (function && !(rule && node.domain.empty()))

@@ -4,6 +4,7 @@
 #include "frontend/common/Resolver.h"
 #include "frontend/onnx/format/Model.h"
 #include "frontend/onnx/graph/Item.h"
+#include "frontend/onnx/rules/microsoft/BlockedLayout.h"
 
 #include <llvm/ADT/StringMap.h>
 
@@ -21,7 +22,8 @@ struct SizeSource {
 /// What all the scopes of one import share.
 class Session {
 public:
-  Session(const OnnxModel &model, const ImportOptions &options) : model(model), options(options) {}
+  Session(const OnnxModel &model, const ImportOptions &options)
+      : model(model), options(options), blockedLayout(findBlockedLayout(model)) {}
 
   /// A size that a node finds at run time, named after `stem`.
   Dim newSymbol(StringRef stem, int64_t most, int64_t least = 0);
@@ -36,6 +38,7 @@ public:
 
   const OnnxModel &model;
   const ImportOptions &options;
+  const BlockedLayout blockedLayout;
   std::vector<SizeSource> sizeSources;
 
 private:

@@ -44,9 +44,6 @@ std::string describeUnknownOperator(const OnnxNode &node) {
     return "PyTorch's ATen operators are not supported; export without the ATen fallback";
   if (node.domain.empty())
     return "this operator is not supported; dlac ops lists those that are";
-  if (node.domain == "com.microsoft.nchwc")
-    return "ONNX Runtime laid this tensor out in blocks for one CPU, and the file does not record "
-           "their width; save the model at the level ORT_ENABLE_EXTENDED, or use the original";
   if (node.domain == "com.microsoft" &&
       (node.opType.ends_with("Search") || node.opType == "Sampling"))
     return "ONNX Runtime's loops that generate text are not supported; compile the decoder alone, "

@@ -48,9 +48,9 @@ ArrayRef<Rule> microsoftRules() {
     using namespace microsoft;
     std::vector<Rule> rows;
     for (const ArrayRef<Rule> family :
-         {activationRules(), expertRules(), fusedRules(), groupQueryRules(), multiHeadRules(),
-          normRules(), packedWeightRules(), quantizedRules(), rotaryRules(), statefulRules(),
-          tensorRules()})
+         {activationRules(), blockedRules(), expertRules(), fusedRules(), groupQueryRules(),
+          multiHeadRules(), normRules(), packedWeightRules(), quantizedRules(), rotaryRules(),
+          statefulRules(), tensorRules()})
       llvm::append_range(rows, family);
     return rows;
   }();

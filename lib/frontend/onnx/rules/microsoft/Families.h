@@ -7,6 +7,7 @@
 namespace dlac::importer::microsoft {
 
 ArrayRef<Rule> activationRules();
+ArrayRef<Rule> blockedRules();
 ArrayRef<Rule> expertRules();
 ArrayRef<Rule> fusedRules();
 ArrayRef<Rule> groupQueryRules();
@@ -21,6 +22,9 @@ ArrayRef<Rule> tensorRules();
 /// Applies `body`, which takes and gives [N, C, spatial...], to an image in either layout.
 Value *withChannelsFirst(Emitter &e, Value *x, bool isChannelsLast,
                          llvm::function_ref<Value *(Value *)> body);
+
+/// Adds input 3 to a convolution's result, and then applies the node's activation.
+Value *finishConv(NodeImport &n, Value *x);
 
 /// x plus an input, if the node has that.
 Value *plusInput(NodeImport &n, Value *x, size_t index);

@@ -55,19 +55,6 @@ Value *activate(Emitter &e, const FusedActivation &activation, Value *x, double 
                  activation.beta != 0 ? beta : 0);
 }
 
-/// Input 3 is added before the activation.
-Value *finishConv(NodeImport &n, Value *x) {
-  x = plusInput(n, x, 3);
-  std::vector<double> parameters = n.floatsAttr("activation_params");
-  const FusedActivation *activation = readActivation(n);
-  if (!activation)
-    return x;
-  if (activation->alpha != 0)
-    expectLength("activation_params", parameters.size(), activation->beta != 0 ? 2 : 1);
-  parameters.resize(2);
-  return activate(n, *activation, x, parameters[0], parameters[1]);
-}
-
 Results fusedConv(NodeImport &n) {
   return finishConv(n, convolve(n, n.input(), n.input(1), n.optionalInput(2)));
 }
@@ -128,6 +115,18 @@ constexpr Rule kFusedRules[] = {
 };
 
 } // namespace
+
+Value *finishConv(NodeImport &n, Value *x) {
+  x = plusInput(n, x, 3);
+  std::vector<double> parameters = n.floatsAttr("activation_params");
+  const FusedActivation *activation = readActivation(n);
+  if (!activation)
+    return x;
+  if (activation->alpha != 0)
+    expectLength("activation_params", parameters.size(), activation->beta != 0 ? 2 : 1);
+  parameters.resize(2);
+  return activate(n, *activation, x, parameters[0], parameters[1]);
+}
 
 ArrayRef<Rule> fusedRules() {
   return kFusedRules;
