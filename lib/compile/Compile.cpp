@@ -76,6 +76,11 @@ std::unique_ptr<Graph> importGraph(StringRef path, ImportOptions options) {
   return importModel(path, options);
 }
 
+bool followsIntegerKernels(const Target &target) {
+  // Those are the targets that compute every operator on a CPU.
+  return target.takesSymbolicInputs();
+}
+
 CompiledModel compileGraph(std::unique_ptr<Graph> graph, const BuildOptions &options,
                            PassManager &passes) {
   const Target &target = findTarget(options.target);
@@ -134,6 +139,7 @@ CompiledModel compileModel(StringRef path, const BuildOptions &options) {
   PassManager passes(options.passes);
   BuildOptions completed = options;
   ImportOptions &import = completed.import;
+  import.followsIntegerKernels = followsIntegerKernels(findTarget(options.target));
   import.allowsDataSizes = findTarget(options.fallback.empty() ? options.target : options.fallback)
                                .takesSymbolicInputs();
   import.onLabels = [&](const ModelPort &output) {

@@ -98,6 +98,13 @@ ImportOptions ModelRunner::importOptionsFor(const PortValues &inputs) const {
   return result;
 }
 
+/// The graph that a target's results are held to.
+static std::unique_ptr<Graph> importReference(StringRef path, ImportOptions options,
+                                              StringRef target) {
+  options.followsIntegerKernels = followsIntegerKernels(findTarget(target));
+  return importGraph(path, options);
+}
+
 const CompiledModel &ModelRunner::specialize(const PortValues &inputs) {
   withContext(path_, [&] {
     if (inputs.size() != ports_.inputs.size())
@@ -119,7 +126,7 @@ const CompiledModel &ModelRunner::specialize(const PortValues &inputs) {
   made.model = compileModel(path_, options);
   // Every run will need it, and by then the file may be gone.
   if (hasLowPrecision(made.model))
-    made.reference = import(inputs);
+    made.reference = importReference(path_, importOptionsFor(inputs), options_.target);
   ++compilationCount_;
   if (specializations_.size() == kMostSpecializations)
     specializations_.pop_back();
@@ -134,7 +141,7 @@ const Graph &ModelRunner::reference(const PortValues &inputs) {
   specialize(inputs);
   Specialization &current = specializations_.front();
   if (!current.reference)
-    current.reference = import(inputs);
+    current.reference = importReference(path_, importOptionsFor(inputs), options_.target);
   return *current.reference;
 }
 

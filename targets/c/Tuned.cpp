@@ -43,6 +43,7 @@ std::vector<Pass> passesSharing(const std::shared_ptr<TuningState> &state,
   return {
       {"reorder-pools", "Averages on whichever side of a 1x1 convolution is less work",
        reorderPools, kTuned},
+      {"pair-roundings", "Gives a Quantize and its Dequantize one scale", pairRoundings, kTuned},
       {"lower-to-nhwc", "Puts convolutions, and what lies between them, in NHWC",
        [=](Graph &g) { return lowerToNhwc(g, state->demands(g), state->cpuModel, state->aliases); },
        kTuned},

@@ -46,6 +46,9 @@ struct ImportOptions {
   int64_t maxDataDim = 0;
   /// Whether the program can take such sizes at all.
   bool allowsDataSizes = true;
+  /// Whether QLinear operators get the arithmetic of ONNX Runtime's kernels. If not, they are float
+  /// operators between roundings, which show their scales to a target with arithmetic of its own.
+  bool followsIntegerKernels = false;
 
   /// If set, gives the least and the most of the integers that a value may hold.
   std::function<std::pair<int64_t, int64_t>(const Value &value)> integerBounds;

@@ -83,7 +83,8 @@ Tensor packPanels(const Tensor &weights, int64_t groups) {
   return packed;
 }
 
-Tensor packBytePanels(const Tensor &weights, ArrayRef<float> scales, const QuantizedConvOp &op) {
+Tensor packBytePanels(const Tensor &weights, ArrayRef<float> scales, const QuantizedConvOp &op,
+                      const Tensor &wholeBias) {
   const int64_t columns = weights.size(0), depth = weights.size(1), quads = ceilDiv(depth, 4);
   const int64_t taps = filterSize(weights) / depth, rowBytes = sizeof(PanelRow);
   Tensor packed(ElementType::I8, {ceilDiv(columns, kPanelColumns), 2 + taps * quads, rowBytes});
@@ -92,7 +93,7 @@ Tensor packBytePanels(const Tensor &weights, ArrayRef<float> scales, const Quant
     int8_t *lane =
         &packed.mutableData<int8_t>()[column / kPanelColumns * packed.size(1) * rowBytes +
                                       column % kPanelColumns * 4];
-    int32_t offset = 0;
+    int32_t offset = wholeBias ? int32_t(wholeBias.numberAt(column)) : 0;
     for (int64_t channel = 0; channel < depth; ++channel)
       for (int64_t tap = 0; tap < taps; ++tap, ++from) {
         lane[(2 + tap * quads + channel / 4) * rowBytes + channel % 4] = *from;

@@ -13,8 +13,10 @@ Tensor packChannelVector(const Tensor &values);
 Tensor packPanels(const Tensor &weights, int64_t groups);
 
 /// i8[K, C, taps...] as panels of bytes. Each starts with an i32 for each column that cancels the
-/// input's zero point, and an f32 that scales the sum. Then comes [tap][C / 4][kPanelColumns][4].
-Tensor packBytePanels(const Tensor &weights, ArrayRef<float> scales, const QuantizedConvOp &op);
+/// input's zero point and holds any `wholeBias`, and an f32 that scales the sum. Then comes
+/// [tap][C / 4][kPanelColumns][4].
+Tensor packBytePanels(const Tensor &weights, ArrayRef<float> scales, const QuantizedConvOp &op,
+                      const Tensor &wholeBias = {});
 
 /// [C, 1, taps...] as [tap][C, padded to a panel].
 Tensor packDepthwise(const Tensor &weights);

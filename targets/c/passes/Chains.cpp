@@ -52,23 +52,31 @@ void Walk::takeUser() {
   last_ = last_->soleUser()->output();
 }
 
-Value *Walk::otherTerm() const {
+Value *Walk::otherTerm(BinaryFn fn) const {
   const Value *sum = resultOfSoleUser<BinaryOp>(last_);
-  if (!sum || sum->producedBy<BinaryOp>()->fn != BinaryFn::Add || sum->type() != last_->type())
+  if (!sum || sum->producedBy<BinaryOp>()->fn != fn || sum->type() != last_->type())
     return nullptr;
   return sum->producer()->input(sum->producer()->input(0) == last_ ? 1 : 0);
 }
 
-Tensor Walk::takeBias(int64_t axis) {
-  const Value *term = otherTerm();
-  Tensor bias = term ? valuesAlong(term, axis, last_->size(axis)) : Tensor();
-  if (bias)
+Tensor Walk::takeConstant(BinaryFn fn, int64_t axis) {
+  const Value *term = otherTerm(fn);
+  Tensor values = term ? valuesAlong(term, axis, last_->size(axis)) : Tensor();
+  if (values)
     takeUser();
-  return bias;
+  return values;
+}
+
+Tensor Walk::takeBias(int64_t axis) {
+  return takeConstant(BinaryFn::Add, axis);
+}
+
+Tensor Walk::takeMultipliers(int64_t axis) {
+  return takeConstant(BinaryFn::Mul, axis);
 }
 
 Value *Walk::takeResidual() {
-  Value *term = otherTerm();
+  Value *term = otherTerm(BinaryFn::Add);
   if (!term || term->type() != last_->type() || waiting_.contains(term->producer()))
     return nullptr;
   takeUser();

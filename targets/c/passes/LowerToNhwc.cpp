@@ -73,7 +73,9 @@ private:
       view = lowerConvolution(node);
     else if (node.as<QuantizeOp>() && findNhwc(node.input()))
       view = lowerRounding(node.input());
-    else if (hasNhwcOperand(node) && suitsNhwc(node.output()))
+    else if (const View rounded = addRoundedFormula(builder_, node))
+      view = rounded;
+    else if (hasNhwcOperand(node) && suitsNhwc(node.output()) && !leadsToRound(node))
       view = lowerFollower(node);
     if (!view)
       return nullptr;
@@ -98,7 +100,9 @@ private:
     if (node.as<ConvTransposeOp>())
       return addConvTranspose(builder_, node, {.bias = bias, .activation = walk_.takeActivation()},
                               accuracy, cpuModel_);
-    const Epilogue epilogue = takeEpilogue({.bias = std::move(bias)});
+    const Epilogue epilogue = takeEpilogue(
+        {.bias = std::move(bias),
+         .multipliers = sumsSteps(node, accuracy) ? walk_.takeMultipliers(1) : Tensor()});
     return recorded(addConv(builder_, node, epilogue, accuracy, cpuModel_), epilogue);
   }
 

@@ -56,7 +56,58 @@ View addDepthToSpace(Builder &builder, const Node &node, const DepthToSpaceOp &o
   return View::whole(builder.reshape(x, result));
 }
 
+constexpr int kDeepestFormula = 12;
+
+bool isRound(const Node &node) {
+  return node.as<UnaryOp>() && node.as<UnaryOp>()->fn == UnaryFn::Round;
+}
+
+bool isTerm(const Value *value, int depth) {
+  return depth < kDeepestFormula && value->soleUser() &&
+         (value->producedBy<BinaryOp>() || value->producedBy<CastOp>());
+}
+
+bool isNumber(const Value *value) {
+  return value->constant() && value->type().elementCount() == 1;
+}
+
+void findOperands(const Node &node, int depth, SmallVector<const Value *> &operands) {
+  for (const Value *input : node.inputs()) {
+    if (isTerm(input, depth))
+      findOperands(*input->producer(), depth + 1, operands);
+    else if (!isNumber(input))
+      operands.push_back(input);
+  }
+}
+
+Value *addFormula(Builder &builder, const Node &node, int depth) {
+  SmallVector<Value *> operands;
+  for (Value *input : node.inputs())
+    operands.push_back(isTerm(input, depth) ? addFormula(builder, *input->producer(), depth + 1)
+                       : isNumber(input)    ? builder.raiseRank(input, 4)
+                                            : wholeNhwc(builder, toNhwc(builder, input)));
+  return builder.add(node.op(), operands);
+}
+
 } // namespace
+
+bool leadsToRound(const Node &node) {
+  const Node *last = &node;
+  for (int depth = 0; last->outputs().size() == 1 && isTerm(last->output(), depth); ++depth)
+    last = last->output()->soleUser();
+  return last != &node && isRound(*last);
+}
+
+View addRoundedFormula(Builder &builder, const Node &node) {
+  if (!isRound(node) || !suitsNhwc(node.output()))
+    return {};
+  SmallVector<const Value *> operands;
+  findOperands(node, 0, operands);
+  if (!llvm::all_of(operands, suitsNhwc) ||
+      llvm::none_of(operands, [](const Value *operand) { return bool(findNhwc(operand)); }))
+    return {};
+  return View::whole(addFormula(builder, node, 0));
+}
 
 View addPermutedOp(Builder &builder, const Node &node) {
   // A pad's second operand is a scalar.

@@ -9,4 +9,10 @@ namespace dlac::tuned {
 /// operator.
 View addPermutedOp(Builder &builder, const Node &node);
 
+/// Arithmetic that ends in a Round moves as a whole, to become one loop. On the way it may have
+/// other types than f32. This says whether a node is part of such a formula, and waits for its end.
+bool leadsToRound(const Node &node);
+/// Nothing unless the node is a Round, and its formula has an operand in NHWC.
+View addRoundedFormula(Builder &builder, const Node &node);
+
 } // namespace dlac::tuned

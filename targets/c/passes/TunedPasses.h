@@ -8,6 +8,7 @@
 namespace dlac::tuned {
 
 bool reorderPools(Graph &graph);
+bool pairRoundings(Graph &graph);
 bool lowerToNhwc(Graph &graph, const Demands &demands, const CpuModel &cpuModel,
                  NhwcAliases &aliases);
 bool fusePrologues(Graph &graph);

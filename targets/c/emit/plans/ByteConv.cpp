@@ -15,6 +15,24 @@ std::optional<Quantization> dequantizedFrom(const Value &value) {
   return value.producedBy<DequantizeOp>() ? tuned::quantizationOf(*value.producer()) : std::nullopt;
 }
 
+/// Takes in a product with a constant for each channel, behind a GEMM whose own scales are 1.
+/// Returns that node, or else the GEMM.
+Node &absorbMultipliers(Node &gemm, ByteConvOp &op, MutableArrayRef<float> scales) {
+  Node *next = gemm.output()->soleUser();
+  const auto *binary = next ? next->as<BinaryOp>() : nullptr;
+  if (!binary || binary->fn != BinaryFn::Mul || next->output()->type() != gemm.output()->type() ||
+      !llvm::all_of(scales, [](float scale) { return scale == 1; }))
+    return gemm;
+  const int64_t axis = gemm.as<ConvOp>() ? 1 : gemm.output()->rank() - 1;
+  const Tensor *factors = next->input(1)->constant();
+  if (!factors || factors->elementCount() != factors->size(axis))
+    return gemm;
+  for (size_t channel = 0; channel < scales.size(); ++channel)
+    scales[channel] = factors->data<float>()[channel % factors->elementCount()];
+  op.scalesBias = true;
+  return *next;
+}
+
 /// Takes in a clip and a quantisation that follow the GEMM, and returns the last node taken.
 Node &absorbEpilogue(Node &gemm, ByteConvOp &op) {
   Node *last = &gemm, *next = gemm.output()->soleUser();
@@ -66,9 +84,10 @@ bool lowerByteGemm(Node &node) {
   }
   for (float &scale : weights->scales)
     scale *= quantization->scale;
+  Node &scaled = absorbMultipliers(node, op, weights->scales);
   const Tensor scales = Tensor::ofFloats({int64_t(weights->scales.size())}, weights->scales);
   const Tensor bias = node.input(2) ? tuned::knownFloats(node.input(2)) : Tensor(scales.type());
-  Node &last = absorbEpilogue(node, op);
+  Node &last = absorbEpilogue(scaled, op);
   Value *y = builder.add(op, {x, builder.constant(weights->integers), builder.constant(scales),
                               builder.constant(bias)});
   node.graph().replaceUses(last.output(), builder.reshape(y, last.output()->shape()));
@@ -81,6 +100,7 @@ void ByteConvOp::fields(FieldVisitor &visit) {
   window.fields(visit);
   visit("groups", groups);
   visit("input_zero", inputZero);
+  visit("scales_bias", scalesBias);
   visit("least", least);
   visit("most", most);
   visit("element", element);
@@ -111,7 +131,8 @@ Plan planByteConv(const Node &node) {
                        flip,
                        op.inputZero + flip,
                        op.outputZero,
-                       op.element == ElementType::I8 ? -128 : 0};
+                       op.element == ElementType::I8 ? -128 : 0,
+                       int64_t(op.scalesBias)};
   return {
       .calls = {{{"byte_conv"},
                  {A::task(), A::result(), A::operand(0), A::operand(1), A::operand(2),

@@ -1,6 +1,6 @@
 // `channels` and `filters` count those of one group. An input is (byte ^ flip) - input_zero.
 typedef struct {
-  ptrdiff_t groups, channels, filters, flip, input_zero, output_zero, output_least;
+  ptrdiff_t groups, channels, filters, flip, input_zero, output_zero, output_least, scales_bias;
 } byte_layer;
 
 // Adds up one tile of `rows` filters.
@@ -51,10 +51,12 @@ static void byte_conv(ptrdiff_t task, void *y, const uint8_t *x, const int8_t *w
     for (ptrdiff_t row = 0; row < rows; ++row, ++filter) {
       const ptrdiff_t first =
           (tile.image * all_filters + filter) * tile.plane_positions + tile.first;
-      for (ptrdiff_t j = 0; j < tile.count; ++j)
-        store_byte(y, first + j,
-                   clip_f32((float)sums[row][j] * scales[filter] + bias[filter], least, most),
-                   output_scale, layer);
+      for (ptrdiff_t j = 0; j < tile.count; ++j) {
+        const float sum = (float)sums[row][j];
+        const float real = layer->scales_bias ? (sum + bias[filter]) * scales[filter]
+                                              : sum * scales[filter] + bias[filter];
+        store_byte(y, first + j, clip_f32(real, least, most), output_scale, layer);
+      }
     }
   }
 }

@@ -1,4 +1,5 @@
-// Quantised operators. Each fused one becomes Dequantize, its float operator, and Quantize.
+// ONNX's quantised operators. A fused one computes in steps, as ONNX Runtime does, or else becomes
+// Dequantize, its float operator, and Quantize.
 #include "frontend/onnx/rules/nn/Quantization.h"
 
 #include "frontend/onnx/rules/Rules.h"
@@ -54,12 +55,26 @@ Results dequantizeLinear(NodeImport &n) {
   return n.typed(dequantized(n, 0, readGranularity(n)), n.elementAttr("output_dtype", usual));
 }
 
+/// What turns a sum of products into steps of the result, for each output channel.
+Value *multipliersOf(NodeImport &n) {
+  return n.over(n.times(n.scalarInput(1), n.input(4)), n.scalarInput(6));
+}
+
 Results qLinearConv(NodeImport &n) {
+  if (followsKernel(n, {0, 3}, 6) && n.input(4)->rank() <= 1) {
+    Value *bias = n.has(8) ? n.cast(n.input(8), F32) : nullptr;
+    Value *sums = convolve(n, stepsOf(n, 0), stepsOf(n, 3, {0}), bias);
+    return fromSteps(n, n.times(sums, spread(n, multipliersOf(n), sums, {1})), 6, U8);
+  }
   Value *result = convolve(n, dequantized(n, 0), dequantized(n, 3, {0}), dequantizedBias(n, 8));
   return quantized(n, result, 6, U8);
 }
 
 Results qLinearMatMul(NodeImport &n) {
+  if (followsKernel(n, {0, 3}, 6) && n.input(4)->rank() <= 1) {
+    Value *sums = n.matmul(stepsOf(n, 0, {-2}), stepsOf(n, 3, {-1}));
+    return fromSteps(n, n.times(sums, spread(n, multipliersOf(n), sums, {-1})), 6, U8);
+  }
   return quantized(n, n.matmul(dequantized(n, 0, {-2}), dequantized(n, 3, {-1})), 6, U8);
 }
 
@@ -134,6 +149,29 @@ Value *dequantizedBias(NodeImport &n, size_t index, double factor) {
     return nullptr;
   Value *scale = n.scaled(n.times(n.flatten(n.input(1)), n.flatten(n.input(4))), factor);
   return dequantize(n, n.input(index), scale, nullptr, {-1});
+}
+
+bool followsKernel(NodeImport &n, ArrayRef<size_t> tensors, size_t resultScaleIndex) {
+  const Session &session = n.scope().session();
+  const auto isByte = [&](size_t index) {
+    return !n.has(index) || n.modelElement(index) == I8 || n.modelElement(index) == U8;
+  };
+  const auto isOneFloat = [&](size_t index) {
+    return !n.has(index) ||
+           (n.modelElement(index) == F32 && n.input(index)->type().elementCount() == 1);
+  };
+  return session.options.followsIntegerKernels && !session.model.followsOnnxText() &&
+         llvm::all_of(tensors, isByte) && isByte(resultScaleIndex + 1) && isOneFloat(1) &&
+         isOneFloat(resultScaleIndex);
+}
+
+Value *stepsOf(NodeImport &n, size_t first, Granularity granularity) {
+  return dequantize(n, n.input(first), n.scalar(F32, 1), n.optionalInput(first + 2), granularity);
+}
+
+Value *fromSteps(NodeImport &n, Value *steps, size_t scaleIndex, ElementType usualStorage) {
+  return n.add(QuantizeOp{}, withParameters(n, steps, n.scalar(F32, 1),
+                                            n.optionalInput(scaleIndex + 1), usualStorage, {}));
 }
 
 Value *integerProduct(Emitter &e, Value *a, Value *aZeroPoint, Value *b, Value *bZeroPoint) {
