@@ -1,4 +1,4 @@
-"""Compiles ONNX models to NVDLA loadables or self-contained C, runs them, and checks the result."""
+"""Compiles trained networks to NVDLA loadables or self-contained C, runs them, and checks the result."""
 
 from . import _native
 from ._compiler import calibrate, compile, verify
