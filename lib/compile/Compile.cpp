@@ -31,6 +31,15 @@ void checkNothingIsIgnored(const Target &target, const CompileOptions &options, 
     refuse(reason, ", and would ignore --precision int8; leave it out, or give a quantised model");
 }
 
+/// All that follows a crop of a varying size would leave an accelerator.
+DataSizes dataSizesFor(const BuildOptions &options) {
+  if (findTarget(options.target).takesSymbolicInputs())
+    return DataSizes::Any;
+  if (options.fallback.empty() || !findTarget(options.fallback).takesSymbolicInputs())
+    return DataSizes::Refused;
+  return options.import.maxDataDim > 0 ? DataSizes::Any : DataSizes::WholeCrops;
+}
+
 } // namespace
 
 Tensors CompiledModel::programInputs(ArrayRef<Tensor> inputs) const {
@@ -138,24 +147,22 @@ CompiledModel compileModel(StringRef path, const BuildOptions &options) {
 
   PassManager passes(options.passes);
   BuildOptions completed = options;
-  ImportOptions &import = completed.import;
-  import.followsIntegerKernels = followsIntegerKernels(findTarget(options.target));
-  import.allowsDataSizes = findTarget(options.fallback.empty() ? options.target : options.fallback)
-                               .takesSymbolicInputs();
-  import.onLabels = [&](const ModelPort &output) {
+  completed.import.followsIntegerKernels = followsIntegerKernels(findTarget(options.target));
+  completed.import.dataSizes = dataSizesFor(options);
+  completed.import.onLabels = [&](const ModelPort &output) {
     completed.compile.outputLabels[output.name] = output.labels;
-  if (output.labelling == Labelling::Elements)
-    warn(text(path, ": output ", quoted(output.name), " holds strings, and gives the ",
-              describeLabels(output), " in their place"));
-};
-std::unique_ptr<Graph> graph;
-passes.step(
-    "import", [&] { graph = importGraph(path, import); },
-    [&] { return printGraph(*graph, PrintedConstants::Small); });
-CompiledModel model =
-    withContext(path, [&] { return compileGraph(std::move(graph), completed, passes); });
-passes.finish();
-return model;
-} // namespace dlac
+    if (output.labelling == Labelling::Elements)
+      warn(text(path, ": output ", quoted(output.name), " holds strings, and gives the ",
+                describeLabels(output), " in their place"));
+  };
+  std::unique_ptr<Graph> graph;
+  passes.step(
+      "import", [&] { graph = importGraph(path, completed.import); },
+      [&] { return printGraph(*graph, PrintedConstants::Small); });
+  CompiledModel model =
+      withContext(path, [&] { return compileGraph(std::move(graph), completed, passes); });
+  passes.finish();
+  return model;
+}
 
 } // namespace dlac

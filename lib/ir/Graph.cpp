@@ -1,6 +1,7 @@
 #include "ir/Graph.h"
 
 #include "ir/ops/Elementwise.h"
+#include "ir/ops/sizes/Checks.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
@@ -134,6 +135,13 @@ static bool isDead(const Node &node) {
   return llvm::none_of(node.outputs(), [](const Value *output) { return output->isUsed(); });
 }
 
+/// Shapes rely on what a check holds to, and a model may use nothing of a tensor but its shape.
+static bool holdsCheck(const Node &node) {
+  return node.as<CheckOp>() || llvm::any_of(node.regions(), [](const auto &region) {
+           return llvm::any_of(region->nodes(), holdsCheck);
+         });
+}
+
 /// Whether a result has a symbol for a size that no operand has, which the node may then bind.
 static bool mayFindSize(const Node &node) {
   const auto isNew = [&](Dim size) {
@@ -153,7 +161,8 @@ void Graph::erase(Node &first) {
       if (!input)
         continue;
       dropUse(input, node);
-      if (input->producer_ && isDead(*input->producer_) && !mayFindSize(*input->producer_))
+      if (input->producer_ && isDead(*input->producer_) && !mayFindSize(*input->producer_) &&
+          !holdsCheck(*input->producer_))
         dead.push_back(input->producer_);
       else if (input->constant_ && !input->isUsed())
         values_.erase(input->position_);
@@ -199,7 +208,7 @@ bool Graph::eraseDeadCode() {
   // From the end, past the nodes that stay: erasing a node takes only earlier ones with it.
   for (auto kept = nodes_.end(); kept != nodes_.begin();) {
     Node &node = *std::prev(kept);
-    if (isDead(node) && llvm::none_of(binders.lookup(&node), isNeeded)) {
+    if (isDead(node) && !holdsCheck(node) && llvm::none_of(binders.lookup(&node), isNeeded)) {
       erase(node);
       changed = true;
       continue;

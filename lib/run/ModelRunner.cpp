@@ -3,6 +3,7 @@
 #include "target/Registry.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringMap.h>
 
 namespace dlac {
 namespace {
@@ -16,6 +17,21 @@ bool fitsType(const Tensor &tensor, const TensorType &type) {
          std::equal(
              sizes.begin(), sizes.end(), type.shape.begin(), type.shape.end(),
              [](int64_t size, Dim dim) { return dim.least() <= size && size <= dim.most(); });
+}
+
+/// Whether each size that follows from others, such as "past + 1", is what they make it.
+bool keepsSums(ArrayRef<Tensor> tensors, ArrayRef<TensorType> types) {
+  llvm::StringMap<int64_t> symbols;
+  for (const auto &[tensor, type] : llvm::zip(tensors, types))
+    for (int64_t axis = 0; axis < type.rank(); ++axis)
+      symbols.try_emplace(type.shape[axis].symbolName(), tensor.size(axis));
+  const auto valueOf = [&](Dim symbol) { return Dim(symbols.lookup(symbol.symbolName())); };
+  for (const auto &[tensor, type] : llvm::zip(tensors, types))
+    for (int64_t axis = 0; axis < type.rank(); ++axis)
+      if (const Dim size = type.shape[axis];
+          size.symbolName().empty() && size.substitute(valueOf) != tensor.size(axis))
+        return false;
+  return true;
 }
 
 Ints partCountsOf(const PortValues &inputs) {
@@ -59,7 +75,8 @@ ModelRunner::ModelRunner(std::string path, BuildOptions options)
 bool ModelRunner::Specialization::serves(const PortValues &inputs) const {
   const Tensors tensors = flattened(inputs);
   return partCounts == partCountsOf(inputs) &&
-         std::equal(tensors.begin(), tensors.end(), model.inputTypes.begin(), fitsType);
+         std::equal(tensors.begin(), tensors.end(), model.inputTypes.begin(), fitsType) &&
+         keepsSums(tensors, model.inputTypes);
 }
 
 void ModelRunner::checkNamedSizes(const PortValues &inputs) const {

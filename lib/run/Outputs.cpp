@@ -9,9 +9,10 @@ namespace {
 Tensor unstackedElement(const Tensor &stacked, const Tensor &shapes, int64_t index) {
   const int64_t rank = shapes.size(1);
   Ints sizes;
-  for (int64_t axis = 0; axis < rank; ++axis)
+  for (int64_t axis = 0; axis < rank && shapes.integerAt(index * rank + axis) >= 0; ++axis)
     sizes.push_back(shapes.integerAt(index * rank + axis));
   SliceOp op{Shape(rank + 1, 0), toShape(sizes), Ints(rank + 1, 1)};
+  op.sizes.resize(rank, 1);
   op.starts[0] = index;
   op.sizes.insert(op.sizes.begin(), 1);
   Graph graph;

@@ -41,6 +41,25 @@ Value *repeatIfUnit(Emitter &e, Value *x, int64_t axis, Dim size) {
   return e.gather(x, indices, axis);
 }
 
+/// In a broadcast, a size gives way to one that is less likely to be 1.
+enum class Firmness { One, AtMostOne, MayBeOne, Sure };
+
+Firmness firmnessOf(const Graph &graph, Dim size) {
+  if (!mayBeFoundUnit(graph, size))
+    return size == 1 ? Firmness::One : Firmness::Sure;
+  return size.most() == 1 ? Firmness::AtMostOne : Firmness::MayBeOne;
+}
+
+/// For two sizes that the data decides. The check stays even if only the result's shape is used.
+Value *checkSize(Emitter &e, Value *x, int64_t axis, Dim size) {
+  if (x->dim(axis) == size)
+    return x;
+  Value *isSame = e.equal(e.sizeScalar(x->dim(axis)), size);
+  e.add(CheckOp{text("the data gives its operands different sizes in axis ", axis)},
+        {isSame, isSame});
+  return e.assumeSize(x, axis, size);
+}
+
 } // namespace
 
 Value *Emitter::materialize(Term term, Term partner) {
@@ -67,19 +86,22 @@ void Emitter::alignSizes(MutableArrayRef<Value *> operands, int64_t lastAxesLeft
   for (Value *&operand : operands)
     operand = raiseRank(operand, rank);
   for (int64_t axis = 0; axis < rank - lastAxesLeft; ++axis) {
-    // A size that the data may make 1 gives way to any other.
-    Dim sure = 1, found = 1;
+    Dim size = 1;
+    Firmness firmest = Firmness::One;
     for (const Value *operand : operands) {
       const Dim own = operand->dim(axis);
-      Dim &size = mayBeFoundUnit(graph(), own) ? found : sure;
-      if (own != 1)
-        size = size == 1 ? own : simpler(size, own);
+      const Firmness firmness = firmnessOf(graph(), own);
+      if (firmness >= firmest)
+        size = firmness > firmest ? own : simpler(size, own);
+      firmest = std::max(firmest, firmness);
     }
     for (Value *&operand : operands) {
-      if (sure != 1 && mayBeFoundUnit(graph(), operand->dim(axis)))
-        operand = repeatIfUnit(*this, operand, axis, sure);
-      else if (operand->dim(axis) != 1)
-        operand = assumeSize(operand, axis, sure != 1 ? sure : found);
+      const Firmness firmness = firmnessOf(graph(), operand->dim(axis));
+      if (firmness == Firmness::Sure)
+        operand = assumeSize(operand, axis, size);
+      else if (firmness != Firmness::One)
+        operand = firmness < firmest ? repeatIfUnit(*this, operand, axis, size)
+                                     : checkSize(*this, operand, axis, size);
     }
   }
 }

@@ -30,6 +30,14 @@ struct ForeignNode {
   std::map<std::string, Attribute> attributes;
 };
 
+/// Which sizes the run may compute from its data.
+enum class DataSizes {
+  Refused,
+  /// A Slice whose ends are a fixed distance apart has that size, and fails at the edge.
+  WholeCrops,
+  Any
+};
+
 /// A name that the model does not have is refused.
 struct ImportOptions {
   /// By input name. A shape also fixes the named dimensions that it covers, in every input.
@@ -44,8 +52,8 @@ struct ImportOptions {
   std::string weightsFile;
   /// The bound of a size that the model computes from its data, or 0 for none.
   int64_t maxDataDim = 0;
-  /// Whether the program can take such sizes at all.
-  bool allowsDataSizes = true;
+  /// Which of those the program can take.
+  DataSizes dataSizes = DataSizes::Any;
   /// Whether QLinear operators get the arithmetic of ONNX Runtime's kernels. If not, they are float
   /// operators between roundings, which show their scales to a target with arithmetic of its own.
   bool followsIntegerKernels = false;

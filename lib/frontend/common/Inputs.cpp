@@ -127,7 +127,16 @@ private:
     return sum;
   }
 
-  /// A size that is given overrules the sum: Optimum also calls a mask "past + 1" that is longer.
+  /// Optimum writes "past_length + 1" for "past_length + length", whatever that length is.
+  static std::string meaningOf(StringRef name, const std::map<std::string, Dim> &named) {
+    const auto [past, step] = name.split('+');
+    StringRef current = past.trim();
+    return step.trim() == "1" && current.consume_front("past_") && named.contains(current.str())
+               ? text(past, "+", current)
+               : name.str();
+  }
+
+  /// A size that is given overrules the sum.
   void deriveSums() {
     std::map<std::string, Dim> named;
     for (const ModelPort &port : ports_)
@@ -135,11 +144,12 @@ private:
         if (dim.size < 0)
           named.emplace(dim.name, 0);
     for (const auto &[name, unused] : named) {
-      if (options_.dims.contains(name) || !sumOf(name, named) ||
-          (givenDims_.contains(name) && sumOf(name, givenDims_) != givenDims_.at(name)))
+      const std::string parts = meaningOf(name, named);
+      if (options_.dims.contains(name) || !sumOf(parts, named) ||
+          (givenDims_.contains(name) && sumOf(parts, givenDims_) != givenDims_.at(name)))
         continue;
       sums_.insert(name);
-      if (const std::optional<Dim> sum = sumOf(name, dims_))
+      if (const std::optional<Dim> sum = sumOf(parts, dims_))
         dims_[name] = *sum;
     }
   }

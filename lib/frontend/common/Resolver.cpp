@@ -42,12 +42,6 @@ std::string describe(const Value *value) {
 
 } // namespace
 
-Resolver::Resolver(Graph &graph, const ImportOptions &options)
-    : graph_(graph), options_(options),
-      dataSizes_(!options.allowsDataSizes ? DataSizes::Refused
-                 : options.maxDataDim > 0 ? DataSizes::Any
-                                          : DataSizes::WholeCrops) {}
-
 Resolver::Dependence Resolver::leafDependence(const Value *value) {
   if (value->constant())
     return Dependence::Nothing;

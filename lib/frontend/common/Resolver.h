@@ -7,19 +7,12 @@
 
 namespace dlac::importer {
 
-/// Which sizes the run may compute from its data.
-enum class DataSizes {
-  Refused,
-  /// A Slice whose ends are a fixed distance apart has that size, and fails at the edge.
-  WholeCrops,
-  Any
-};
-
 /// It serves one graph, to which nodes are only added while it lives.
 class Resolver {
 public:
   /// For the model's own graph.
-  Resolver(Graph &graph, const ImportOptions &options);
+  Resolver(Graph &graph, const ImportOptions &options, std::optional<DataSizes> dataSizes = {})
+      : graph_(graph), options_(options), dataSizes_(dataSizes.value_or(options.dataSizes)) {}
   /// For a region of the outer resolver's graph.
   Resolver(Graph &region, Resolver &outer, DataSizes dataSizes)
       : graph_(region), options_(outer.options_), outer_(&outer), dataSizes_(dataSizes) {}

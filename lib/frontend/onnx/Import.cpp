@@ -89,15 +89,31 @@ void addOutputs(const OnnxModel &model, ArrayRef<Item> items, Graph &graph) {
   }
 }
 
+Items importNodes(Session &session, Graph &graph, DataSizes dataSizes) {
+  Resolver resolver(graph, session.options, dataSizes);
+  Scope scope(session, resolver);
+  Items outputs = scope.run(session.model.graph, bindInputs(scope));
+  checkGuessedSizes(session, graph, outputs);
+  return outputs;
+}
+
 } // namespace
 
 Items importBody(const OnnxModel &model, const ImportOptions &options, Graph &graph) {
   Session session(model, options);
-  Resolver resolver(graph, options);
-  Scope scope(session, resolver);
-  Items outputs = scope.run(model.graph, bindInputs(scope));
-  checkGuessedSizes(session, graph, outputs);
-  return outputs;
+  try {
+    return importNodes(session, graph, options.dataSizes);
+  } catch (const Error &) {
+    if (!session.hasVaryingCrop)
+      throw;
+  }
+  // What reads a crop may need it to have a fixed size.
+  while (!graph.nodes().empty())
+    graph.erase(graph.nodes().back());
+  while (!graph.inputs().empty())
+    graph.eraseInput(graph.inputs().back());
+  Session second(model, options);
+  return importNodes(second, graph, DataSizes::WholeCrops);
 }
 
 void importOnnx(const OnnxModel &model, const ImportOptions &options, Graph &graph) {

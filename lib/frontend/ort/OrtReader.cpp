@@ -76,7 +76,8 @@ StoredTensor storedAt(const Table &table) {
           .decodeStrings = std::is_same_v<Table, ort::Tensor> ? readOrtStrings : nullptr};
 }
 
-ModelPort readOrtPort(const std::string &name, const ort::Type *type) {
+ModelPort readOrtPort(const std::string &name, const ort::Type *type,
+                      llvm::function_ref<void(const DeclaredDim &)> onAxis) {
   ModelPort port{.name = name};
   if (const ort::SequenceType *sequence = type ? type->kind_as_SequenceType() : nullptr) {
     port.kind = PortKind::Sequence;
@@ -98,6 +99,7 @@ ModelPort readOrtPort(const std::string &name, const ort::Type *type) {
     port.shape->push_back(declaredDim(extent && extent->kind() == 1 ? extent->size() : -1,
                                       extent && extent->kind() == 2 ? view(extent->name()) : "",
                                       name, port.shape->size()));
+    onAxis(port.shape->back());
   }
   return port;
 }
@@ -124,9 +126,9 @@ public:
       types[copy(declaration->name())] = declaration->type();
     for (const std::string &name : copy(stored.inputs()))
       if (!graph.initializers.contains(name))
-        graph.inputs.push_back(readOrtPort(name, types.lookup(name)));
+        graph.inputs.push_back(read(name, types.lookup(name)));
     for (const std::string &name : copy(stored.outputs()))
-      graph.outputs.push_back(readOrtPort(name, types.lookup(name)));
+      graph.outputs.push_back(read(name, types.lookup(name)));
     for (const ort::Node *node : entries(stored.nodes()))
       graph.nodes.push_back(read(*node, depth));
     orderNodes(graph);
@@ -151,6 +153,10 @@ private:
     for (const flatbuffers::String *string : entries(list))
       strings.push_back(copy(string));
     return strings;
+  }
+
+  ModelPort read(const std::string &name, const ort::Type *type) {
+    return readOrtPort(name, type, [&](const DeclaredDim &dim) { spend(dim.name.size() + 1); });
   }
 
   OnnxNode read(const ort::Node &stored, int depth) {

@@ -28,14 +28,21 @@ def read_left(path: Path) -> dict[str, str]:
     return headings
 
 
-def run_tests(arguments: argparse.Namespace) -> list[dict[str, str]]:
+def run_tests(arguments: argparse.Namespace, *words: str) -> list[dict[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "run.json"
         command = [arguments.dlac, "test", "--target", arguments.target, "--jobs", str(arguments.jobs)]
-        run = subprocess.run([*command, "--save", str(saved), *arguments.suites], capture_output=True, text=True)
+        run = subprocess.run([*command, "--save", str(saved), *words], capture_output=True, text=True)
         if not saved.exists():
             sys.exit(run.stderr)
         return json.loads(saved.read_text())["results"]
+
+
+def passes_with_bound(arguments: argparse.Namespace, result: dict[str, str]) -> bool:
+    if "add --max-data-dim" not in result["message"]:
+        return False
+    folder = next(path for suite in arguments.suites for path in Path(suite).rglob(result["name"]))
+    return run_tests(arguments, str(folder), "--max-data-dim", "64")[0]["outcome"] == "PASS"
 
 
 def main() -> int:
@@ -48,9 +55,11 @@ def main() -> int:
     arguments = parser.parse_args()
 
     left = read_left(arguments.left)
-    results = run_tests(arguments)
+    results = run_tests(arguments, *arguments.suites)
     problems = [f"{name}: listed, but there is no such test" for name in left.keys() - {r["name"] for r in results}]
     for result in results:
+        if passes_with_bound(arguments, result):
+            result["outcome"] = "BOUNDED"
         wanted = left.get(result["name"], "PASS").split(":")[0]
         if result["outcome"] != wanted:
             problems.append(f"{result['name']}: {result['outcome']} in place of {wanted}. {result['message']}")

@@ -108,19 +108,60 @@ def crop_model():
     return parse(CROP, size=ints(4, 3), axes=ints(2, 3), w=floats(3, 2, 3, 3))
 
 
-def test_a_crop_keeps_its_size_and_fails_at_the_edge(tmp_path):
-    program = agree(tmp_path, crop_model(), [[IMAGE, ints(*at)] for at in [(0, 0), (5, 6), (2, 1), (-9, -4)]])
-    assert "f32[1,3,4,3]" in program.header and "shapes[]" not in program.header
-    for corner in (6, 0), (0, -3), (-10, 0), (2**63 - 2, 0):
-        status, message, *_ = program.run(IMAGE, ints(*corner))
-        assert status > BAD_SIZE and "elements short; --max-data-dim" in message
-
-
-def test_with_a_bound_the_edge_may_cut_a_crop(tmp_path):
-    corners = [(0, 0), (8, 7), (-11, 6)]
-    program = agree(tmp_path, crop_model(), [[IMAGE, ints(*at)] for at in corners], "--max-data-dim", 2)
+def test_the_edge_may_cut_a_crop(tmp_path):
+    corners = [(0, 0), (5, 6), (-9, -4), (8, 7), (-11, 6)]
+    program = agree(tmp_path, crop_model(), [[IMAGE, ints(*at)] for at in corners])
     assert program.macro("OUTPUT_0_BYTES") == 3 * 4 * 3 * 4
     assert "fewer than 1 elements" in program.run(IMAGE, ints(9, 0))[1]
+
+
+def crop_of_a_list(nodes, output, size):
+    graph = f"(int64[5] x, int64[1] i) => ({output} y) {{ end = Add(i, size) crop = Slice(x, i, end) {nodes} }}"
+    return parse(graph, size=ints(size), six=floats(6))
+
+
+LIST = ints(2, 3, 2, 1, 6)
+
+
+def test_a_crop_is_whole_for_what_needs_a_fixed_size(tmp_path):
+    model = crop_of_a_list("y = Reshape(six, crop)", "float[A,B]", 2)
+    program = agree(tmp_path, model, [[LIST, ints(i)] for i in (0, 1, 3, -4)])
+    for start in 4, -2, 2**63 - 2:
+        status, message, *_ = program.run(LIST, ints(start))
+        assert status > BAD_SIZE and message.endswith("cuts its 2 elements short")
+
+
+def test_the_shape_of_a_crop_follows_the_edge(tmp_path):
+    agree(tmp_path, crop_of_a_list("y = Shape(crop)", "int64[1]", 3), [[LIST, ints(i)] for i in (0, 3, 5, -1)])
+
+
+SQUEEZED = "cut = Slice(x, i, last) s = Squeeze(cut) d = Shape(s) y = Size(d)"
+# The nodes, an input that holds what they assume, and one that does not.
+ASSUMPTIONS = {
+    "index": ("end = Add(i, one) cut = Slice(x, i, end) y = Size(cut)", 4, -1),
+    "squeeze": (SQUEEZED, 2, 5),
+    "broadcast": ("a = Slice(x, i, last) b = Slice(x, zero, i) c = Add(a, b) y = Size(c)", 3, 5),
+    "branch": (
+        f"""z = Cast<to=9>(i) y = If(z) <then_branch = t () => (int64 t) {{ {SQUEEZED.replace("y =", "t =")} }},
+          else_branch = e () => (int64 e) {{ e = Size(x) }}>""",
+        2,
+        5,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ASSUMPTIONS)
+def test_a_check_stays_where_only_a_shape_is_used(tmp_path, name):
+    nodes, good, bad = ASSUMPTIONS[name]
+    model = parse(f"(float[6] x, int64[1] i) => (int64 y) {{ {nodes} }}", one=ints(1), zero=ints(0), last=ints(99))
+    x = floats(6)
+    assert agree(tmp_path, model, [[x, ints(good)]]).run(x, ints(bad))[0] > BAD_SIZE
+
+
+def test_at_most_one_row_is_broadcast_to_a_computed_size(tmp_path):
+    graph = """(float[5,2] x, float[1,2] row, int64[1] n) => (float[A,2] y) {
+      a = Slice(x, zero, n) b = Slice(row, zero, n) y = Mul(b, a) }"""
+    agree(tmp_path, parse(graph, zero=ints(0)), [[floats(5, 2), floats(1, 2), ints(n)] for n in (0, 1, 4)])
 
 
 def test_a_crop_runs_between_parts_on_nvdla(tmp_path):
@@ -129,6 +170,10 @@ def test_a_crop_runs_between_parts_on_nvdla(tmp_path):
     check(tmp_path, model, *data_sets, options=["--fallback", "c"], targets=["nvdla"])
     result = dlac("test", tmp_path)
     assert result.returncode == 2 and "--fallback c, or add --constant corner=FILE" in result.stdout
+    at_edge = [IMAGE, ints(7, 0)]
+    options = ["--fallback", "c", "--max-data-dim", 1]
+    check(tmp_path / "edge", model, (at_edge, runtime(model)(at_edge)), options=options, targets=["nvdla"])
+    assert "elements short; --max-data-dim" in dlac("test", tmp_path / "edge", "--fallback", "c").stdout
 
 
 LENGTH = """(float[6] x) => (float[T] y) {{ {} n = ReduceSum<keepdims=0>(d) t = Range(zero, n, one) y = Sin(t) }}"""
@@ -387,8 +432,18 @@ def test_compile_takes_the_shapes_of_a_sequence(tmp_path):
     assert "outside its sequence" in program.run(floats(2), floats(5), i64(2))[1]
 
 
-def test_a_sequence_of_computed_length_may_be_an_output(tmp_path):
-    model = loop_model(SOME, "sequence", "y = Identity(all)", 1, **INDICES)
+RANKS = "a = SequenceInsert(old, top) b = SequenceInsert(a, x) r = Reshape(x, flat) next = SequenceInsert(b, r)"
+
+
+def test_tensors_of_different_ranks_cannot_be_joined(tmp_path):
+    body = "b = SequenceInsert(old, top) r = Reshape(x, flat) next = SequenceInsert(b, r)"
+    model = loop_model(body, "sequence", "y = ConcatFromSequence<axis=0>(all)", 1, **INDICES)
+    assert "differ in rank" in Program(tmp_path, model).run(*STOPS[1])[1]
+
+
+@pytest.mark.parametrize("body", [SOME, RANKS], ids=["sizes", "ranks"])
+def test_a_sequence_of_computed_length_may_be_an_output(tmp_path, body):
+    model = loop_model(body, "sequence", "y = Identity(all)", 1, **INDICES)
     model.graph.output[0].CopyFrom(helper.make_tensor_sequence_value_info("y", TensorProto.FLOAT, None))
     write_case(tmp_path, model, (STOPS[1], []))
     expected = runtime(model)(STOPS[1])[0]
@@ -401,7 +456,7 @@ def test_a_sequence_of_computed_length_may_be_an_output(tmp_path):
         ).returncode
         == 0
     )
-    got = [onnx.load_tensor(str(path)) for path in sorted(tmp_path.glob("y/output_*"))]
+    got = [onnx.load_tensor(str(path)) for path in sorted(tmp_path.glob("y/output_*"), key=lambda p: int(p.stem[7:]))]
     assert [tensor.name for tensor in got] == [f"y.{i}" for i in range(len(expected))]
     assert all(np.array_equal(numpy_helper.to_array(a), b) for a, b in zip(got, expected, strict=True))
 
@@ -419,11 +474,12 @@ def test_any_scale_resizes_a_symbolic_size(tmp_path):
     check(tmp_path, model, *data_sets, options=["--dim", "L=2..30"])
 
 
-def cache_model(name):
-    graph = """(float[past] cache, float[current] x, float[S] mask) => (float[T] y) {
+def cache_model(name, past="past"):
+    graph = """(float[P] cache, float[current] x, float[S] mask) => (float[T] y) {
       all = Concat<axis=0>(cache, x) y = Mul(all, mask) }"""
     model = parse(graph)
-    model.graph.input[2].type.tensor_type.shape.dim[0].dim_param = name
+    for index, text in (0, past), (2, name):
+        model.graph.input[index].type.tensor_type.shape.dim[0].dim_param = text
     return model
 
 
@@ -442,8 +498,15 @@ def test_a_dimension_may_be_a_sum_of_others(tmp_path, name, current):
     assert "add --dim past=SIZE --dim current=SIZE (on" in refusal(tmp_path, cache_model(name))
 
 
+def test_optimums_mask_covers_all_new_tokens(tmp_path):
+    model = cache_model("past_current + 1", "past_current")
+    program = Program(tmp_path, model, "--dim", "past_current=0..5", "--dim", "current=1..3")
+    assert program.macro("INPUT_2_BYTES") == 4 * (5 + 3) and program.macro("SIZE_COUNT") == 2
+
+
 def test_a_given_size_overrules_a_sum(tmp_path):
-    check(tmp_path, cache_model("past + 1"), cached(2, 3), options=["--dim", "past=0..5"], targets=["reference"])
+    options = ["--dim", "past=0..5", "--dim", "current=1..3"]
+    check(tmp_path, cache_model("past + 1"), cached(2, 1), cached(2, 3), options=options, targets=["reference"])
     assert "past + other" in refusal(tmp_path, cache_model("past + other"), "--dim", "past=1", "--dim", "current=1")
 
 

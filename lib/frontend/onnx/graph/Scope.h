@@ -40,6 +40,8 @@ public:
   const ImportOptions &options;
   const BlockedLayout blockedLayout;
   std::vector<SizeSource> sizeSources;
+  /// Whether DataSizes::WholeCrops would have made a difference.
+  bool hasVaryingCrop = false;
 
 private:
   std::vector<Dim> symbols_;

@@ -149,7 +149,10 @@ Value *concatStack(NodeImport &n, const Item &stack) {
   Value *joined = n.mergeAxes(n.moveAxis(rows, 0, axis), axis, axis + 2);
   if (!llvm::is_contained(stack.raggedAxes, axis))
     return joined;
-  Value *isKept = n.less(n.iota(rows->dim(axis + 1)), n.slice(stackShapes(n, stack), 1, axis, 1));
+  Value *sizes = n.slice(stackShapes(n, stack), 1, axis, 1);
+  sizes = n.checked(sizes, n.atMost(0, n.reduce(ReduceKind::Min, sizes, {0})),
+                    "the tensors that it joins differ in rank");
+  Value *isKept = n.less(n.iota(rows->dim(axis + 1)), sizes);
   const NonZeroOp kept{n.newSymbol("joined", joined->dim(axis))};
   return n.gather(joined, n.add(kept, {n.flatten(isKept)}), axis);
 }

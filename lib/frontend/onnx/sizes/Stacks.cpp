@@ -12,22 +12,37 @@ void makeRagged(StackForm &form, int64_t axis, Dim other) {
     form.raggedAxes.insert(llvm::upper_bound(form.raggedAxes, axis), axis);
 }
 
-void widenForm(std::optional<StackForm> &form, const StackForm &other) {
+void addRaggedAxes(StackForm &form, size_t rank) {
+  while (form.shape.size() < rank) {
+    form.raggedAxes.push_back(int64_t(form.shape.size()));
+    form.shape.push_back(1);
+  }
+}
+
+void widenForm(std::optional<StackForm> &form, StackForm other) {
   if (!form)
     form = other;
-  if (form->element != other.element || form->shape.size() != other.shape.size())
+  if (form->element != other.element)
     refuse("a sequence that the data changes holds both ", TensorType{form->element, form->shape},
-           " and ", TensorType{other.element, other.shape}, ", which differ in type or rank");
+           " and ", TensorType{other.element, other.shape}, ", which differ in type");
+  addRaggedAxes(*form, other.shape.size());
+  addRaggedAxes(other, form->shape.size());
   for (int64_t axis = 0; axis < int64_t(other.shape.size()); ++axis)
     if (form->shape[axis] != other.shape[axis] || llvm::is_contained(other.raggedAxes, axis))
       makeRagged(*form, axis, other.shape[axis]);
 }
 
 Value *paddedRows(Emitter &e, Value *rows, const StackForm &form) {
+  rows = e.placeAt(rows, 0, int64_t(form.shape.size()) + 1);
   PadOp op{Shape(rows->rank(), 0), Shape(rows->rank(), 0)};
   for (const int64_t axis : form.raggedAxes)
     op.end[axis + 1] = form.shape[axis] - rows->dim(axis + 1);
   return op.end == op.begin ? rows : e.add(op, {rows});
+}
+
+Value *paddedShapes(Emitter &e, Value *shapes, const StackForm &form) {
+  const Dim missing = int64_t(form.shape.size()) - shapes->dim(1);
+  return missing == 0 ? shapes : e.add(PadOp{{0, 0}, {0, missing}}, {shapes, e.sizeScalar(-1)});
 }
 
 } // namespace
@@ -77,7 +92,7 @@ Item toStack(Emitter &e, const Item &item, const StackForm &form) {
   }
   Item result = stackOf(paddedRows(e, stack.parts[0].value, form));
   if (!form.raggedAxes.empty())
-    result.parts.push_back({stackShapes(e, stack), ElementType::I64});
+    result.parts.push_back({paddedShapes(e, stackShapes(e, stack), form), ElementType::I64});
   result.raggedAxes = form.raggedAxes;
   result.mayBeAbsent = item.mayBeAbsent || item.kind == Item::Kind::Absent;
   return result;

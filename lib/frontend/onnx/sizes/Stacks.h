@@ -1,6 +1,7 @@
 // Sequences whose length only the run knows. Such a sequence is an Item of the kind Stack. Its
 // first part has the elements along axis 0. If they may differ in shape, each is padded at its
-// ends, and a second part, i64[length, rank], has their shapes.
+// ends, and a second part, i64[length, rank], has their shapes. An element of a lower rank has -1
+// there for the last axes, which it lacks.
 #pragma once
 
 #include "frontend/onnx/graph/NodeImport.h"

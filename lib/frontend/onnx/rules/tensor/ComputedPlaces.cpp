@@ -79,13 +79,18 @@ void sliceWithFixedStep(NodeImport &n, SliceOp &op, int64_t axis, const Span &sp
   auto [first, count] = clampSpan(n, span, size);
   const std::optional<Dim> crop = cropSize(start, end, step);
   const bool isInside = step > 0 && start.least() >= 0 && end.most() <= size.least();
-  const bool staysWhole = n.scope().resolver().dataSizes() != DataSizes::Any || crop == Dim(1);
+  // Exporters take one element as an index does, and squeeze its axis.
+  const bool isIndex = crop && crop->most() <= 1;
+  const bool staysWhole = n.scope().resolver().dataSizes() != DataSizes::Any || isIndex;
+  Session &session = n.scope().session();
   if (crop && (isInside || staysWhole) && ((*crop - 1) * std::abs(step)).least() < size.most()) {
+    const bool mayVary = !isIndex && session.options.dataSizes == DataSizes::WholeCrops;
     first = n.checked(first, n.equal(count, *crop),
                       text("the edge of axis ", axis, " cuts its ", *crop, " elements short",
-                           crop == Dim(1) ? "" : "; --max-data-dim lets their count vary"));
+                           mayVary ? "; --max-data-dim lets their count vary" : ""));
     op.sizes[axis] = *crop;
   } else {
+    session.hasVaryingCrop |= crop.has_value();
     op.sizes[axis] =
         readSize(n, count, minDim(ceilDiv(size, Dim(std::abs(step))), crop.value_or(size)));
   }
