@@ -98,9 +98,9 @@ def forest(d, prefix, choose_targets, least=-1.0):
 
 def tree_regressor(d):
     count, x = d.randint(1, 3), d.steps(np.float64)
-    # ONNX Runtime loses the base value of a target that gets no weight.
     base = d.maybe(d.numbers(count))
-    attributes = forest(d, "target", lambda: d.sample(range(count), count if base else d.randint(1, count)))
+    # A leaf may leave a target out, or name it twice.
+    attributes = forest(d, "target", lambda: d.choices(range(count), k=d.randint(1, 3)))
     attributes |= {"n_targets": count, "aggregate_function": d.choice(["SUM", "AVERAGE", "MIN", "MAX"])}
     if x.dtype == np.float64:
         attributes["nodes_values_as_tensor"] = numpy_helper.from_array(np.float64(attributes.pop("nodes_values")))
@@ -327,6 +327,7 @@ def stump(**changes):
         (stump(nodes_featureids=[3, 0, 0]), "the feature 3, outside 0..2"),
         (stump(target_ids=[1]), "the target 1, outside 0..0"),
         (stump(nodes_values=[1.0]), "has 3 entries, but needs 1"),
+        (stump(nodes_missing_value_tracks_true=[1]), "has 1 entries, but needs 3"),
         (stump(nodes_modes=["BRANCH", "LEAF", "LEAF"]), "'BRANCH', which is no mode"),
         ([node("LinearRegressor", ["x"], ["y"], coefficients=[1.0])], "coefficients has 1 entries, but needs 3"),
         (

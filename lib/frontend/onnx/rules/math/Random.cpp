@@ -19,9 +19,10 @@ int64_t streamOf(NodeImport &n) {
   Session &session = n.scope().session();
   if (!n.hasAttr("seed"))
     return session.countDraws(nullptr);
-  const auto seed =
-      float(n.node().opType == "Dropout" ? double(n.intAttr("seed")) : n.floatAttr("seed"));
-  return (session.countDraws(&n.node()) + 1) << 32 | std::bit_cast<uint32_t>(seed);
+  const uint32_t seed = n.node().opType == "Dropout"
+                            ? uint32_t(n.intAttr("seed"))
+                            : std::bit_cast<uint32_t>(float(n.floatAttr("seed")));
+  return (session.countDraws(&n.node()) + 1) << 32 | seed;
 }
 
 Value *draw(NodeImport &n, Distribution distribution, const TensorType &type) {

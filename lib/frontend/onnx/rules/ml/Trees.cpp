@@ -43,7 +43,9 @@ std::vector<TreeNode> readTreeNodes(NodeImport &n, ArrayRef<double> thresholds) 
   const Ints passed = listOfLength(n, "nodes_truenodeids", thresholds.size());
   const Ints failed = listOfLength(n, "nodes_falsenodeids", thresholds.size());
   Ints nanPasses = n.intsAttr("nodes_missing_value_tracks_true", Ints());
-  nanPasses.resize(thresholds.size());
+  if (nanPasses.empty())
+    nanPasses.resize(thresholds.size());
+  expectLength("nodes_missing_value_tracks_true", nanPasses.size(), int64_t(thresholds.size()));
   std::vector<TreeNode> nodes;
   for (size_t i = 0; i < thresholds.size(); ++i)
     nodes.push_back(
@@ -97,8 +99,13 @@ Forest readNamedForest(NodeImport &n, StringRef prefix, int64_t targets) {
     return listOfLength(n, text(prefix, name), weights.size());
   };
   const Ints leafTrees = list("_treeids"), leafIds = list("_nodeids"), leafTargets = list("_ids");
-  for (size_t i = 0; i < weights.size(); ++i)
-    forest.nodes[find(leafTrees[i], leafIds[i])].weights.push_back({leafTargets[i], weights[i]});
+  // With one target ONNX Runtime reads only a leaf's first weight, and skl2onnx repeats that.
+  const bool takesAll = targets != 1 || n.scope().session().model.followsOnnxText();
+  for (size_t i = 0; i < weights.size(); ++i) {
+    TreeNode &leaf = forest.nodes[find(leafTrees[i], leafIds[i])];
+    if (takesAll || leaf.weights.empty() || leafTargets[i] != 0)
+      leaf.weights.push_back({leafTargets[i], weights[i]});
+  }
   return forest;
 }
 
@@ -114,16 +121,6 @@ Value *plusBase(Emitter &e, Value *scores, ArrayRef<double> base) {
   if (base.empty())
     return scores;
   return e.plus(scores, numberTable(e, "base_values", base, {scores->element(), {scores->dim(1)}}));
-}
-
-Results treeRegressor(NodeImport &n) {
-  constexpr Aggregate kAggregates[] = {Aggregate::Sum, Aggregate::Average, Aggregate::Min,
-                                       Aggregate::Max};
-  Value *scores =
-      aggregated(n, readNamedForest(n, "target", n.intAttr("n_targets")),
-                 kAggregates[n.choiceAttr("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})]);
-  scores = plusBase(n, scores, floatsOrTensor(n, "base_values"));
-  return n.typed(transformScores(n, readPostTransform(n), scores), F32);
 }
 
 /// Whether the leaves that a row reaches have a weight for a class, as [rows, classes].
@@ -158,6 +155,21 @@ bool votesForAll(const Forest &forest) {
   return int64_t(covered.size()) == forest.targets;
 }
 
+Results treeRegressor(NodeImport &n) {
+  constexpr Aggregate kAggregates[] = {Aggregate::Sum, Aggregate::Average, Aggregate::Min,
+                                       Aggregate::Max};
+  const Forest forest = readNamedForest(n, "target", n.intAttr("n_targets"));
+  const std::vector<double> base = floatsOrTensor(n, "base_values");
+  Value *scores = aggregated(
+      n, forest, kAggregates[n.choiceAttr("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})]);
+  scores = plusBase(n, scores, base);
+  // Of several targets, ONNX Runtime gives 0 for one that gets no weight.
+  if (!base.empty() && forest.targets > 1 && !n.scope().session().model.followsOnnxText() &&
+      !votesForAll(forest))
+    scores = n.choose(isVotedFor(n, forest), scores, 0);
+  return n.typed(transformScores(n, readPostTransform(n), scores), F32);
+}
+
 bool anyWeight(const Forest &forest, llvm::function_ref<bool(const LeafWeight &)> holds) {
   return llvm::any_of(forest.nodes,
                       [&](const TreeNode &node) { return llvm::any_of(node.weights, holds); });
@@ -181,6 +193,8 @@ Value *labelOfOneScore(Emitter &e, const Forest &forest, ArrayRef<int64_t> label
 Results classifyByFirstScore(NodeImport &n, const Forest &forest, ArrayRef<int64_t> labels) {
   const PostTransform transform = readPostTransform(n);
   const std::vector<double> base = floatsOrTensor(n, "base_values");
+  if (base.size() > 2)
+    expectLength("base_values", base.size(), 2);
   Value *score = plusBase(n, n.slice(forest.score(n, treeRows(n)), 1, 0, 1),
                           ArrayRef<double>(base).take_front(1));
   Value *scores =

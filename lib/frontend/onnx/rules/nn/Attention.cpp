@@ -105,6 +105,11 @@ Results attention(NodeImport &n) {
   const bool followsText = n.scope().session().model.followsOnnxText();
   // Before opset 25, ONNX's own files without a softcap may count the mask as the first stage.
   const bool stagesAreSettled = n.opset() >= 25 || !followsText || softcap > 0;
+  // ONNX 1.21 writes mode 2 for a softcap that follows the mask, and nothing in a file dates it.
+  if (n.opset() < 25 && followsText && softcap > 0 && shownStage == 2 &&
+      n.wantsOutput(kScoresOutput) && (n.has(kMask) || n.flag("is_causal")))
+    refuse("releases of ONNX disagree on qk_matmul_output_mode 2 where there is both a mask and a "
+           "softcap; leave that output out, or export with opset 25");
 
   Value *product = n.scaled(n.matmul(query, n.moveAxis(forEachQueryHead(key), 2, 3)), scale);
   Value *capped = softlyCapped(n, product, softcap);

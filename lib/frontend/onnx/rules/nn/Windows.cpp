@@ -6,6 +6,7 @@
 #include "frontend/onnx/sizes/DataSizes.h"
 #include "support/Math.h"
 
+#include <cfloat>
 #include <cmath>
 
 namespace dlac::importer {
@@ -127,6 +128,15 @@ Value *storedIndices(Emitter &e, Value *indices, const Value *x, const SliceOp &
   return e.plus(e.times(indices, product(shape.drop_front(2))), withinPlane);
 }
 
+/// The taps of a dilated window may step over the whole image. ONNX Runtime then gives the lowest
+/// finite number.
+Value *finiteWhereMissed(Emitter &e, Value *largest, const Value *x, const Window &window) {
+  for (int64_t axis = 0; axis < window.rank() && isFloat(x->element()); ++axis)
+    if (window.dilations[axis] > std::max<int64_t>(x->dim(axis + 2).least(), 1))
+      return e.maximum(largest, x->element() == ElementType::F64 ? -DBL_MAX : -FLT_MAX);
+  return largest;
+}
+
 Results maxPool(NodeImport &n) {
   Value *x = n.input();
   PoolOp op = readPool(n, PoolKind::Max);
@@ -139,12 +149,13 @@ Results maxPool(NodeImport &n) {
   image = assumeWindowFits(n, image, op.window);
   fitOverhang(op, image);
   const Node &pool = n.addNode(op, {image});
+  Value *largest = finiteWhereMissed(n, pool.output(), x, op.window);
   if (!op.withIndices)
-    return pool.output();
+    return largest;
   if (!isColumnMajor && !framing.crop)
-    return {pool.output(), pool.output(1)};
+    return {largest, pool.output(1)};
   const SliceOp crop = framing.crop.value_or(SliceOp{Shape(x->rank(), 0), x->shape()});
-  return {pool.output(), storedIndices(n, pool.output(1), x, crop, isColumnMajor)};
+  return {largest, storedIndices(n, pool.output(1), x, crop, isColumnMajor)};
 }
 
 /// (sum of |x|^p)^(1/p), given a way to sum.
