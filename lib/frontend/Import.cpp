@@ -1,5 +1,6 @@
 #include "frontend/Import.h"
 
+#include "frontend/ModelState.h"
 #include "frontend/caffe/CaffeFrontEnd.h"
 #include "frontend/onnx/OnnxFrontEnd.h"
 #include "frontend/ort/OrtFrontEnd.h"
@@ -90,6 +91,12 @@ std::unique_ptr<Graph> importModel(StringRef path, const ImportOptions &options)
 ModelPorts readModelPorts(StringRef path, const ImportOptions &options) {
   return withModel(path, options, [&](const FrontEnd &format, const FrontEnd::File &file) {
     return format.readPorts(file, options);
+  });
+}
+
+std::vector<std::string> stateInputs(StringRef path, const ImportOptions &options) {
+  return withModel(path, options, [&](const FrontEnd &format, const FrontEnd::File &file) {
+    return &format == &tfliteFrontEnd() ? tfliteStateInputs(file) : std::vector<std::string>();
   });
 }
 

@@ -1,6 +1,7 @@
 #include "run/Inputs.h"
 
 #include "run/Arrays.h"
+#include "run/State.h"
 #include "support/Affixes.h"
 #include "support/system/Files.h"
 
@@ -102,6 +103,28 @@ Tensor fitToPort(const Tensor &array, const ModelPort &port, IoLayout layout,
   return tensor;
 }
 
+/// The inputs that the files are for: all, or all but the model's state.
+ArrayRef<ModelPort> givenPorts(const ModelRunner &runner, ArrayRef<std::string> arguments) {
+  const ArrayRef<ModelPort> all = runner.ports().inputs;
+  if (arguments.size() == all.size())
+    return all;
+  const ArrayRef<ModelPort> own = ownInputs(runner), state = all.drop_front(own.size());
+  if (state.empty())
+    return all;
+  if (isOneArchive(arguments, all)) {
+    if (readArrays(arguments[0]).size() > own.size())
+      return all;
+  } else if (arguments.size() != own.size()) {
+    refuse(runner.path(), ": --input is given ", arguments.size(),
+           " time(s); give one file for each of: ", describePorts(own),
+           "; and, unless this is the first run, for all of the state: ", describePorts(state));
+  }
+  warn(text("the model's state starts afresh. To go on from an earlier run, add --input NAME=FILE "
+            "with its output NAME_next, for each of: ",
+            describePorts(state)));
+  return own;
+}
+
 Tensor randomTensor(TensorType type, std::mt19937 &random) {
   for (Dim &dim : type.shape)
     dim = dim.most();
@@ -133,7 +156,7 @@ ModelPort withGivenSizes(ModelPort port, const ImportOptions &options) {
 }
 
 LoadedInputs readInputs(const ModelRunner &runner, const InputFiles &files) {
-  const ArrayRef<ModelPort> ports = runner.ports().inputs;
+  const ArrayRef<ModelPort> ports = givenPorts(runner, files.arguments);
   const bool hasOneFile =
       withContext(runner.path(), [&] { return isOneArchive(files.arguments, ports); });
   const std::vector<std::string> paths =
@@ -153,6 +176,7 @@ LoadedInputs readInputs(const ModelRunner &runner, const InputFiles &files) {
       part = withContext(paths[index],
                          [&] { return fitToPort(part, port, runner.options().ioLayout, loaded); });
   }
+  appendFirstState(runner, loaded.values);
   return loaded;
 }
 
@@ -181,7 +205,7 @@ PortValues givenOrSampleInputs(const ModelRunner &runner, const InputFiles &file
       joinPath(llvm::sys::path::parent_path(runner.path()), "test_data_set_0");
   if (llvm::sys::path::stem(runner.path()) == "model" && isFolder(dataSet) &&
       options.inputShapes.empty() && options.dims.empty() && options.constants.empty())
-    return readDataSet(dataSet, "input", runner.ports().inputs);
+    return readInputsOfDataSet(runner, dataSet);
 
   if (areRandom)
     *areRandom = true;

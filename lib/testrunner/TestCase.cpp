@@ -4,6 +4,7 @@
 #include "quant/integer/RealForms.h"
 #include "run/Inputs.h"
 #include "run/Outputs.h"
+#include "run/State.h"
 #include "support/Affixes.h"
 #include "support/system/Files.h"
 #include "testrunner/CaseBounds.h"
@@ -83,7 +84,7 @@ PortValues readTestInputs(const std::string &dataSet, const ModelRunner &runner)
   const ArrayRef<ModelPort> ports = runner.ports().inputs;
   if (options.constants.empty() ||
       !fileExists(joinPath(dataSet, text("input_", ports.size(), ".pb"))))
-    return readDataSet(dataSet, "input", ports);
+    return readInputsOfDataSet(runner, dataSet);
   const std::vector<ModelPort> all = readModelPorts(runner.path(), options).inputs;
   PortValues inputs;
   for (const auto &[port, parts] : llvm::zip(all, readDataSet(dataSet, "input", all)))
@@ -96,9 +97,12 @@ void checkDataSet(const std::string &dataSet, ModelRunner &runner, const CaseBou
                   const TestSettings &settings, TestResult &result) {
   const PortValues inputs = readTestInputs(dataSet, runner);
   const CompiledModel &model = runner.specialize(inputs);
-  const Tensors expected = flattened(readDataSet(dataSet, "output", runner.ports().outputs));
+  const PortValues stored = readOutputsOfDataSet(runner, dataSet);
+  const Tensors expected = flattened(stored);
   const Tensors results = runner.run(inputs, settings.run);
-  const std::vector<ModelOutput> outputs = modelOutputs(runner, model, results);
+  std::vector<ModelOutput> outputs = modelOutputs(runner, model, results);
+  // The data set may leave out the state.
+  outputs.resize(outputs.size() - (runner.ports().outputs.size() - stored.size()));
   result.costs = model.program->costs();
 
   const auto fail = [&](const std::string &why) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tflite_models import INTEGERS, NONE, RELU, RELU6, Model, check, options
+from tflite_models import INTEGERS, NONE, RELU, RELU6, LiteRt, Model, assert_agree, check, options, run, targets
 
 TYPES = ["float32", *INTEGERS]
 # The parameters that LiteRT demands of results from 0 to 1, and from -1 to 1.
@@ -207,3 +207,21 @@ def test_fourier_transforms(tmp_path):
             m.op(kind, [rows], dtype="float32")
     m.op("RFFT2D", [m.input([4, 4]), [4, 4]], dtype="complex64")
     check(m, tmp_path)
+
+
+def test_sums_of_bytes_that_only_tflite_micro_has(tmp_path):
+    """LiteRT's ADD has the same arithmetic for two terms. Longer sums are held to real numbers."""
+    pair, m = Model(), Model()
+    params, result = {"scale": 0.0371, "zero": -9}, {"dtype": "int8", "scale": 0.4139, "zero": 5}
+    pair.op("ADD", [pair.input([4, 90], "int8", **params) for _ in range(2)], options("Add"), **result)
+    terms = [m.input([4, 90], "int8", data=feed, **params) for feed in pair.feeds]
+    m.op("ADD_N", terms, **result)
+    m.op("ADD_N", [*terms, terms[0]], **result)
+    m.op("CUMSUM", [terms[0], -1], options("Cumsum", reverse=True), **result)
+    m.op("CUMSUM", [m.input([90], "int8", data=[127] * 90, **params), 0], options("Cumsum"), **result)
+    a, b, c = (feed.astype("float64") + 9 for feed in m.feeds)
+    for target in targets(False):
+        first, *others = run(m.save(tmp_path), m.feeds, target)
+        assert_agree(["pair"], [first], LiteRt(pair.serialize())(pair.feeds))
+        for got, steps in zip(others, [2 * a + b, a[:, ::-1].cumsum(1)[:, ::-1], c.cumsum()], strict=True):
+            assert np.abs(got - np.clip(steps * 0.0371 / 0.4139 + 5, -128, 127)).max() <= 0.501

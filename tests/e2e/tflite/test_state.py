@@ -2,7 +2,22 @@
 
 import numpy as np
 import pytest
-from tflite_models import RELU, TANH, LiteRt, Model, assert_agree, check, dlac, options, refusal, run, schema, targets
+from tflite_models import (
+    RELU,
+    TANH,
+    LiteRt,
+    Model,
+    assert_agree,
+    check,
+    dlac,
+    input_arguments,
+    options,
+    refusal,
+    run,
+    save_data_set,
+    schema,
+    targets,
+)
 
 
 def check_runs(m, folder, state, in_c=False):
@@ -197,3 +212,22 @@ def test_a_subgraph_that_calls_itself_is_refused(tmp_path):
     m = Model()
     m.op("IF", [m.input([1], "bool")] * 2, options("If"))
     assert "calls itself" in refusal(m, tmp_path)
+
+
+def test_a_run_without_the_state_is_the_first(tmp_path):
+    m = Model()
+    inputs = [m.input([2, 7]), m.weights([5, 7]), m.weights([5, 5]), m.weights([5]), m.variable([2, 5])]
+    m.op("RNN", inputs, options("RNN", activation=TANH))
+    path, expected = m.save(tmp_path), LiteRt(m.serialize())(m.feeds)
+    assert_agree(["y"], run(path, m.feeds)[:1], expected)
+    np.savez(tmp_path / "x.npz", x0=m.feeds[0])
+    for given in ["input0.npy", "x.npz"]:
+        message = dlac("run", path, "--target", "reference", "--input", tmp_path / given, "-o", tmp_path / "out")
+        assert "starts afresh" in message and "'state4' f32[2,5]" in message
+    too_many = input_arguments(tmp_path, m.feeds * 3)
+    assert "all of the state" in dlac("run", path, "--target", "c", *too_many, "-o", tmp_path / "out", status=2)
+    save_data_set(tmp_path, m.feeds, expected)
+    assert "1 passed" in dlac("test", tmp_path, "--target", "reference")
+    save_data_set(tmp_path, m.feeds, [-expected[0]])
+    assert "1 failed" in dlac("test", tmp_path, "--target", "reference", status=1)
+    assert "model's state" in dlac("set-dims", path, "-o", tmp_path / "copy.tflite", "--dim", "state4:0=3", status=2)

@@ -6,9 +6,24 @@ import subprocess
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 from onnx import numpy_helper
-from tflite_models import NONE, RELU, RELU6, SAME, VALID, LiteRt, Model, check, dlac, input_arguments, options, run
+from tflite_models import (
+    NONE,
+    RELU,
+    RELU6,
+    SAME,
+    VALID,
+    LiteRt,
+    Model,
+    check,
+    dlac,
+    input_arguments,
+    options,
+    run,
+    save_data_set,
+)
 
 
 def network(dtype):
@@ -69,17 +84,39 @@ def test_a_float_model_gets_the_tuned_kernels(tmp_path):
 @pytest.mark.parametrize("dtype, config", [("int8", "nv_small"), ("uint8", "nv_full"), ("float32", "nv_full")])
 def test_nvdla_takes_it_whole(tmp_path, dtype, config):
     m = network(dtype)
-    data_set = tmp_path / "test_data_set_0"
-    data_set.mkdir()
-    for name, array in [("input", m.feeds[0]), ("output", LiteRt(m.serialize())(m.feeds)[0])]:
-        (data_set / f"{name}_0.pb").write_bytes(numpy_helper.from_array(array).SerializeToString())
+    expected = LiteRt(m.serialize())(m.feeds)[0]
+    save_data_set(tmp_path, m.feeds, [expected])
     path = m.save(tmp_path)
     report = dlac("verify", path, "--config", config, *input_arguments(tmp_path, m.feeds))
     assert len(re.findall(r"^ok .*-> '", report, re.MULTILINE)) >= 10
     assert "1 passed" in dlac("test", tmp_path, "--config", config)
-    wrong = np.roll(LiteRt(m.serialize())(m.feeds)[0], 1)
-    (data_set / "output_0.pb").write_bytes(numpy_helper.from_array(wrong).SerializeToString())
+    save_data_set(tmp_path, m.feeds, [np.roll(expected, 1)])
     assert "1 failed" in dlac("test", tmp_path, "--config", config, status=1)
+
+
+def test_only_fixed_point_on_nvdla_may_be_a_step_off(tmp_path):
+    m = Model()
+    x, w = m.input([1, 32], "int8"), m.weights([32, 32], "int8")
+    m.op("FULLY_CONNECTED", [x, w, None], options("FullyConnected"), dtype="int8", span=30)
+    m.save(tmp_path)
+    outputs = LiteRt(m.serialize())(m.feeds)
+    outputs[0][0, 0] ^= 1
+    save_data_set(tmp_path, m.feeds, outputs)
+    assert "1 passed" in dlac("test", tmp_path, "--config", "nv_small")
+    assert "1 failed" in dlac("test", tmp_path, "--target", "reference", status=1)
+
+    (tmp_path / "model.tflite").unlink()
+    source = """<ir_version: 8, opset_import: ["": 13]> g (int8[1,8,2,2] x) => (int8[1,8,2,2] y) {
+        s = Constant<value = float {0.5}>()  z = Constant<value = int8 {0}>()
+        a = DequantizeLinear(x, s, z)  b = Relu(a)  y = QuantizeLinear(b, s, z) }"""
+    onnx.save(onnx.parser.parse_model(source), tmp_path / "model.onnx")
+    feed = m.feeds[0].reshape(1, 8, 2, 2)
+    outputs = [np.maximum(feed, 0)]
+    save_data_set(tmp_path, [feed], outputs)
+    assert "1 passed" in dlac("test", tmp_path, "--config", "nv_small")
+    outputs[0][0, 0, 0, 0] ^= 1
+    save_data_set(tmp_path, [feed], outputs)
+    assert "1 failed" in dlac("test", tmp_path, "--config", "nv_small", status=1)
 
 
 def test_an_int8_input_shows_its_scale_and_takes_pictures(tmp_path):

@@ -197,6 +197,13 @@ def input_arguments(folder, feeds):
     return arguments
 
 
+def save_data_set(folder, feeds, outputs):
+    (folder / "test_data_set_0").mkdir(exist_ok=True)
+    for stem, arrays in [("input", feeds), ("output", outputs)]:
+        for index, array in enumerate(arrays):
+            onnx.save_tensor(numpy_helper.from_array(array), str(folder / "test_data_set_0" / f"{stem}_{index}.pb"))
+
+
 def run(path, feeds, target="reference", *more):
     folder = path.parent / target
     dlac("run", path, "--target", target, *input_arguments(path.parent, feeds), "--output-dir", folder, *more)

@@ -40,6 +40,8 @@ public:
 
   /// Refuses a tensor that is no constant and has not been computed.
   Value *valueOf(int64_t tensor);
+  /// Null until it has been computed or read.
+  Value *find(int64_t tensor) const { return values_.lookup(tensor); }
   void bind(int64_t tensor, Value *value) { values_[tensor] = value; }
   /// The resource variable of each handle, by the index of its tensor.
   std::map<int64_t, std::string> &handles() { return handles_; }

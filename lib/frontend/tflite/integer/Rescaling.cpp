@@ -1,5 +1,7 @@
 #include "frontend/tflite/integer/Rescaling.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <cmath>
 
 namespace dlac::importer::tflite {
@@ -69,6 +71,19 @@ Value *rescaleBy(Emitter &e, const RequantizeOp &op, Value *x, ArrayRef<FixedFac
 Value *rescaleBy(Emitter &e, const RequantizeOp &op, Value *x, Value *multipliers,
                  Value *exponents) {
   return e.add(op, {x, e.raiseRank(multipliers, x->rank()), e.raiseRank(exponents, x->rank())});
+}
+
+Value *rescaleSumOfBytes(OperatorImport &n, Value *sums, int64_t count) {
+  if (n.input()->element() != ElementType::I8)
+    refuse("of the quantised types, TFLite Micro defines it only on int8; put it between "
+           "DEQUANTIZE and QUANTIZE");
+  // TFLite Micro always takes 19 more bits, and so may overflow from 17 terms on.
+  RequantizeOp result = toResult(n);
+  result.inputShift = std::min(19, 23 - int(llvm::Log2_64_Ceil(std::max<int64_t>(count, 1))));
+  if (result.inputShift < 0)
+    refuse("a sum of ", count, " bytes may not fit in 32 bits");
+  return rescale(n, result, sums,
+                 n.encoding().scale / std::ldexp(result.output.scale, int(result.inputShift)));
 }
 
 Value *centred(Emitter &e, Value *x, const Encoding &encoding) {

@@ -29,6 +29,10 @@ Value *rescaleBy(Emitter &e, const RequantizeOp &op, Value *x, ArrayRef<FixedFac
 Value *rescaleBy(Emitter &e, const RequantizeOp &op, Value *x, Value *multipliers,
                  Value *exponents);
 
+/// The operator's result, from sums of up to `count` centred i8 that have the first operand's
+/// scale.
+Value *rescaleSumOfBytes(OperatorImport &n, Value *sums, int64_t count);
+
 /// x less its zero point, as i32.
 Value *centred(Emitter &e, Value *x, const Encoding &encoding);
 Value *saturated(Emitter &e, Value *x, ElementType to);

@@ -145,9 +145,15 @@ Results floorDivide(OperatorImport &n) {
 }
 
 Results addAll(OperatorImport &n) {
-  const Values terms = n.allInputs();
-  return std::accumulate(terms.begin() + 1, terms.end(), unquantizedInput(n),
-                         [&](Value *a, Value *b) { return n.plus(a, b); });
+  Values terms = n.allInputs();
+  for (size_t i = 0; n.isQuantized() && i < terms.size(); ++i) {
+    if (terms[i]->element() != n.input()->element() || n.encoding(i) != n.encoding())
+      refuse("its inputs must all have one type, scale and zero point");
+    terms[i] = centredInput(n, i);
+  }
+  Value *sum = std::accumulate(terms.begin() + 1, terms.end(), terms[0],
+                               [&](Value *a, Value *b) { return n.plus(a, b); });
+  return n.isQuantized() ? rescaleSumOfBytes(n, sum, int64_t(terms.size())) : sum;
 }
 
 Results angleOf(OperatorImport &n) {
@@ -172,7 +178,7 @@ Results choose(OperatorImport &n) {
 
 constexpr Rule kArithmeticRules[] = {
     {"ADD", "binary requantize", addOrSubtract<Add, schema::Add>, RuleKind::Pointwise},
-    {"ADD_N", "binary", addAll, RuleKind::Pointwise},
+    {"ADD_N", "binary requantize", addAll, RuleKind::Pointwise},
     {"ATAN2", "binary unary select", angleOf},
     {"BITWISE_XOR", "binary", plainBinary<Xor>},
     {"DIV", "binary requantize fixed_point", divide, RuleKind::Pointwise},

@@ -172,9 +172,12 @@ private:
   Value *productOf(Value *a, Value *b) { return e().times(e().cast(a, I32), e().cast(b, I32)); }
 
   Value *clipped(Value *x, float bound, double scale) {
+    // As in LiteRT, a bound that is no number clips nothing.
+    if (!(bound > 0))
+      return x;
     const auto most =
         int64_t(std::clamp(bound / float(scale), 0.F, float(highestInteger(x->element()))));
-    return bound > 0 && most > 0
+    return most > 0
                ? e().add(RequantizeOp{.storage = x->element(), .least = -most, .most = most}, {x})
                : x;
   }

@@ -68,13 +68,16 @@ Results cumulativeSum(OperatorImport &n) {
   const auto &o = n.options<schema::Cumsum>();
   const CumulativeOp op{normalizeAxis(n.size(1).value(), n.input()->rank()), false, o.exclusive(),
                         o.reverse()};
-  return n.add(op, {unquantizedInput(n)});
+  if (!n.isQuantized())
+    return n.add(op, {n.input()});
+  return rescaleSumOfBytes(n, n.add(op, {centred(n, n.input(), n.encoding())}),
+                           n.input()->dim(op.axis).most());
 }
 
 constexpr Rule kReductionRules[] = {
     {"ARG_MAX", "arg_reduce", argReduce<true>},
     {"ARG_MIN", "arg_reduce", argReduce<false>},
-    {"CUMSUM", "cumulative", cumulativeSum},
+    {"CUMSUM", "cumulative requantize", cumulativeSum},
     {"MEAN", "reduce requantize", reduce<ReduceKind::Mean>},
     {"REDUCE_ALL", "reduce", reduce<ReduceKind::Min>},
     {"REDUCE_ANY", "reduce", reduce<ReduceKind::Max>},
