@@ -6,6 +6,7 @@
 #include <Ort_generated.h>
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
 
 namespace dlac::importer {
 namespace {
@@ -227,6 +228,18 @@ const ort::File &verifiedRoot(StringRef bytes) {
   return root;
 }
 
+/// Up to IR version 3 weights are inputs too, and the optimiser leaves the input of one that it
+/// drops.
+void removeUnusedInputs(OnnxGraph &graph) {
+  llvm::StringSet<> used;
+  for (const OnnxNode &node : graph.nodes)
+    for (const StringRef name : namesUsedBy(node))
+      used.insert(name);
+  for (const ModelPort &output : graph.outputs)
+    used.insert(output.name);
+  llvm::erase_if(graph.inputs, [&](const ModelPort &input) { return !used.contains(input.name); });
+}
+
 } // namespace
 
 OnnxModel readOrtModel(const SourceFile &file) {
@@ -236,6 +249,8 @@ OnnxModel readOrtModel(const SourceFile &file) {
   model.producer = view(stored.producer());
   for (const ort::Opset *opset : entries(stored.opsets()))
     model.opsets[canonicalDomain(view(opset->domain()))] = opset->version();
+  if (stored.ir_version() <= 3)
+    removeUnusedInputs(model.graph);
   return model;
 }
 

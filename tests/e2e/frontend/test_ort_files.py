@@ -41,6 +41,14 @@ def odd_weights():
     return model, [floats(2, 3)]
 
 
+def weights_as_inputs():
+    """The optimiser merges the two equal weights, and leaves both inputs."""
+    graph = "(float[2,3] x, float[3] a, float[3] b) => (float[2,3] y) { s = Add(x, a)  y = Mul(s, b) }"
+    model = parse(graph, opset=8, a=floats(3), b=floats(3))
+    model.ir_version = 3
+    return model, [floats(2, 3)]
+
+
 def run(path, inputs):
     session = runtime.InferenceSession(path)
     return session.run(None, {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)})
@@ -64,7 +72,7 @@ def succeed(*arguments):
 
 
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("make", [network, control_flow, odd_weights])
+@pytest.mark.parametrize("make", [network, control_flow, odd_weights, weights_as_inputs])
 def test_a_file_gives_the_results_of_its_source(tmp_path, make, level):
     write_ort_case(tmp_path, make, level)
     for target in ("reference", "c"):

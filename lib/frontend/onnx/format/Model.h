@@ -102,6 +102,9 @@ struct OnnxModel {
 /// Reads no weights. Refuses a file that is not a model, and a graph that has a cycle.
 OnnxModel readModel(const SourceFile &file);
 
+/// Its inputs, and what its subgraphs capture.
+SmallVector<StringRef> namesUsedBy(const OnnxNode &node);
+
 /// Sorts the nodes, keeping their order where it is valid, and finds the captures.
 void orderNodes(OnnxGraph &graph);
 

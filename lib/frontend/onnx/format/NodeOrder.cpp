@@ -28,14 +28,6 @@ llvm::DenseMap<StringRef, size_t> findDefinitions(const OnnxGraph &graph) {
   return definitions;
 }
 
-SmallVector<StringRef> namesUsedBy(const OnnxNode &node) {
-  SmallVector<StringRef> names(node.inputs.begin(), node.inputs.end());
-  for (const Attribute &attribute : node.attributes)
-    if (attribute.graph)
-      names.append(attribute.graph->captures.begin(), attribute.graph->captures.end());
-  return names;
-}
-
 Dependencies findDependenciesAndCaptures(OnnxGraph &graph) {
   const llvm::DenseMap<StringRef, size_t> definitions = findDefinitions(graph);
   Dependencies dependencies(graph.nodes.size());
@@ -59,6 +51,14 @@ Dependencies findDependenciesAndCaptures(OnnxGraph &graph) {
 }
 
 } // namespace
+
+SmallVector<StringRef> namesUsedBy(const OnnxNode &node) {
+  SmallVector<StringRef> names(node.inputs.begin(), node.inputs.end());
+  for (const Attribute &attribute : node.attributes)
+    if (attribute.graph)
+      names.append(attribute.graph->captures.begin(), attribute.graph->captures.end());
+  return names;
+}
 
 // A depth-first walk with a stack of its own, since a chain can be longer than the call stack.
 void orderNodes(OnnxGraph &graph) {
