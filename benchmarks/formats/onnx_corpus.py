@@ -14,7 +14,7 @@ import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -31,7 +31,7 @@ LEVELS = {
     "extended": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
 }
 SECONDS = 30
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 def draw(port: onnx.ValueInfoProto, rng: np.random.Generator, size: int, least: int, most: int) -> Array:

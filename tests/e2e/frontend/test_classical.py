@@ -11,6 +11,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx_models import dlac, floats, refusal, save, write_case
 
+runtime = pytest.importorskip("onnxruntime")
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 FEATURES = 4
@@ -202,7 +203,6 @@ def model_of(nodes, inputs, outputs, version=4, initializers=()):
 
 
 def run_runtime(model, arrays):
-    runtime = pytest.importorskip("onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     feeds = {port.name: array for port, array in zip(model.graph.input, arrays, strict=True)}

@@ -221,4 +221,7 @@ def test_gru_unit_keeps_the_state_of_an_ended_sequence(tmp_path):
 
 def test_a_constant_output_keeps_its_own_type(tmp_path):
     model = parse("() => (float[2] y) { y = Constant<value = int64[2] {3, 4}>() }")
-    check(tmp_path, model, ([], [ints(3, 4)]), targets=["reference"])
+    result = dlac("run", save(tmp_path, model), "--target", "reference", "--output-dir", tmp_path)
+    assert "declared as f32[2], but is i64[2]" in result.stderr
+    output = onnx.numpy_helper.to_array(onnx.load_tensor(str(tmp_path / "output_0.pb")))
+    assert output.dtype == np.int64 and output.tolist() == [3, 4]

@@ -1,4 +1,3 @@
-add_test(NAME Frontend.tflite COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider
-         ${CMAKE_CURRENT_SOURCE_DIR})
-# pytest exits with 5 where it skips every file, for want of LiteRT.
-set_tests_properties(Frontend.tflite PROPERTIES ENVIRONMENT "DLAC=$<TARGET_FILE:dlac>" SKIP_RETURN_CODE 5)
+dlac_add_test_needing(DLAC_ONNXRUNTIME_PYTHON Frontend.tflite ${DLAC_ONNXRUNTIME_PYTHON} -B -m pytest -q -rs
+    -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(Frontend.tflite PROPERTIES ENVIRONMENT "DLAC=$<TARGET_FILE:dlac>")
