@@ -31,8 +31,9 @@ void renameLayers(CalibrationTable &table, const LayerTensors &layers) {
   if (llvm::none_of(table.tensors, namesOnlyLayer))
     return;
   // The last entry of a name counts, and one that names the tensor itself is the surer.
-  std::ranges::stable_partition(
-      table.tensors, [&](const TensorStatistics &entry) { return results.count(entry.name) > 0; });
+  std::stable_partition(
+      table.tensors.begin(), table.tensors.end(),
+      [&](const TensorStatistics &entry) { return results.count(entry.name) > 0; });
   for (TensorStatistics &entry : table.tensors)
     if (results.count(entry.name))
       entry.name = results.lookup(entry.name).str();
