@@ -1,4 +1,5 @@
 #include "frontend/common/FileKinds.h"
+#include "frontend/common/FlatBuffers.h"
 #include "frontend/onnx/format/Labels.h"
 #include "frontend/onnx/format/TypeCodes.h"
 #include "frontend/ort/OrtFile.h"
@@ -17,24 +18,12 @@ constexpr size_t kMostLabelBytes = 1 << 24;
 /// Tables may share their strings and lists, so a small file could stand for gigabytes.
 constexpr size_t kMostExpansion = 64;
 
-StringRef view(const flatbuffers::String *string) {
-  return string ? StringRef(string->c_str(), string->size()) : "";
-}
-
 /// An absent list is empty.
 template <class T>
 auto entries(const flatbuffers::Vector<T> *list) {
   using Iterator = typename flatbuffers::Vector<T>::const_iterator;
   return list ? llvm::make_range(list->begin(), list->end())
               : llvm::make_range(Iterator(), Iterator());
-}
-
-/// The verifier does not check that 64-bit elements are aligned.
-Ints integersOf(const flatbuffers::Vector<int64_t> *list) {
-  Ints numbers(list ? list->size() : 0);
-  if (list)
-    std::memcpy(numbers.data(), list->Data(), numbers.size_in_bytes());
-  return numbers;
 }
 
 Tensor readTable(const ort::Tensor &tensor, const SourceFile &file) {
@@ -98,7 +87,7 @@ ModelPort readOrtPort(const std::string &name, const ort::Type *type,
   for (const ort::Axis *axis : entries(tensor->shape()->axes())) {
     const ort::Extent *extent = axis->extent();
     port.shape->push_back(declaredDim(extent && extent->kind() == 1 ? extent->size() : -1,
-                                      extent && extent->kind() == 2 ? view(extent->name()) : "",
+                                      extent && extent->kind() == 2 ? stringOf(extent->name()) : "",
                                       name, port.shape->size()));
     onAxis(port.shape->back());
   }
@@ -118,9 +107,9 @@ public:
         refuse("the initializer ", quoted(name), " stands twice, so the file is damaged");
     };
     for (const ort::Tensor *tensor : entries(stored.initializers()))
-      addInitializer(view(tensor->name()), storedAt(*tensor));
+      addInitializer(stringOf(tensor->name()), storedAt(*tensor));
     for (const ort::SparseTensor *tensor : entries(stored.sparse_initializers()))
-      addInitializer(view(tensor->values()->name()), storedAt(*tensor));
+      addInitializer(stringOf(tensor->values()->name()), storedAt(*tensor));
 
     llvm::StringMap<const ort::Type *> types;
     for (const ort::Declaration *declaration : entries(stored.declarations()))
@@ -144,8 +133,8 @@ private:
   }
 
   std::string copy(const flatbuffers::String *string) {
-    spend(view(string).size() + 1);
-    return view(string).str();
+    spend(stringOf(string).size() + 1);
+    return stringOf(string).str();
   }
 
   std::vector<std::string>
@@ -221,8 +210,8 @@ const ort::File &verifiedRoot(StringRef bytes) {
            bytes.size(), " bytes or is malformed; download or convert it again");
   const ort::File &root = *ort::GetFile(bytes.data());
   if (int version = 0;
-      view(root.version()).getAsInteger(10, version) || version > kNewestOrtVersion)
-    refuse("the .ort file has the format version ", quoted(view(root.version())),
+      stringOf(root.version()).getAsInteger(10, version) || version > kNewestOrtVersion)
+    refuse("the .ort file has the format version ", quoted(stringOf(root.version())),
            ", and dlac reads those up to ", kNewestOrtVersion,
            "; give the ONNX model that it was made from");
   return root;
@@ -246,9 +235,9 @@ OnnxModel readOrtModel(const SourceFile &file) {
   const ort::Model &stored = *verifiedRoot(file.bytes()).model();
   OnnxModel model{.file = file, .graph = OrtGraphReader(file.bytes().size()).read(*stored.graph())};
   replaceStrings(model.graph);
-  model.producer = view(stored.producer());
+  model.producer = stringOf(stored.producer());
   for (const ort::Opset *opset : entries(stored.opsets()))
-    model.opsets[canonicalDomain(view(opset->domain()))] = opset->version();
+    model.opsets[canonicalDomain(stringOf(opset->domain()))] = opset->version();
   if (stored.ir_version() <= 3)
     removeUnusedInputs(model.graph);
   return model;

@@ -1,12 +1,12 @@
 // An offset in a FlatBuffers file points forwards. So a port's new type is appended, its offset is
 // redirected, and all that dlac does not read stays as it is.
+#include "frontend/common/FlatBuffers.h"
 #include "frontend/onnx/format/TypeCodes.h"
 #include "frontend/ort/OrtFile.h"
 
 #include <Ort_generated.h>
 
 #include <llvm/Support/Endian.h>
-#include <llvm/Support/MathExtras.h>
 
 namespace dlac::importer {
 namespace {
@@ -26,10 +26,7 @@ size_t appendType(std::string &file, const ModelPort &port) {
                                                            : 0,
                                             ort::CreateShapeDirect(builder, &axes));
   builder.Finish(ort::CreateType(builder, ort::TypeKind_TensorType, tensor.Union()));
-  const size_t start = llvm::alignTo(file.size(), sizeof(int64_t));
-  file.resize(start);
-  file.append(reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize());
-  return start + llvm::support::endian::read32le(builder.GetBufferPointer());
+  return appendTable(file, builder);
 }
 
 /// Where the offset of the port's type stands.

@@ -77,10 +77,6 @@ void makeNamesUnique(std::vector<TensorInfo> &tensors) {
 
 } // namespace
 
-StringRef stringOf(const flatbuffers::String *string) {
-  return string ? StringRef(string->c_str(), string->size()) : "";
-}
-
 ElementType TensorInfo::element() const {
   const StringRef word = isComplex() ? "F32" : schema::EnumNameElement(stored->element());
   const ArrayRef<StringRef> known = spellings(ElementType());

@@ -1,23 +1,12 @@
 // A TFLite file whose tables and indices have been checked. It points into the file's bytes.
 #pragma once
 
+#include "frontend/common/FlatBuffers.h"
 #include "frontend/common/SourceFile.h"
 
 #include <Tflite_generated.h>
 
 namespace dlac::importer::tflite {
-
-/// An absent list is empty.
-template <class T>
-Ints integersOf(const flatbuffers::Vector<T> *list) {
-  // The verifier does not check that 64-bit elements are aligned.
-  std::vector<T> copy(list ? list->size() : 0);
-  if (!copy.empty())
-    std::memcpy(copy.data(), list->Data(), copy.size() * sizeof(T));
-  return Ints(copy.begin(), copy.end());
-}
-
-StringRef stringOf(const flatbuffers::String *string);
 
 struct TensorInfo {
   const schema::Tensor *stored = nullptr;

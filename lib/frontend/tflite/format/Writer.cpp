@@ -16,10 +16,7 @@ flatbuffers::Offset<flatbuffers::Vector<T>> copyOf(flatbuffers::FlatBufferBuilde
                                                    const flatbuffers::Vector<T> *list) {
   if (!list)
     return {};
-  std::vector<T> elements(list->size());
-  if (!elements.empty())
-    std::memcpy(elements.data(), list->Data(), elements.size() * sizeof(T));
-  return builder.CreateVector(elements);
+  return builder.CreateVector(elementsOf(list));
 }
 
 flatbuffers::Offset<schema::Quantization> copyOf(flatbuffers::FlatBufferBuilder &builder,
@@ -52,10 +49,7 @@ size_t appendTensor(std::string &tail, const TensorInfo &tensor, const StoredSha
   builder.Finish(schema::CreateTensor(
       builder, sizes, old.element(), old.buffer(), name, params, old.is_variable(), 0, signature,
       old.has_rank() || !shape.sizes.empty(), old.external_buffer()));
-  const size_t start = llvm::alignTo(tail.size(), sizeof(int64_t));
-  tail.resize(start);
-  tail.append(reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize());
-  return start + read32le(builder.GetBufferPointer());
+  return appendTable(tail, builder);
 }
 
 /// Labels are packed in a ZIP archive behind the model, whose directory must end the file. This is
